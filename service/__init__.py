@@ -1,0 +1,1 @@
+"""The HTTP API, job dispatch, the console and the command line."""

@@ -1,0 +1,1 @@
+"""Recognition: media -> features -> matches -> geometry -> saliency -> scores; and training."""

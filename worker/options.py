@@ -1,0 +1,16 @@
+"""The settings that recognition itself reads. Light to import: the API process builds them too."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    max_bytes: int = 32 * 2**20
+    max_pixels: int = 100_000_000
+    max_seconds: float = 30 * 60
+    max_boxes: int = 200
+    max_metadata_bytes: int = 16 * 2**10
+    max_archive_entries: int = 1_000_000
+    max_unpacked_bytes: int = 64 * 2**30
+    search_quality: float = 1.0
+    deep_model: str = "facebook/dinov2-small"
