@@ -1,0 +1,65 @@
+"""Features -> Matches: each query descriptor's nearest neighbours, and how much each one counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from index_store.search import Neighbours
+from worker.features.base import Features, Floats
+
+
+class Index(Protocol):
+    """A collection's snapshot, or the trial vocabulary of a pruning round."""
+
+    def size(self, channel: str) -> int: ...
+
+    def search(
+        self, channel: str, vectors: Floats, k: int, quality: float = 1.0, exclude: Any = None
+    ) -> Neighbours: ...
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Row i holds the K neighbours of the query feature at `frames[i]`, nearest first.
+
+    A missing neighbour has region -1 and weight 0.
+    """
+
+    frames: Floats
+    distance: Floats
+    region: NDArray[np.int32]
+    pose: NDArray[np.uint32]
+    weight: Floats
+
+
+def neighbourhood_size(descriptors: int) -> int:
+    """K grows with the index: in a small one, far neighbours only add noise."""
+    return int(np.clip(round(0.9 * descriptors**0.25), 4, 24))
+
+
+def distinctiveness(distance: Floats) -> Floats:
+    """How much nearer each neighbour is than the last one, from 0 to 1.
+
+    Text and texture have many equally near neighbours, so their matches count for little.
+    """
+    found = np.isfinite(distance)
+    distance = np.where(found, np.maximum(distance, 0), 0) + np.float32(0.02)
+    weight = 1 - distance / distance.max(axis=1, keepdims=True, initial=1e-6)
+    return np.where(found, weight, 0).astype(np.float32)
+
+
+def match(
+    index: Index,
+    features: Features,
+    channel: str,
+    k: int | None = None,
+    quality: float = 1.0,
+    exclude: Sequence[int] | NDArray[np.integer] | None = None,
+) -> Matches:
+    """Search one channel. The regions in `exclude` are skipped, to leave a reference out."""
+    k = k or neighbourhood_size(index.size(channel))
+    found = index.search(channel, features.descriptors[channel], k, quality, exclude)
+    return Matches(features.frames, found.distance, found.region, found.pose, distinctiveness(found.distance))
