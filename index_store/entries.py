@@ -34,6 +34,9 @@ class Entries:
         return self.bucket, self.bits, self.correction, self.region, self.pose
 
     def take(self, rows: NDArray[np.integer[Any]] | NDArray[np.bool_] | slice) -> "Entries":
+        if isinstance(rows, np.ndarray) and rows.dtype != np.bool_:
+            # Several times faster than indexing, for the two-dimensional columns.
+            return Entries(*(column.take(rows, axis=0) for column in self._columns()))
         return Entries(*(column[rows] for column in self._columns()))
 
     def with_regions(self, mapping: NDArray[np.integer[Any]]) -> "Entries":

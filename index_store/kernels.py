@@ -1,0 +1,250 @@
+"""The compiled search: probe the buckets nearest a query, scan their codes, keep the nearest alive.
+
+Each step finishes before the next begins. Probing makes a flat list of blocks, so the scan has no
+branch to mispredict and can prefetch far ahead; the owners of codes are read only for the winners.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from index_store.codebook import BITS, CENTRE_AXES, LANES, Floats
+from index_store.segment import BLOCK
+from index_store.selection import address, kernel, smallest
+from index_store.simd import PLANES, WORDS, add_looked_up, estimate_block, prefetch, read_u32
+
+Addresses = NDArray[np.int64]  # (segments, 4): where each one's sections start
+DIRECTORY, BLOCKS, SUBS, OWNERS = range(4)
+
+# A block to scan: where it, its rows' sub-buckets (or 0) and their owners lie; which lanes belong
+# to the probed bucket; and the part of the distance that they share.
+VISIT = np.dtype([("block", "i8"), ("subs", "i8"), ("owners", "i8"), ("lanes", "u4"), ("base", "f4")])
+
+_BLOCK_BYTES = BLOCK.itemsize
+_AHEAD = 12  # blocks between a prefetch and its use
+_BATCH = 64  # queries whose distances to the centres come from one matrix product
+
+
+class Effort(NamedTuple):
+    """How far to probe one class of segments: nearest first, until `rows` codes are listed."""
+
+    rows: int
+    cells: int
+    buckets: int
+
+
+class Scratch(NamedTuple):
+    visits: NDArray[np.void]
+    values: Floats
+    order: NDArray[np.uint32]
+    spare: NDArray[np.uint32]
+
+
+@kernel
+def quantise(query: Floats, levels: NDArray[np.uint32], planes: NDArray[np.uint32]) -> np.float32:
+    """Round to step * (odd numbers from -15 to 15), as bit planes (PLANES, WORDS); return the step."""
+    energy = np.float32(1e-20)
+    for i in range(BITS):
+        energy += query[i] * query[i]
+    gain = np.float32(1 / 0.335) / np.sqrt(energy / np.float32(BITS))  # best for 16 levels of a Gaussian
+    agreement = np.float32(1e-20)
+    for i in range(BITS):
+        level = np.int32(min(max(query[i] * gain + np.float32(8), np.float32(0)), np.float32(15)))
+        levels[i] = level
+        agreement += np.float32(2 * level - 15) * query[i]
+    for plane in range(PLANES):
+        for word in range(WORDS):
+            packed = np.uint32(0)
+            for bit in range(32):
+                packed = np.uint32(packed | np.uint32((levels[32 * word + bit] >> plane & 1) << bit))
+            planes[plane, word] = packed
+    return energy / agreement  # the step that leaves products with like vectors unbiased
+
+
+@kernel
+def _list_rows(
+    segments: Addresses, s: int, place: int, base: np.float32, visits: NDArray[np.void], count: int
+) -> tuple[int, int]:
+    """Add the blocks at one place of a segment's directory. Returns the visits so far, and its rows."""
+    start = read_u32(segments[s, DIRECTORY] + 4 * place)
+    stop = read_u32(segments[s, DIRECTORY] + 4 * place + 4)
+    row = start
+    while row < stop and count < len(visits):
+        first = row & -LANES
+        visit = visits[count]
+        visit["block"] = segments[s, BLOCKS] + (first >> 4) * _BLOCK_BYTES
+        visit["subs"] = segments[s, SUBS] + first if segments[s, SUBS] else 0
+        visit["owners"] = segments[s, OWNERS] + 8 * first
+        visit["lanes"] = (1 << min(stop - first, LANES)) - (1 << (row - first))
+        visit["base"] = base
+        count += 1
+        row = first + LANES
+    return count, stop - start
+
+
+@kernel
+def _probe_cells(
+    segments: Addresses, effort: Effort, cells: NDArray[np.uint32], to_cells: Floats, visits: NDArray[np.void]
+) -> int:
+    """List whole cells of the small segments."""
+    count = rows = np.int64(0)
+    for cell in cells:
+        for s in range(len(segments)):
+            count, listed = _list_rows(segments, s, np.int64(cell), to_cells[cell], visits, count)
+            rows += listed
+        if rows >= effort.rows:
+            break
+    return count
+
+
+@kernel
+def _probe_sub_buckets(
+    segments: Addresses,
+    effort: Effort,
+    cells: NDArray[np.uint32],
+    to_cells: Floats,
+    to_subs: Floats,
+    cross_terms: Floats,
+    scratch: Scratch,
+    count: int,
+) -> int:
+    """List the nearest sub-buckets, among those of the nearest cells, of the large segments."""
+    visits, values, order, spare = scratch
+    width = len(to_subs)
+    for rank in range(len(cells)):
+        distances, cross, shared = values[rank * width :], cross_terms[cells[rank]], to_cells[cells[rank]]
+        for sub in range(width):
+            distances[sub] = shared + to_subs[sub] + cross[sub]
+    found = min(smallest(values, len(cells) * width, effort.buckets, order, spare), effort.buckets)
+    for i in range(found):
+        cell, sub = cells[order[i] // np.uint32(width)], order[i] % np.uint32(width)
+        spare[i], values[i] = cell * width + sub, to_cells[cell] + to_subs[sub]
+        for s in range(len(segments)):
+            prefetch(segments[s, DIRECTORY] + 4 * np.int64(spare[i]))
+    rows = 0
+    for i in range(found):
+        for s in range(len(segments)):
+            count, listed = _list_rows(segments, s, np.int64(spare[i]), values[i], visits, count)
+            rows += listed
+        if rows >= effort.rows:
+            break
+    return count
+
+
+@kernel
+def _scan(
+    visits: NDArray[np.void],
+    planes: NDArray[np.uint32],
+    to_subs: Floats,
+    offset_step: np.float32,
+    slope: np.float32,
+    values: Floats,
+) -> None:
+    for i in range(-_AHEAD, len(visits)):
+        if i + _AHEAD < len(visits):
+            for line in range(0, _BLOCK_BYTES, 64):
+                prefetch(visits[i + _AHEAD]["block"] + line)
+        if i >= 0:
+            visit, out = visits[i], address(values) + 4 * LANES * i
+            estimate_block(
+                out, visit["block"], visit["lanes"], address(planes), visit["base"], offset_step, slope
+            )
+            if visit["subs"]:
+                add_looked_up(out, address(to_subs), visit["subs"])
+
+
+@kernel
+def _is_among(ascending: NDArray[np.int64], value: int) -> bool:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low < len(ascending) and ascending[low] == value
+
+
+@kernel
+def _keep_nearest(
+    scratch: Scratch,
+    count: int,
+    shared: np.float32,
+    dead: NDArray[np.bool_],
+    exclude: NDArray[np.int64],
+    distance: Floats,
+    region: NDArray[np.int32],
+    pose: NDArray[np.uint32],
+) -> None:
+    """Fill one query's answer from the scanned codes, looking further while too many are dead."""
+    visits, values, order, spare = scratch
+    wanted = len(distance)
+    while True:
+        found = smallest(values, count * LANES, wanted, order, spare)
+        for i in range(found):
+            prefetch(visits[order[i] >> 4]["owners"] + 8 * (order[i] & 15))
+        kept = 0
+        for i in range(found):
+            owner = visits[order[i] >> 4]["owners"] + 8 * (order[i] & 15)
+            candidate = read_u32(owner)
+            if (candidate < len(dead) and dead[candidate]) or _is_among(exclude, candidate):
+                continue
+            distance[kept] = max(values[order[i]] + shared, np.float32(0))
+            region[kept], pose[kept] = candidate, read_u32(owner + 4)
+            kept += 1
+            if kept == len(distance):
+                return
+        if found < wanted:
+            return
+        wanted = 2 * found
+
+
+@kernel
+def nearest_neighbours(
+    points: Floats,
+    decoder: Floats,
+    centre_weights: Floats,
+    cell_norms: Floats,
+    cross_terms: Floats,
+    steps: Floats,
+    small: Addresses,
+    small_effort: Effort,
+    large: Addresses,
+    large_effort: Effort,
+    dead: NDArray[np.bool_],
+    exclude: NDArray[np.int64],
+    scratch: Scratch,
+    distance: Floats,
+    region: NDArray[np.int32],
+    pose: NDArray[np.uint32],
+) -> None:
+    """Search for each of `points`, the projected queries. `decoder` is the codebook's, transposed."""
+    cells = len(cell_norms)
+    heads = np.empty((_BATCH, CENTRE_AXES), np.float32)
+    tables = np.empty((_BATCH, centre_weights.shape[1]), np.float32)
+    decoded = np.empty((_BATCH, BITS), np.float32)
+    planes = np.empty((PLANES, WORDS), np.uint32)
+    nearest = np.empty(cells, np.uint32)
+    for first in range(0, len(points), _BATCH):
+        size = min(_BATCH, len(points) - first)
+        for i in range(size):
+            for axis in range(CENTRE_AXES):
+                heads[i, axis] = points[first + i, axis]
+        np.dot(heads[:size], centre_weights, tables[:size])
+        np.dot(points[first : first + size], decoder, decoded[:size])
+        for i in range(size):
+            q = first + i
+            to_cells, to_subs = tables[i, :cells], tables[i, cells:]
+            for cell in range(cells):
+                to_cells[cell] += cell_norms[cell]
+            smallest(to_cells, cells, max(small_effort.cells, large_effort.cells), nearest, scratch.spare)
+            count = _probe_cells(small, small_effort, nearest[: small_effort.cells], to_cells, scratch.visits)
+            if len(large):
+                ranked = nearest[: large_effort.cells]
+                count = _probe_sub_buckets(
+                    large, large_effort, ranked, to_cells, to_subs, cross_terms, scratch, count
+                )
+            slope = np.float32(4) * steps[2] * quantise(decoded[i], scratch.spare, planes)
+            _scan(scratch.visits[:count], planes, to_subs, steps[1], slope, scratch.values)
+            shared = steps[0]
+            for axis in range(BITS):
+                shared += points[q, axis] * points[q, axis]
+            _keep_nearest(scratch, count, shared, dead, exclude, distance[q], region[q], pose[q])

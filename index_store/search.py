@@ -1,0 +1,137 @@
+"""Approximate k nearest neighbours over any number of segments."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from index_store.codebook import BITS, CENTRE_AXES, LANES, Codebook, Floats
+from index_store.kernels import SUBS, VISIT, Addresses, Effort, Scratch, nearest_neighbours
+from index_store.segment import Segment
+
+_ROWS_AT_A_MILLION = 3500  # codes scanned for a query at quality 1, up to a million descriptors
+_GROWTH = 0.48  # beyond that, effort grows with about the square root of the index
+_WIDER = (1, 8, 64)  # multiples of the effort, for queries that found too few neighbours alive
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """(n, k) arrays, nearest first. Where there are fewer than k, distance is inf and region -1."""
+
+    distance: Floats  # estimated squared Euclidean distance, comparable across segments
+    region: NDArray[np.int32]
+    pose: NDArray[np.uint32]
+
+
+def search(
+    codebook: Codebook,
+    segments: Sequence[Segment],
+    vectors: Floats,
+    k: int,
+    quality: float = 1.0,
+    dead: NDArray[Any] | None = None,
+    exclude: Sequence[int] | NDArray[np.integer[Any]] | None = None,
+) -> Neighbours:
+    """The `k` nearest entries to each of the (n, d) `vectors`. Releases the GIL.
+
+    `quality` multiplies the number of codes scanned. `dead` is a flag for each region id (regions
+    past its end are alive), and `exclude` lists more regions to pass over in this call.
+    """
+    if k < 1 or not quality > 0:
+        raise ValueError("k and quality must be positive")
+    for segment in segments:
+        if segment.codebook_id != codebook.id:
+            raise ValueError(f"segment {segment.name} was written with another codebook")
+    points = codebook.project(vectors)
+    flags = np.empty(0, np.bool_) if dead is None else np.ascontiguousarray(dead, np.bool_).view()
+    flags.flags.writeable = False  # one compiled kernel, whichever kind of array came
+    skipped = np.sort(np.asarray(() if exclude is None else exclude, np.int64))
+    small = [segment for segment in segments if len(segment) and not segment.layout.split]
+    large = [segment for segment in segments if segment.layout.split]
+
+    def attempt(points: Floats, quality: float) -> Neighbours:
+        shape = len(points), k
+        found = Neighbours(
+            np.full(shape, np.inf, np.float32), np.full(shape, -1, np.int32), np.zeros(shape, np.uint32)
+        )
+        efforts = _effort(codebook, small, k, quality), _effort(codebook, large, k, quality)
+        nearest_neighbours(
+            points,
+            np.ascontiguousarray(codebook.decoder.T),
+            codebook.centre_weights,
+            codebook.cell_norms,
+            codebook.cross_terms,
+            codebook.steps,
+            _addresses(small),
+            efforts[0],
+            _addresses(large),
+            efforts[1],
+            flags,
+            skipped,
+            _scratch(codebook, efforts[0], len(small), efforts[1], len(large)),
+            found.distance,
+            found.region,
+            found.pose,
+        )
+        return found
+
+    found = attempt(points, quality)
+    for done, wider in pairwise(_WIDER):
+        short = np.flatnonzero(found.region[:, -1] < 0)
+        if not len(short) or _rows_to_scan(0, k, quality * done) >= sum(map(len, segments)):
+            break
+        again = attempt(points[short], quality * wider)
+        found.distance[short], found.region[short], found.pose[short] = (
+            again.distance,
+            again.region,
+            again.pose,
+        )
+    return found
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from numba's cache, so that no request waits for it."""
+    square, centres = np.eye(BITS, dtype=np.float32), np.eye(LANES, CENTRE_AXES, dtype=np.float32)
+    codebook = Codebook(square[0], square, centres, centres, square, square, np.ones(3, np.float32))
+    search(codebook, [], square[:1], 1)
+
+
+def _rows_to_scan(rows: int, k: int, quality: float) -> float:
+    return quality * max(_ROWS_AT_A_MILLION * math.pow(max(rows / 1e6, 1), _GROWTH), 16 * k)
+
+
+def _effort(codebook: Codebook, segments: Sequence[Segment], k: int, quality: float) -> Effort:
+    """The effort for segments that are all small or all large."""
+    total = sum(map(len, segments))
+    if not total:
+        return Effort(0, 0, 0)
+    cells, subs = len(codebook.cells), len(codebook.subs)
+    rows = math.ceil(min(_rows_to_scan(total, k, quality), total))
+    share = rows / total
+    if not segments[0].layout.split:
+        return Effort(rows, min(math.ceil(1.5 * share * cells) + 2, cells), 0)
+    buckets = min(math.ceil(share * cells * subs) + 4, cells * subs)
+    return Effort(rows, min(math.ceil(max(1.5 * math.sqrt(buckets), 4 * buckets / subs)), cells), buckets)
+
+
+def _addresses(segments: Sequence[Segment]) -> Addresses:
+    table = np.array([segment.addresses for segment in segments], np.int64).reshape(-1, 4)
+    table[[segment.layout.split for segment in segments], SUBS] = 0
+    return table
+
+
+def _scratch(codebook: Codebook, small: Effort, small_count: int, large: Effort, large_count: int) -> Scratch:
+    """Room for the last bucket to overshoot the effort several times; a larger one is cut short."""
+    partial_blocks = 2 * (small.cells * small_count + large.buckets * large_count)
+    blocks = 4 * (small.rows + large.rows) // LANES + partial_blocks + 1024
+    size = max(blocks * LANES, len(codebook.cells), large.cells * len(codebook.subs))
+    return Scratch(
+        np.empty(blocks, VISIT),
+        np.empty(size, np.float32),
+        np.empty(size, np.uint32),
+        np.empty(2 * size, np.uint32),
+    )
