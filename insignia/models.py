@@ -222,6 +222,7 @@ class TrainResult(BaseModel):
     top1: float | None = None
     labels: list[LabelFigures] = []
     confusions: list[Confusion] = []
+    voted_labels: int = Field(0, description="Labels with too few references to train, which stay on voting.")
 
 
 class PruneRound(BaseModel):
