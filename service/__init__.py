@@ -1,1 +1,5 @@
-"""The HTTP API, job dispatch, the console and the command line."""
+"""The HTTP API, its dispatchers, the console and the command line."""
+
+from importlib.metadata import version
+
+VERSION = version("insignia")

@@ -1,0 +1,108 @@
+"""Puts the API together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import structlog
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from index_store.store import Store
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartParser
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from insignia.errors import Unavailable
+from service import VERSION, console, openapi, problems
+from service.admission import Admission, Load
+from service.backend import Services
+from service.dispatch import Dispatcher
+from service.dispatch.tasks import InstallDemo
+from service.guard import Guard
+from service.metrics import Metrics
+from service.routes import collections, health, jobs, labels, pictures, recognition, references
+from service.settings import ServeSettings
+from service.tracing import Tracing
+
+log = structlog.get_logger(__name__)
+
+
+def create_app(settings: ServeSettings, store: Store, threads: int) -> ASGIApp:
+    load = Load()
+    metrics = Metrics(load)
+    # Admission bounds the memory, and recognition must go on when the disk is full.
+    MultiPartParser.spool_max_size = settings.max_bytes
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
+        services = Services(settings, store, _dispatcher(settings, store, threads), metrics, settings.demo)
+        demo = asyncio.create_task(_install_demo(services))
+        yield {"services": services}
+        demo.cancel()
+        await services.dispatcher.close()
+
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=settings.allowed_origin or (),
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["*"],
+    )
+    app = FastAPIOffline(
+        title="Insignia",
+        version=VERSION,
+        description=openapi.DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={HTTPException: problems.handle, RequestValidationError: problems.handle},
+        middleware=[
+            *([cors] if settings.allowed_origin else []),
+            Middleware(Tracing, metrics),
+            Middleware(Guard, settings),
+            Middleware(Admission, settings, load),
+        ],
+    )
+    for module in (recognition, references, collections, labels, jobs, pictures, health, console):
+        app.include_router(module.router)
+    openapi.complete(app, settings)
+    return app
+
+
+def _dispatcher(settings: ServeSettings, store: Store, threads: int) -> Dispatcher:
+    if settings.redis_url:
+        from service.dispatch.queued import QueueDispatcher
+
+        return QueueDispatcher(settings.redis_url)
+    from service.dispatch.threads import ThreadDispatcher
+
+    return ThreadDispatcher(store, settings.options, threads)
+
+
+async def _install_demo(services: Services) -> None:
+    """Teach the demo as soon as a worker can, then say how to try it."""
+    settings = services.settings
+    while services.demo_pending:
+        try:
+            await services.dispatcher.run(InstallDemo(), b"", 120)
+        except Unavailable:
+            await asyncio.sleep(1)
+            continue
+        except Exception:
+            log.exception("could not teach the demo")
+        else:
+            sample = next(iter(await asyncio.to_thread(pictures.demo_samples, settings)))
+            curl = 'curl -s -H "Authorization: Bearer $INSIGNIA_API_KEY"' if settings.api_key else "curl -s"
+            print(
+                f"\nInsignia is ready. Open {settings.url} or recognise a demo photo:\n\n"
+                f"  {curl} {settings.url}/v1/demo/{sample} | "
+                f"{curl} --data-binary @- '{settings.url}/v1/collections/demo/recognize?saliency=false'\n",
+                flush=True,
+            )
+        services.demo_pending = False

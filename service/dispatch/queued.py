@@ -1,0 +1,165 @@
+"""Tasks on an RQ queue. The API watches each one, and queues it again if its worker or Redis loses it.
+
+Only the API knows whether anyone still waits, and only it keeps the file when Redis restarts.
+"""
+
+import asyncio
+import hashlib
+import math
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import structlog
+from redis import RedisError
+from redis.asyncio import Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from rq.job import Job
+from rq.results import Result as JobResult
+
+from insignia.errors import Invalid, Unavailable
+from service.dispatch import Capacity
+from service.dispatch.redis_keys import TIMEOUTS, WORKERS, deaths_key, file_key, request_queue
+from service.dispatch.tasks import Result, Task
+from service.problems import Refused
+
+MAX_DEATHS = 3
+QUARANTINE_SECONDS = 600
+_RESULT_SECONDS = 30
+
+log = structlog.get_logger(__name__)
+
+
+class QueueDispatcher:
+    def __init__(self, url: str) -> None:
+        self._queue = request_queue(url)
+        # Each waiting request blocks a connection, and admission already bounds them.
+        self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 1), max_connections=2**16, **TIMEOUTS)
+        self._cleanups: set[asyncio.Task[None]] = set()
+
+    async def run(self, task: Task[Result], data: bytes, seconds: float) -> Result:
+        message = {
+            "task": type(task).__name__,
+            "fields": task.model_dump(mode="json"),
+            "request_id": structlog.contextvars.get_contextvars().get("request_id"),
+            "deadline": time.time() + seconds,
+        }
+        digest = await asyncio.to_thread(hashlib.sha256, data or task.model_dump_json().encode())
+        deaths = deaths_key(digest.hexdigest())
+        reply = None
+        with _needing_redis():
+            while reply is None:
+                reply = await self._attempt(message, data, deaths)
+        if "error" in reply:
+            raise Refused(**reply["error"])
+        result: Result = task.returns.model_validate(reply["result"])
+        return result
+
+    async def capacity(self) -> Capacity:
+        with _needing_redis():
+            return Capacity(len(await self._workers()), await self._redis.llen(self._queue.key))
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._cleanups)
+        await self._redis.aclose()
+
+    async def _attempt(self, message: dict[str, Any], data: bytes, deaths: str) -> dict[str, Any] | None:
+        """A worker's reply, or None if the job was lost."""
+        if int(await self._redis.get(deaths) or 0) >= MAX_DEATHS:
+            raise Invalid(
+                f"{MAX_DEATHS} workers died on this file, so it is refused for {QUARANTINE_SECONDS // 60} "
+                "minutes. Save it again, smaller or in another format."
+            )
+        await self._workers()
+        job_id = uuid.uuid4().hex
+        enqueuing = asyncio.ensure_future(asyncio.to_thread(self._enqueue, job_id, message, data))
+        try:
+            await asyncio.shield(enqueuing)
+            reply = await self._reply(job_id, deaths)
+        finally:
+            cleanup = asyncio.create_task(self._forget(job_id, enqueuing))
+            self._cleanups.add(cleanup)
+            cleanup.add_done_callback(self._cleanups.discard)
+        if reply is None:
+            message["again"] = True
+        else:
+            await self._redis.delete(deaths)
+        return reply
+
+    def _enqueue(self, job_id: str, message: dict[str, Any], data: bytes) -> None:
+        ttl = max(1, math.ceil(message["deadline"] - time.time()))
+        job = self._queue.create_job(
+            "task",
+            args=[message],
+            job_id=job_id,
+            description=message["task"],
+            timeout=-1,  # RQ's alarm cannot interrupt a kernel: the worker has a watchdog instead
+            ttl=ttl,
+            result_ttl=_RESULT_SECONDS,
+            failure_ttl=_RESULT_SECONDS,
+        )
+        with self._queue.connection.pipeline() as pipeline:
+            pipeline.set(file_key(job_id), data, ex=ttl)
+            self._queue.enqueue_job(job, pipeline, at_front="again" in message)
+            pipeline.execute()
+
+    async def _reply(self, job_id: str, deaths: str) -> dict[str, Any] | None:
+        unclaimed = 0
+        while True:
+            # Asked first: a worker that answers and then leaves must not look as if it had died.
+            streams = await self._redis.xread({JobResult.get_key(job_id): "0"}, block=1000)
+            if streams:
+                return self._restore(job_id, streams)
+            alive = await self._redis.zrangebyscore(WORKERS, time.time(), "+inf")
+            worker = await self._redis.hget(Job.key_for(job_id), "worker_name")
+            if await self._redis.exists(JobResult.get_key(job_id)) or worker in alive:
+                continue
+            if worker is not None:
+                log.warning("a worker died on this request", worker=worker.decode())
+                await self._redis.pipeline().incr(deaths).expire(deaths, QUARANTINE_SECONDS).execute()
+                return None
+            await self._workers()
+            # For a moment, a job is neither in the queue nor marked with its worker.
+            unclaimed = unclaimed + 1 if await self._redis.lpos(self._queue.key, job_id) is None else 0
+            if unclaimed > 1:
+                log.warning("the queue lost this request")
+                return None
+
+    def _restore(self, job_id: str, streams: Any) -> dict[str, Any] | None:
+        ((_, [(entry, payload), *_]),) = streams
+        queue = self._queue
+        reply: dict[str, Any] | None = JobResult.restore(
+            job_id, entry.decode(), payload, queue.connection, queue.serializer
+        ).return_value
+        return reply
+
+    async def _workers(self) -> list[bytes]:
+        workers: list[bytes] = await self._redis.zrangebyscore(WORKERS, time.time(), "+inf")
+        if not workers:
+            raise Unavailable(
+                "No worker is running, or none has warmed up yet. "
+                "Start `insignia worker` with the same --data and --redis-url."
+            )
+        return workers
+
+    async def _forget(self, job_id: str, enqueuing: asyncio.Future[None]) -> None:
+        """Drop a job, whether it was answered or nobody waits for it any more."""
+        with suppress(RedisError):  # it all expires anyway
+            await enqueuing
+            keys = file_key(job_id), Job.key_for(job_id), JobResult.get_key(job_id)
+            await self._redis.pipeline().lrem(self._queue.key, 1, job_id).delete(*keys).execute()
+
+
+@contextmanager
+def _needing_redis() -> Iterator[None]:
+    try:
+        yield
+    except RedisError as error:
+        log.warning("redis is unavailable", cause=str(error)[:200])
+        raise Unavailable(
+            f"Redis is unavailable ({type(error).__name__}). Check that it runs at --redis-url, "
+            "with memory to spare; the service then recovers by itself."
+        ) from None

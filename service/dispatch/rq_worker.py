@@ -1,0 +1,116 @@
+"""The other end of the queue: takes one task at a time, in a process that keeps its kernels."""
+
+import os
+import threading
+import time
+import uuid
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import structlog
+from redis import RedisError
+from rq import Queue, SimpleWorker
+from rq.exceptions import DequeueTimeout
+from rq.job import Job
+
+from service import problems
+from service.dispatch.redis_keys import ALIVE_SECONDS, WORKERS, file_key, request_queue
+from service.dispatch.tasks import TASKS
+
+if TYPE_CHECKING:
+    from worker.engine import Engine
+
+# How long after its deadline a task may run before the worker counts as stuck.
+OVERTIME_SECONDS = 60
+
+log = structlog.get_logger(__name__)
+
+
+class RequestWorker:
+    def __init__(self, url: str, engine: "Engine") -> None:
+        perform = self._perform
+
+        class TaskJob(Job):
+            def perform(self) -> Any:
+                """Whatever function a job names, Redis gets to run nothing but a task."""
+                return perform(self)
+
+        self.name = uuid.uuid4().hex
+        self._engine = engine
+        self._queue = request_queue(url, TaskJob)
+        self._redis = request_queue(url).connection  # RQ lengthens the time-outs of its own
+        self._deadline: float | None = None
+        self._present = False
+        self._presence = threading.Lock()
+
+    def work(self, stop: threading.Event) -> None:
+        """Until `stop` is set and the task in hand is done. Outlives Redis."""
+        self._present = True
+        reported = False
+        while not stop.is_set():
+            try:
+                self._redis.ping()
+                reported = False
+                self._work_while_connected(stop)
+            except RedisError as error:
+                if not reported:
+                    log.warning("waiting for redis", cause=str(error)[:200])
+                reported = True
+                stop.wait(0.5)
+        with self._presence, suppress(RedisError):
+            self._present = False
+            self._redis.zrem(WORKERS, self.name)
+
+    def beat(self) -> bool:
+        """Tell the API that this worker lives. Called each second, from another thread."""
+        deadline = self._deadline
+        if deadline is not None and time.time() > deadline + OVERTIME_SECONDS:
+            log.error("a task is stuck long past its deadline; exiting to be restarted")
+            os._exit(1)
+        with self._presence, suppress(RedisError):
+            if self._present:
+                now = time.time()
+                with self._redis.pipeline() as pipeline:
+                    pipeline.zadd(WORKERS, {self.name: now + ALIVE_SECONDS})
+                    pipeline.zremrangebyscore(WORKERS, 0, now).execute()
+                return True
+        return False
+
+    def _work_while_connected(self, stop: threading.Event) -> None:
+        # RQ's own loop quits when Redis does, and can hang on shutdown in its pub/sub thread.
+        queue = self._queue
+        shared: dict[str, Any] = {
+            "connection": queue.connection,
+            "job_class": queue.job_class,
+            "serializer": queue.serializer,
+        }
+        worker = SimpleWorker([queue], self.name, worker_ttl=16, maintenance_interval=30, **shared)
+        queue.connection.delete(worker.key)  # left from before a lost connection
+        worker.register_birth()
+        self.beat()
+        log.info("taking requests", worker=self.name)
+        while not stop.is_set():
+            worker.heartbeat()
+            if worker.should_run_maintenance_tasks:
+                worker.run_maintenance_tasks()  # type: ignore[no-untyped-call]
+            with suppress(DequeueTimeout):
+                if taken := Queue.dequeue_any([queue], 1, **shared):
+                    worker.execute_job(*taken)
+        worker.register_death()  # type: ignore[no-untyped-call]
+
+    def _perform(self, job: Job) -> dict[str, Any] | None:
+        (message,) = job.args
+        data: Any = self._redis.get(file_key(job.id))
+        if data is None:  # its client has gone, or its deadline has passed
+            return None
+        start, self._deadline = time.perf_counter(), message["deadline"]
+        with structlog.contextvars.bound_contextvars(request_id=message["request_id"]):
+            try:
+                task = TASKS[message["task"]].model_validate(message["fields"])
+                return {"result": task.run(self._engine, data).model_dump(mode="json")}
+            except Exception as error:
+                refused = problems.refusal(error)
+                return {"error": {"status": refused.status, "detail": refused.detail}}
+            finally:
+                self._deadline = None
+                log.info("task", task=message["task"], ms=round((time.perf_counter() - start) * 1000, 1))

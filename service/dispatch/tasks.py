@@ -1,0 +1,83 @@
+"""The short, idempotent tasks that need the engine. They travel as JSON, and their file beside them."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from insignia.models import Annotation, Atom, Page, Recognition, RecognizeOptions, Reference, Taught
+
+if TYPE_CHECKING:
+    from worker.engine import Engine
+
+Result = TypeVar("Result", bound=BaseModel)
+
+
+class Task(BaseModel, Generic[Result]):
+    returns: ClassVar[type[Any]]
+
+    def run(self, engine: "Engine", data: bytes) -> Result:
+        raise NotImplementedError
+
+
+class Recognize(Task[Recognition]):
+    returns = Recognition
+    collection: str
+    options: RecognizeOptions
+
+    def run(self, engine: "Engine", data: bytes) -> Recognition:
+        return engine.recognize(self.collection, data, self.options)
+
+
+class Lesson(BaseModel):
+    taught: Taught
+    created: bool
+
+
+class Teach(Task[Lesson]):
+    returns = Lesson
+    collection: str
+    annotation: Annotation
+    filename: str | None
+
+    def run(self, engine: "Engine", data: bytes) -> Lesson:
+        taught, created = engine.teach(self.collection, data, self.annotation, self.filename)
+        return Lesson(taught=taught, created=created)
+
+
+class Edit(Task[Reference]):
+    returns = Reference
+    collection: str
+    reference: str
+    annotation: Annotation
+
+    def run(self, engine: "Engine", data: bytes) -> Reference:
+        return engine.edit(self.collection, self.reference, self.annotation)
+
+
+class FindAtoms(Task[Page[Atom]]):
+    returns = Page[Atom]
+    collection: str
+    label: str
+    limit: int
+
+    def run(self, engine: "Engine", data: bytes) -> Page[Atom]:
+        return Page[Atom](items=engine.atoms(self.collection, self.label, self.limit))
+
+
+class Done(BaseModel):
+    pass
+
+
+class InstallDemo(Task[Done]):
+    returns = Done
+
+    def run(self, engine: "Engine", data: bytes) -> Done:
+        from service import demo
+
+        demo.install(engine)
+        return Done()
+
+
+TASKS: dict[str, type[Task[Any]]] = {
+    task.__name__: task for task in (Recognize, Teach, Edit, FindAtoms, InstallDemo)
+}

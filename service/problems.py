@@ -1,0 +1,101 @@
+"""Every failure as an RFC 9457 problem document."""
+
+import errno
+import re
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import structlog
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.routing import compile_path
+
+from insignia.errors import DiskFull, InsigniaError
+from insignia.models import Problem
+
+MEDIA_TYPE = "application/problem+json"
+CLIENT_GONE = 499  # as nginx logs it; nobody receives it
+
+log = structlog.get_logger(__name__)
+
+
+class Refused(InsigniaError):
+    """A refusal with any status."""
+
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+def refusal(error: BaseException) -> InsigniaError:
+    """What to tell the client about an exception. One that nobody foresaw is logged."""
+    if isinstance(error, InsigniaError):
+        return error
+    if isinstance(error, RequestValidationError):
+        return Refused(422, explain(error.errors()))
+    if isinstance(error, ClientDisconnect):
+        return Refused(CLIENT_GONE, "The client hung up.")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFull("The server's disk is full, and nothing was changed. Free some space, then retry.")
+    if isinstance(error, MemoryError):
+        return Refused(503, "The server ran out of memory. Retry later, or send a smaller file.")
+    if isinstance(error, HTTPException):
+        # FastAPI wraps whatever interrupts its reading of a body.
+        if isinstance(error.__cause__, InsigniaError | OSError | ClientDisconnect):
+            return refusal(error.__cause__)
+        remedy = " Send a well-formed body; /docs shows examples." if error.status_code == 400 else ""
+        return Refused(error.status_code, f"{error.detail.rstrip('.')}.{remedy}")
+    log.error("unexpected error", exc_info=error)
+    return InsigniaError("The server failed unexpectedly. Its log has the cause, under this request_id.")
+
+
+def explain(errors: Sequence[Mapping[str, Any]], field: str = "") -> str:
+    """pydantic's findings as a sentence or a few."""
+    sentences = []
+    for error in errors[:5]:
+        if isinstance(error.get("input"), bytes):
+            return "The body is not marked as JSON. Send it with the header Content-Type: application/json."
+        if error["type"] == "json_invalid":
+            return f"{field or 'The body'} is not valid JSON: {error['ctx']['error']}."
+        if "Expected UploadFile" in error["msg"]:
+            return "file: this field holds text, not a file. With curl, write -F file=@photo.jpg."
+        path = [part for part in (field, *error["loc"]) if part not in ("", "body", "query", "path")]
+        message = error["msg"].removeprefix("Value error, ")
+        place = ".".join(str(part)[:60] for part in path)
+        sentences.append(f"{place}: {message}." if place else f"{message[0].upper()}{message[1:]}.")
+    return " ".join(sentences)
+
+
+def response(error: BaseException) -> Response:
+    refused = refusal(error)
+    status = refused.status
+    problem = Problem(
+        title="Client Closed Request" if status == CLIENT_GONE else HTTPStatus(status).phrase,
+        status=status,
+        detail=refused.detail.encode(errors="backslashreplace").decode(),
+        request_id=structlog.contextvars.get_contextvars().get("request_id"),
+    )
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
+    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+async def handle(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.detail == "Not Found":
+        return response(Refused(404, "There is no such route. /docs lists them all."))
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        allowed = _methods(request) or (error.headers or {}).get("Allow", "GET")
+        reply = response(Refused(405, f"This route does not take {request.method}. Use {allowed}."))
+        reply.headers["Allow"] = allowed
+        return reply
+    return response(error)
+
+
+def _methods(request: Request) -> str:
+    """Starlette names only the methods of the first route that has this path."""
+    for template, operations in request.app.openapi()["paths"].items():
+        if re.match(compile_path(template)[0], request.scope["path"]):
+            return ", ".join(sorted(operations)).upper()
+    return ""

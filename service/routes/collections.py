@@ -1,0 +1,49 @@
+"""Collections."""
+
+from fastapi import APIRouter, Response
+
+from insignia.errors import Invalid
+from insignia.models import Collection, CollectionSettings, Page
+from service.backend import Backend
+from service.routes.parameters import COLLECTION, Name, Paging
+from worker.features import missing_extra
+
+router = APIRouter(tags=["collections"])
+
+
+@router.get("/v1/collections")
+def list_collections(call: Backend, page: Paging) -> Page[Collection]:
+    ordered = sorted(call.store.collections(), key=lambda collection: collection.name)
+    rest = [collection for collection in ordered if collection.name > (page.after or "")]
+    items = rest[: page.limit]
+    return Page(items=items, next=items[-1].name if len(rest) > len(items) else None)
+
+
+@router.put(
+    COLLECTION,
+    status_code=201,
+    responses={200: {"model": Collection, "description": "It exists already, with these settings."}},
+)
+def create_collection(
+    call: Backend, response: Response, name: Name, settings: CollectionSettings | None = None
+) -> Collection:
+    """Needed only to choose features or an encoding: teaching creates a default collection."""
+    settings = settings or CollectionSettings()
+    if message := missing_extra(settings.features):
+        raise Invalid(message)
+    if settings.features == "audio" and settings.encoding != "snn":
+        raise Invalid(f"The '{settings.encoding}' encoding is for images. Leave `encoding` out for sounds.")
+    collection, created = call.store.create_collection(name, settings.features, settings.encoding)
+    response.status_code = 201 if created else 200
+    return collection
+
+
+@router.get(COLLECTION)
+def show_collection(call: Backend, name: Name) -> Collection:
+    return call.store.collection(name)
+
+
+@router.delete(COLLECTION, status_code=204)
+def delete_collection(call: Backend, name: Name) -> None:
+    """Remove the collection, with its references and their files."""
+    call.store.delete_collection(name)

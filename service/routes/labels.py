@@ -1,0 +1,49 @@
+"""Labels. Routes name them by id, since a name may hold any character."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from insignia.models import Atom, Label, LabelEdit, Page
+from service.backend import Backend
+from service.dispatch.tasks import FindAtoms
+from service.routes.parameters import COLLECTION, Id, Name, Paging
+
+LABELS = COLLECTION + "/labels"
+
+router = APIRouter(tags=["labels"])
+
+
+@router.get(LABELS)
+def list_labels(
+    call: Backend,
+    name: Name,
+    page: Paging,
+    search: Annotated[str | None, Query(max_length=200, description="Only names that hold this.")] = None,
+) -> Page[Label]:
+    return call.store.labels(name, search=search or None, after=page.after, limit=page.limit)
+
+
+@router.get(LABELS + "/{id}")
+def show_label(call: Backend, name: Name, id: Id) -> Label:
+    return call.store.label(name, id)
+
+
+@router.patch(LABELS + "/{id}")
+def rename_label(call: Backend, name: Name, id: Id, edit: LabelEdit) -> Label:
+    """Rename a label. Onto the name of another, this merges the two."""
+    return call.store.rename_label(name, id, edit.name)
+
+
+@router.delete(LABELS + "/{id}", status_code=204)
+def delete_label(call: Backend, name: Name, id: Id) -> None:
+    """Remove a label, and the references that show no other."""
+    call.store.delete_label(name, id)
+
+
+@router.get(LABELS + "/{id}/atoms")
+async def list_atoms(
+    call: Backend, name: Name, id: Id, limit: Annotated[int, Query(ge=1, le=100)] = 12
+) -> Page[Atom]:
+    """The patches that the trained classifier leans on most, strongest first."""
+    return await call.run(FindAtoms(collection=name, label=id, limit=limit))

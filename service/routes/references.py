@@ -1,0 +1,104 @@
+"""Teaching, and the references that it leaves."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, File, Form, Query, Response, UploadFile
+from fastapi.concurrency import run_in_threadpool
+from index_store.store import Store
+
+from insignia.errors import NotFound
+from insignia.models import LabelName, Page, Reference, ReferenceEdit, Taught
+from service import annotations
+from service.backend import Backend
+from service.dispatch.tasks import Edit, Teach
+from service.openapi import binary
+from service.routes.parameters import COLLECTION, Id, Name, Paging, checked
+
+REFERENCES = COLLECTION + "/references"
+_BOXES = '[{"label": "Acme", "x": 210, "y": 96, "width": 180, "height": 75}]'
+
+router = APIRouter(tags=["references"])
+
+
+@router.post(
+    REFERENCES,
+    status_code=201,
+    responses={200: {"model": Taught, "description": "Already taught, with the same annotation."}},
+)
+async def teach(
+    call: Backend,
+    response: Response,
+    name: Name,
+    file: Annotated[UploadFile, File(description="The image or the sound.")],
+    label: Annotated[list[str], Form(description="It shows this somewhere.", examples=[["Acme"]])] = [],  # noqa: B006
+    boxes: Annotated[str, Form(description=f"Learn only these regions. JSON: `{_BOXES}`")] = "",
+    background: Annotated[bool, Form(description="A counter-example, which shows no label.")] = False,
+    metadata: Annotated[str, Form(description="A JSON object, handed back with the reference.")] = "",
+) -> Taught:
+    """Teach a reference, creating the collection if needed. The next request on any worker finds it."""
+    annotation = annotations.from_form(call.settings, label, boxes, background, metadata)
+    filename = "".join(filter(str.isprintable, file.filename or ""))[-255:] or None
+    data = checked(call, await file.read())
+    await file.close()  # or the request would hold the file twice while it waits
+    lesson = await call.run(Teach(collection=name, annotation=annotation, filename=filename), data)
+    response.status_code = 201 if lesson.created else 200
+    response.headers["Location"] = f"{REFERENCES.format(name=quote(name))}/{lesson.taught.id}"
+    return lesson.taught
+
+
+@router.get(REFERENCES)
+def list_references(
+    call: Backend,
+    name: Name,
+    page: Paging,
+    label: Annotated[LabelName | None, Query(description="Only those that show this label.")] = None,
+    background: Annotated[bool | None, Query(description="Only counter-examples, or none.")] = None,
+) -> Page[Reference]:
+    return call.store.references(name, label=label, background=background, after=page.after, limit=page.limit)
+
+
+@router.get(REFERENCES + "/{id}")
+def show_reference(call: Backend, name: Name, id: Id) -> Reference:
+    return call.store.reference(name, id)
+
+
+@router.patch(REFERENCES + "/{id}")
+async def edit_reference(call: Backend, name: Name, id: Id, edit: ReferenceEdit) -> Reference:
+    """Change labels, boxes or metadata. The reference keeps its id."""
+    old = await run_in_threadpool(call.store.annotation, name, id)
+    new = annotations.edited(call.settings, old, edit)
+    if (new.labels, new.boxes, new.background) == (old.labels, old.boxes, old.background):
+        return await run_in_threadpool(call.store.set_metadata, name, id, new.metadata)
+    return await call.run(Edit(collection=name, reference=id, annotation=new))
+
+
+@router.delete(REFERENCES + "/{id}", status_code=204)
+def delete_reference(call: Backend, name: Name, id: Id) -> None:
+    """The next request no longer finds it, and its file is gone."""
+    call.store.delete_reference(name, id)
+
+
+@router.get(
+    REFERENCES + "/{id}/file",
+    response_class=Response,
+    responses={200: {"content": binary("image/*", "audio/*")}},
+)
+def download_reference(call: Backend, name: Name, id: Id) -> Response:
+    """The original bytes."""
+    reference = call.store.reference(name, id)
+    disposition = f"inline; filename*=UTF-8''{quote(reference.filename or id, safe='')}"
+    return Response(
+        original(call.store, name, id),
+        headers={"Content-Disposition": disposition},
+        media_type=reference.media_type,
+    )
+
+
+def original(store: Store, name: str, id: str) -> bytes:
+    try:
+        return store.original_path(name, id).read_bytes()
+    except FileNotFoundError:
+        raise NotFound(
+            "The reference's file is gone. Unless it was deleted just now, run `insignia check`."
+        ) from None

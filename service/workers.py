@@ -1,0 +1,72 @@
+"""The process behind `insignia worker`."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+
+import structlog
+from index_store.store import Store
+
+from service import logs, runtime
+from service.job_process import die_with_parent, job_process
+from service.settings import WorkerSettings
+
+log = structlog.get_logger(__name__)
+
+
+def run(settings: WorkerSettings) -> None:
+    logs.configure(settings)
+    die_with_parent()
+    runtime.keep_freed_memory(threads=1 if settings.role != "jobs" else os.cpu_count() or 1)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # From a thread: the handler may interrupt the main thread while it holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    store = runtime.open_store(settings.data)
+    if settings.role == "jobs":
+        _run_jobs(store, settings, stop)
+    else:
+        with job_process(settings) if settings.role == "all" else nullcontext():
+            _take_requests(store, settings, stop)
+    store.close()
+
+
+def _take_requests(store: Store, settings: WorkerSettings, stop: threading.Event) -> None:
+    from service.dispatch.rq_worker import RequestWorker
+
+    assert settings.redis_url
+    worker = RequestWorker(settings.redis_url, runtime.load_engine(store, settings.options))
+    _start_heartbeat(worker.beat, settings.alive_file)
+    worker.work(stop)
+
+
+def _run_jobs(store: Store, settings: WorkerSettings, stop: threading.Event) -> None:
+    os.nice(settings.job_niceness)
+    os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # jobs give each core an image of its own
+    from worker.jobs import run_next
+
+    _start_heartbeat(lambda: True, settings.alive_file)
+    while not stop.is_set():
+        try:
+            if not run_next(store, settings.options, stop):
+                stop.wait(0.25)
+        except Exception:  # a full disk, say: it may pass
+            log.exception("could not run the next job")
+            stop.wait(5)
+
+
+def _start_heartbeat(beat: Callable[[], bool], alive_file: Path | None) -> None:
+    def repeat() -> None:
+        while True:
+            try:
+                if beat() and alive_file:
+                    alive_file.touch()
+            except OSError as error:
+                log.warning("could not touch the alive file", cause=str(error))
+            time.sleep(1)
+
+    threading.Thread(target=repeat, name="heartbeat", daemon=True).start()

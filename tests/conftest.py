@@ -1,0 +1,50 @@
+"""Fixtures for every area: a live service, and skips that CI does not allow."""
+
+import os
+import uuid
+from contextlib import ExitStack
+
+import pytest
+
+from tests.live import Server
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _no_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _no_skips_in_ci((yield))
+
+
+def _no_skips_in_ci(report):
+    """`.ci/run` installs everything, so under it a skipped test is a failure."""
+    if report.skipped and os.environ.get("REQUIRE_ALL_TESTS") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"CI may skip nothing: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One ready `insignia serve` without Redis or keys, shared by all tests: use your own `collection`."""
+    with Server(tmp_path_factory.mktemp("server") / "data") as running:
+        yield running.wait()
+
+
+@pytest.fixture
+def start_server(tmp_path):
+    """Starts a server with these flags, for this test alone. It costs seconds: prefer `server`."""
+    with ExitStack() as stack:
+
+        def start(*flags, data=tmp_path / "data", until="/readyz", **options):
+            return stack.enter_context(Server(data, *flags, **options)).wait(until)
+
+        yield start
+
+
+@pytest.fixture
+def collection():
+    """A name that no other test uses."""
+    return f"test-{uuid.uuid4().hex[:12]}"

@@ -1,0 +1,128 @@
+"""The product's own processes on loopback, for tests and benchmarks."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+INSIGNIA = [sys.executable, "-P", "-m", "service"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds=300):
+    """The first true value of `condition()`. The default allows for compiling kernels on a slow machine."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.1)
+    return value
+
+
+class Process:
+    """A command whose output goes to a file. It sees none of the caller's INSIGNIA_ variables."""
+
+    def __init__(self, command, log_path, env=None, cwd=None):
+        self.command, self.log_path, self.cwd = [str(part) for part in command], Path(log_path), cwd
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("INSIGNIA_")}
+        self.env = {**inherited, "INSIGNIA_JOB_NICENESS": "0", **(env or {})}
+        self.start()
+
+    def start(self):
+        with self.log_path.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env, cwd=self.cwd
+            )
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def wait_for_log(self, text, count=1):
+        wait_for(lambda: self.check_running() and self.log.count(text) >= count)
+        return self
+
+    def check_running(self):
+        assert self.process.poll() is None, f"{self.command} ended:\n{self.log[-4000:]}"
+        return True
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        """SIGTERM; returns the exit status."""
+        self.process.terminate()
+        try:
+            return self.process.wait(90)
+        finally:
+            self.kill()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Server(Process):
+    """`insignia serve`. `http` is a client for it, with its --api-key if it has one."""
+
+    def __init__(self, data, *flags, program=INSIGNIA, **options):
+        self.data, port = Path(data), free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        key = flags[flags.index("--api-key") + 1] if "--api-key" in flags else None
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
+        command = [*program, "serve", "--data", data, "--port", port, *flags]
+        super().__init__(command, self.data.parent / f"serve-{port}.log", **options)
+
+    def answers(self, path):
+        self.check_running()
+        assert "failed to load" not in self.log, self.log
+        try:
+            return self.http.get(path).is_success
+        except httpx.TransportError:
+            return False
+
+    def wait(self, path="/readyz"):
+        wait_for(lambda: self.answers(path))
+        return self
+
+    def finished(self, job):
+        """A job's JSON once it has ended."""
+
+        def ended():
+            now = self.http.get(f"/v1/jobs/{job['id']}").json()
+            return now if now["status"] not in ("queued", "running") else None
+
+        return wait_for(ended)
+
+
+class Worker(Process):
+    """`insignia worker`."""
+
+    def __init__(self, data, redis_url, *flags, program=INSIGNIA, **options):
+        command = [*program, "worker", "--data", data, "--redis-url", redis_url, *flags]
+        super().__init__(command, Path(data).parent / f"worker-{time.monotonic_ns()}.log", **options)
+
+    def wait(self):
+        return self.wait_for_log("taking requests")
+
+
+class Redis(Process):
+    """A redis-server that keeps nothing on disk."""
+
+    def __init__(self, folder):
+        port = free_port()
+        self.url = f"redis://127.0.0.1:{port}"
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
+        super().__init__(command, Path(folder) / f"redis-{port}.log")
+        self.wait_for_log("Ready to accept connections")
