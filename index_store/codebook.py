@@ -1,9 +1,9 @@
 """The hash: a descriptor becomes a bucket, 128 bits and two correction bytes.
 
 The bucket is a cell (one of the first-level centres) and a sub-bucket (one of the second-level
-centres, which all cells share). The bits are the signs of the rotated residual r to the sum c of
-the two. With RaBitQ's unbiased estimator, r ~ scale * signs @ decoder, the squared distance to a
-query q is
+centres, which all cells share). The bits start as the signs of the rotated residual r to the sum c
+of the two, and about ten are then flipped to decode closer to r. With RaBitQ's estimator,
+r ~ scale * signs @ decoder, the squared distance to a query q is
 
     |q - cell|^2 - 2 <q, sub> + offset - 2 scale <q @ decoder.T, signs>
 
@@ -28,6 +28,9 @@ BITS = 128
 LANES = 16  # codes that the scan takes in one step
 CENTRE_AXES = 64  # centres lie along the leading principal axes, which halves the cost of probing
 _ROTATION_ROUNDS = 20
+# Both by measurement on SIFT, where together they take a third off the error of a distance.
+_METRIC_POWER = 0.4  # an error weighs its axis's variance to this power, since queries vary there too
+_TARGET_LENGTH = 0.75  # the signs are fitted to the residual's direction at this length
 _BATCH = 512  # rows hashed at once: their table of distances to the cells stays in the cache
 
 
@@ -39,6 +42,7 @@ class Codebook:
     subs: Floats  # (sub-buckets, CENTRE_AXES)
     rotation: Floats  # (BITS, BITS) residual -> the space whose signs are kept
     decoder: Floats  # (BITS, BITS) signs -> residual, by least squares
+    weighted: Floats  # (BITS, BITS) decoder.T under the metric in which the signs are refined
     steps: Floats  # (3,) offset of byte 0, offset per unit, scale per unit
 
     @cached_property
@@ -63,6 +67,10 @@ class Codebook:
     def cross_terms(self) -> Floats:
         """(cells, sub-buckets): |cell + sub|^2 - |cell|^2."""
         return 2 * self.cells @ self.subs.T + _squared_norms(self.subs)
+
+    @cached_property
+    def _gram(self) -> Floats:
+        return self.decoder @ self.weighted
 
     def project(self, vectors: Floats) -> Floats:
         """(n, d) descriptors as (n, BITS) coordinates on the principal axes."""
@@ -94,18 +102,24 @@ class Codebook:
 
     def _hash(self, points: Floats) -> tuple[NDArray[np.intp], NDArray[np.bool_], Floats, Floats, Floats]:
         """Bucket, signs, the offset without its term in scale, that term's factor, and the scale."""
+        from index_store.signs import refine  # loads numba, which the API process does without
+
         head = points[:, :CENTRE_AXES]
         cell = _nearest(head, self.cells)
         sub = _nearest(head - self.cells[cell], self.subs)
         centre = self.cells[cell] + self.subs[sub]
         residual = points.copy()
         residual[:, :CENTRE_AXES] -= centre
-        positive = residual @ self.rotation > 0
-        decoded = _signs(positive) @ self.decoder
         norm = _squared_norms(residual)
+        signs = _signs(residual @ self.rotation > 0)
+        pull = residual @ self.weighted
+        pull *= (_TARGET_LENGTH / np.sqrt(norm + 1e-12))[:, None]
+        pull -= signs @ self._gram
+        refine(signs, pull, self._gram)
+        decoded = signs @ self.decoder
         scale = norm / np.maximum(np.vecdot(decoded, residual), 1e-12)
         along = np.vecdot(decoded[:, :CENTRE_AXES], centre)
-        return cell * len(self.subs) + sub, positive, norm + self.cross_terms[cell, sub], along, scale
+        return cell * len(self.subs) + sub, signs > 0, norm + self.cross_terms[cell, sub], along, scale
 
     @classmethod
     def train(cls, vectors: Floats, cells: int = 256, sub_buckets: int = 64, seed: int = 0) -> "Codebook":
@@ -130,8 +144,8 @@ class Codebook:
             centres, nearest = _k_means(residual[:, :CENTRE_AXES], count, seed)
             residual[:, :CENTRE_AXES] -= centres[nearest]
             levels.append(centres)
-        rotation, decoder = _sign_quantiser(residual[: len(sample)], rng)
-        draft = cls(mean, axes, levels[0], _in_groups(levels[1]), rotation, decoder, np.ones(3, np.float32))
+        quantiser = _sign_quantiser(residual[: len(sample)], rng)
+        draft = cls(mean, axes, levels[0], _in_groups(levels[1]), *quantiser, np.ones(3, np.float32))
         _, _, offset, along, scale = draft._hash(sample)
         offset += 2 * scale * along
         margin = 0.25 * np.ptp(offset) + 1e-6  # for descriptors unlike those of the training set
@@ -155,7 +169,7 @@ def _squared_norms(rows: Floats) -> Floats:
 
 
 def _signs(positive: NDArray[np.bool_]) -> Floats:
-    return positive.astype(np.float32) * 2 - 1
+    return (positive.view(np.int8) * np.int8(2) - np.int8(1)).astype(np.float32)
 
 
 def _nearest(points: Floats, centres: Floats) -> NDArray[np.intp]:
@@ -168,7 +182,7 @@ def _nearest(points: Floats, centres: Floats) -> NDArray[np.intp]:
 def _k_means(points: Floats, count: int, seed: int) -> tuple[Floats, NDArray[np.int32]]:
     from sklearn.cluster import KMeans  # slow to import, and only training needs it
 
-    model = KMeans(count, init="random", n_init=1, max_iter=25, random_state=seed).fit(points)
+    model = KMeans(count, init="random", n_init=1, max_iter=20, random_state=seed).fit(points)
     return np.ascontiguousarray(model.cluster_centers_, np.float32), model.labels_
 
 
@@ -184,8 +198,8 @@ def _in_groups(centres: Floats) -> Floats:
     return centres
 
 
-def _sign_quantiser(residual: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The rotation under which signs lose least (iterative quantisation), and its linear decoder."""
+def _sign_quantiser(residual: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    """The rotation under which signs lose least (iterative quantisation), `decoder` and `weighted`."""
     unit = residual / np.sqrt(_squared_norms(residual) + 1e-12)[:, None]
     rotation = np.linalg.qr(rng.standard_normal((BITS, BITS)))[0].astype(np.float32)
     for _ in range(_ROTATION_ROUNDS):
@@ -195,4 +209,6 @@ def _sign_quantiser(residual: Floats, rng: np.random.Generator) -> tuple[Floats,
     # The ridge pulls towards RaBitQ's own decoder, the inverse rotation, where samples are few.
     prior = BITS * rotation.T / np.sqrt(BITS)
     decoder = np.linalg.solve(signs.T @ signs + BITS * np.eye(BITS), signs.T @ unit + prior)
-    return rotation, np.ascontiguousarray(decoder, np.float32)
+    variance, axes = np.linalg.eigh(unit.T @ unit / len(unit))
+    metric = (axes * np.maximum(variance, 1e-6) ** _METRIC_POWER) @ axes.T
+    return rotation, decoder.astype(np.float32), (metric @ decoder.T).astype(np.float32)

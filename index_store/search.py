@@ -96,7 +96,8 @@ def search(
 def warm_up() -> None:
     """Compile the kernels, or load them from numba's cache, so that no request waits for it."""
     square, centres = np.eye(BITS, dtype=np.float32), np.eye(LANES, CENTRE_AXES, dtype=np.float32)
-    codebook = Codebook(square[0], square, centres, centres, square, square, np.ones(3, np.float32))
+    codebook = Codebook(square[0], square, centres, centres, square, square, square, np.ones(3, np.float32))
+    codebook.encode(square[:1], np.zeros(1), np.zeros(1))
     search(codebook, [], square[:1], 1)
 
 
