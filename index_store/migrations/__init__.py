@@ -1,0 +1,1 @@
+"""Alembic migrations of the catalog, applied when a store is opened."""

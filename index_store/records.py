@@ -1,0 +1,76 @@
+"""What callers hand to the store, and what they get back besides the wire models."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from index_store.entries import Entries
+from insignia.errors import Invalid
+from insignia.models import Annotation
+
+
+@dataclass(frozen=True)
+class NewRegion:
+    """One box of a reference, or all of it. With no labels it is a counter-example."""
+
+    labels: tuple[str, ...]
+    box: tuple[float, float, float, float]
+    sketch: bytes = b""
+    descriptors: int = 0
+
+
+@dataclass(frozen=True)
+class NewReference:
+    """A described file. In each channel's `entries`, `region` is an ordinal into `regions`."""
+
+    data: bytes
+    media_type: str
+    filename: str | None
+    width: float
+    height: float
+    annotation: Annotation
+    regions: list[NewRegion]
+    entries: dict[str, Entries]
+
+
+@dataclass(frozen=True)
+class StoredReference:
+    """A reference with its live regions, by id."""
+
+    id: str
+    annotation: Annotation
+    filename: str | None
+    regions: dict[int, NewRegion]
+
+
+@dataclass(frozen=True)
+class NewModel:
+    """`meta` is JSON. Its "figures" (a TrainResult) and "pruned" show in `Collection.model`."""
+
+    meta: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+    label_ids: list[int]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The state of a collection from which a long computation started."""
+
+    collection: int
+    version: int
+    edits: int
+    segments: frozenset[str]
+    alive: NDArray[np.bool_]
+
+
+def check_name(name: str) -> str:
+    """Refuse a collection name that would be awkward in a URL or on a command line."""
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise Invalid(
+            f"{name[:80]!r} cannot name a collection: use 1 to 64 letters, digits, '_', '-' or '.', "
+            "and do not start with '-' or '.'."
+        )
+    return name

@@ -1,0 +1,184 @@
+"""The catalog's tables. A change here needs a migration and a new `REVISION`.
+
+References, regions, labels and label sets are numbered within their collection, and a number is never
+used twice. `version` is the collection's version at a row's last change: readers follow it.
+`files_version` is its version when a file last came, went or was found damaged.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+
+def _key(name: str, kind: Any = BigInteger) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _counters(*names: str) -> list[Column[Any]]:
+    return [Column(name, BigInteger, nullable=False, default=0) for name in names]
+
+
+collections = Table(
+    "collections",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, unique=True),  # null once deleted, while its rows are purged
+    *_required(Text, "salt", "features", "encoding"),
+    *_required(Double, "created"),
+    *_counters("version", "files_version", "edits", "reference_count", "label_count"),
+    *_counters("last_reference", "last_label", "label_set_count"),
+    *_counters("regions_reserved", "region_limit", "regions_unsaved"),
+    Column("region_file", Text),
+    *_counters("region_file_version", "region_file_length"),
+    sqlite_autoincrement=True,
+)
+
+channels = Table(
+    "channels",
+    metadata,
+    _key("collection"),
+    _key("name", Text),
+    *_required(Text, "codebook"),
+    *_counters("descriptors"),  # live ones
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    _key("collection"),
+    _key("id"),
+    Column("name", Text),  # null once its last reference has gone
+    Column("folded", Text),
+    Column("merged_into", BigInteger),
+    *_counters("reference_count", "version"),
+    Index("labels_by_name", "collection", "folded", "name", unique=True),
+    Index("labels_by_version", "collection", "version"),
+)
+
+label_sets = Table(
+    "label_sets",
+    metadata,
+    _key("collection"),
+    _key("id"),
+    *_required(Text, "members"),
+    Index("label_sets_by_members", "collection", "members", unique=True),
+)
+
+references = Table(
+    "refs",
+    metadata,
+    _key("collection"),
+    _key("id"),
+    *_required(Text, "original", "digest", "media_type"),
+    Column("filename", Text),
+    *_required(Double, "width", "height", "created"),
+    *_required(Boolean, "background"),
+    *_counters("first_region", "region_count"),
+    *_required(JSON, "annotation"),  # with label ids in place of names
+    Index("refs_by_original", "original", "collection", "digest"),
+    Index("refs_by_background", "collection", "background", "id"),
+)
+
+reference_labels = Table(
+    "ref_labels", metadata, _key("collection"), _key("label"), _key("reference"), sqlite_with_rowid=False
+)
+
+regions = Table(
+    "regions",
+    metadata,
+    _key("collection"),
+    _key("id"),
+    *_counters("version", "reference", "label_set", "descriptors"),
+    *_required(Boolean, "alive"),
+    *_required(Double, "x", "y", "width", "height"),
+    *_required(JSON, "counts"),  # descriptors by channel
+    Index("regions_by_version", "collection", "version"),
+    sqlite_with_rowid=False,
+)
+
+sketches = Table("sketches", metadata, _key("collection"), _key("region"), *_required(LargeBinary, "data"))
+
+# The descriptors of live regions that are in no segment yet.
+tail = Table(
+    "tail",
+    metadata,
+    _key("collection"),
+    _key("region"),
+    _key("channel", Text),
+    *_counters("version", "descriptors", "checksum"),
+    *_required(LargeBinary, "entries"),
+    Index("tail_by_version", "collection", "version", "descriptors"),
+)
+
+segments = Table(
+    "segments",
+    metadata,
+    _key("path", Text),
+    *_required(Text, "channel"),
+    *_counters("collection", "descriptors"),  # dead ones too
+    Index("segments_by_collection", "collection"),
+)
+
+
+models = Table(
+    "models",
+    metadata,
+    _key("collection"),
+    *_required(Text, "path"),
+    *_required(Double, "created"),
+    *_required(Boolean, "pruned"),
+    Column("top1", Double),
+    *_counters("edits", "region_limit"),
+    *_required(JSON, "meta", "label_ids", "arrays"),
+)
+
+# Every file but the originals, whose name is their checksum. Collection 0 has the inputs of jobs.
+files = Table(
+    "files",
+    metadata,
+    _key("path", Text),
+    *_counters("collection", "size", "checksum", "modified"),
+    *_required(Double, "verified"),
+    Column("damage", Text),
+    Index("files_by_collection", "collection"),
+)
+
+# Files to remove, unless they are in use again by then.
+garbage = Table("garbage", metadata, Column("id", Integer, primary_key=True), *_required(Text, "path"))
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    *_required(Text, "kind", "collection", "status"),
+    *_required(JSON, "parameters"),
+    *_required(Double, "progress", "created"),
+    *(Column(name, Text) for name in ("input", "message", "error", "owner", "lease")),
+    *(Column(name, JSON) for name in ("state", "result")),
+    *(Column(name, Double) for name in ("started", "finished", "lease_ends")),
+    *_counters("attempts"),
+    Index("jobs_by_status", "status", "number"),
+    Index("jobs_by_collection", "collection", "number"),
+    sqlite_autoincrement=True,
+)
