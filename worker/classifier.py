@@ -1,0 +1,80 @@
+"""Observation -> Prediction: an encoding, linear weights for each label, and calibrated scores."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+from index_store.store import Snapshot
+from numpy.typing import NDArray
+
+from worker import encodings
+from worker.encodings.base import Arrays, Encoding
+from worker.features.base import Floats, Scheme
+from worker.learning.calibration import Calibration
+from worker.learning.weights import Weights
+from worker.observation import Observation
+
+_ENCODING = "encoding."
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The labels that the query touches. A margin is about 1 for a label shown, and 0 for one absent.
+
+    `contributions(i)` gives the query's feature frames (m, 4) and their shares (m,) of `margin[i]`.
+    """
+
+    label_ids: NDArray[np.int64]
+    margin: Floats
+    score: Floats
+    contributions: Callable[[int], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """`label_ids` is in the weights' order. Labels merged since training have the same id in it."""
+
+    encoding: Encoding
+    weights: Weights
+    label_ids: NDArray[np.int64]
+    calibration: Calibration
+
+    @property
+    def k(self) -> int | None:
+        return self.encoding.k
+
+    def predict(self, scheme: Scheme, observation: Observation) -> Prediction:
+        code = self.encoding.encode(scheme, observation)
+        margins = self.weights.apply(code.vector)
+        # Merged labels were fitted as rivals, so the whole is the sum of the parts.
+        label_ids, owner = np.unique(self.label_ids[margins.labels], return_inverse=True)
+        margin = np.bincount(owner, margins.margin, len(label_ids)).astype(np.float32)
+
+        def contributions(i: int) -> tuple[Floats, Floats]:
+            return code.frames, code.shares(margins.credit(margins.labels[owner == i]))
+
+        return Prediction(label_ids, margin, self.calibration(margin), contributions)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """The `meta` and `arrays` of `Store.save_model`."""
+        meta, arrays = self.encoding.state()
+        return (
+            {"encoding": meta, "calibration": asdict(self.calibration)},
+            vars(self.weights) | {_ENCODING + name: array for name, array in arrays.items()},
+        )
+
+
+def restore(meta: dict[str, Any], arrays: Arrays, label_ids: NDArray[np.int64]) -> Classifier:
+    """The inverse of `Classifier.state`. It copies no array."""
+    own = {name.removeprefix(_ENCODING): a for name, a in arrays.items() if name.startswith(_ENCODING)}
+    weights = Weights(*(arrays[field.name] for field in fields(Weights)))
+    encoding = encodings.restore(meta["encoding"], own)
+    return Classifier(encoding, weights, label_ids, Calibration(**meta["calibration"]))
+
+
+def load(snapshot: Snapshot) -> Classifier | None:
+    """The collection's classifier, if it is trained. A view on the mapped model, so it costs nothing."""
+    if (model := snapshot.model) is None:
+        return None
+    return restore(model.meta, model.arrays, np.asarray(model.label_ids, np.int64))

@@ -1,0 +1,140 @@
+"""The Shared Nearest Neighbours representation (thesis 4.2): matches pooled where they land.
+
+It has a row for each region of the references. A row joins one block for each channel and kind of
+evidence, each normalised by itself (the early fusion of 5.1.1).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worker.encodings.base import Arrays, Backward, Code, Vector, normalise
+from worker.encodings.pooling import PYRAMID, max_pool, square, sum_pool
+from worker.features.base import Floats, Scheme
+from worker.matching import Index, neighbourhood_size
+from worker.observation import Observation
+from worker.pose import position
+
+
+@dataclass(frozen=True)
+class Landing:
+    """One channel's matches as flat arrays, without those in regions that the model does not know."""
+
+    channel: str
+    keys: NDArray[np.int32]  # the regions that any channel touches: the rows to fill
+    match: NDArray[np.intp]  # flat index into the arrays of Matches
+    feature: NDArray[np.intp]
+    row: NDArray[np.intp]
+    square: NDArray[np.intp]
+    activation: Floats  # equation 4.3
+    features: int
+
+    def by_feature(self, backward: Backward) -> Backward:
+        """From shares of the matches to shares of the query's features."""
+        return lambda credit: np.bincount(self.feature, backward(credit), self.features).astype(np.float32)
+
+
+# Gives (len(landing.keys), cells) values, and the way back from their credit to the query's features.
+Pooling = Callable[[Observation, Landing], tuple[Floats, Backward]]
+
+
+@dataclass(frozen=True)
+class Block:
+    pool: Pooling
+    power: float = 0.6
+    floor: float = 0  # see `normalise`: it keeps weak evidence weak
+    weight: float = 1
+
+
+def plain(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
+    """Equation 4.12."""
+    pooled, backward = sum_pool(at.row, at.square, at.activation, len(at.keys), PYRAMID)
+    return pooled, at.by_feature(backward)
+
+
+def consistent(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
+    """Equation 4.13."""
+    values = observation.patches[at.channel].consistency.ravel()[at.match] * at.activation
+    pooled, backward = max_pool(at.row, at.square, values, len(at.keys), PYRAMID)
+    return pooled, at.by_feature(backward)
+
+
+# By the scheme's purpose. A model holds weights for exactly these blocks.
+BLOCKS: dict[str, tuple[Block, ...]] = {
+    "kinds": (Block(plain), Block(consistent)),
+    "instances": (Block(plain, weight=0.5), Block(consistent, power=1, floor=20)),
+}
+
+
+@dataclass(frozen=True)
+class Snn:
+    k: int
+    region_limit: int  # regions from this id on were taught after training
+    most_rows: int  # only the strongest are kept, so that a large training set fits in memory
+
+    @classmethod
+    def over(cls, index: Index, scheme: Scheme, regions: int, examples: int) -> "Snn":
+        """The encoding for training `examples` on an index whose region ids are below `regions`."""
+        k = neighbourhood_size(index.size(scheme.channels[0]))
+        width = len(PYRAMID) * len(BLOCKS[scheme.purpose]) * len(scheme.channels)
+        return cls(k, regions, max(_TRAINING_VALUES // (max(examples, 1) * width), 32))
+
+    def encode(self, scheme: Scheme, observation: Observation) -> Code:
+        landings = self._land(observation, scheme.channels)
+        blocks = BLOCKS[scheme.purpose]
+        length = (len(landings) * sum(block.weight**2 for block in blocks)) ** 0.5
+        parts, backwards = [], []
+        for landing in landings:
+            for block in blocks:
+                pooled, backward = block.pool(observation, landing)
+                parts.append(normalise(pooled, block.power, block.floor) * np.float32(block.weight / length))
+                backwards.append(backward)
+        keys, values = landings[0].keys, np.hstack(parts)
+        kept = np.sort(np.argsort(-np.vecdot(values, values))[: self.most_rows])
+
+        def shares(credit: Floats) -> Floats:
+            full = np.zeros_like(values)
+            full[kept] = credit
+            pieces = np.hsplit(full, np.cumsum([part.shape[1] for part in parts])[:-1])
+            total: Floats = np.sum([back(piece) for back, piece in zip(backwards, pieces, strict=True)], 0)
+            return total
+
+        return Code(Vector(keys[kept], values[kept]), observation.features.frames, shares)
+
+    def _land(self, observation: Observation, channels: tuple[str, ...]) -> list[Landing]:
+        found = [observation.matches[channel] for channel in channels]
+        known = [np.flatnonzero((m.region >= 0) & (m.region < self.region_limit)) for m in found]
+        regions = [m.region.ravel()[match] for m, match in zip(found, known, strict=True)]
+        keys, rows = _number(regions)
+        landings = []
+        for channel, matches, match, row in zip(channels, found, known, rows, strict=True):
+            features, k = matches.region.shape
+            feature = match // k
+            activation = 1 - (match - feature * k).astype(np.float32) / k
+            squares = square(*position(matches.pose.ravel()[match]))
+            landings.append(Landing(channel, keys, match, feature, row, squares, activation, features))
+        return landings
+
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        return {
+            "name": "snn",
+            "k": self.k,
+            "region_limit": self.region_limit,
+            "most_rows": self.most_rows,
+        }, {}
+
+
+_TRAINING_VALUES = 200_000_000
+
+
+def _number(regions: list[NDArray[np.int32]]) -> tuple[NDArray[np.int32], list[NDArray[np.intp]]]:
+    """The distinct regions, and the place of each given one among them."""
+    keys = np.sort(np.concatenate(regions))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    # Only the pages that are written exist, so this costs nothing for the regions that are not touched.
+    place = np.empty(keys.max(initial=0) + 1, np.intp)
+    place[keys] = np.arange(len(keys))
+    return keys, [place[part] for part in regions]

@@ -1,0 +1,121 @@
+"""RootSIFT on a grid at several scales (thesis 5.1.1), for kinds of things and places.
+
+Neighbouring descriptors share their cells, so the orientation planes are pooled once a scale and
+each descriptor is a window of 4 x 4 cells on them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from worker.features.base import Features, Floats
+from worker.options import Options
+
+AREA = 75_000  # pixels that every image is brought to
+CELL = 4  # pixels, at each scale
+ORIENTATIONS = 8
+# Added to every bin, in grey levels a pixel: faint patches tend to one descriptor, not to their noise.
+FLOOR = 0.05
+FLAT = 0.1  # a patch whose mean bin is below this is not worth indexing
+_TENT = np.array([1, 3, 5, 7, 7, 5, 3, 1], np.float32) / 32
+
+
+@dataclass(frozen=True)
+class Level:
+    """The image at one scale, a whole number of cells wide and high, and the grid laid on it."""
+
+    pixels: Floats
+    stride: int  # in cells
+    frames: Floats
+
+    def windows(self, cells: Floats) -> Floats:
+        """(rows, columns, d) cells -> (n, 16 d) descriptors, in the order of `frames`."""
+        view = sliding_window_view(cells, (4, 4, cells.shape[2]))[:: self.stride, :: self.stride]
+        return view.reshape(len(self.frames), -1)
+
+
+def levels(pixels: NDArray[np.uint8], dense: bool) -> Iterator[Level]:
+    height, width = pixels.shape[:2]
+    zoom = (AREA / (height * width)) ** 0.5
+    scales, stride = ((1, 0.71, 0.5, 0.35, 0.25), 1) if dense else ((0.8, 0.57, 0.4, 0.28), 2)
+    # A sliver is stretched, so that it has a grid and the grid stays small.
+    sides = np.clip(np.array([width, height]) * zoom, 72, 1024)
+    shrinking = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    base = cv2.resize(pixels, tuple(np.rint(sides).astype(int).tolist()), interpolation=shrinking)
+    for scale in scales:
+        # Whole strides, so that the grid is the same on the mirrored image.
+        columns, rows = (np.rint(sides * scale / CELL / stride).astype(int) * stride).tolist()
+        scaled = cv2.resize(base, (columns * CELL, rows * CELL), interpolation=cv2.INTER_AREA)
+        y, x = np.mgrid[2 : rows - 1 : stride, 2 : columns - 1 : stride].reshape(2, -1)
+        size = np.full(len(x), 4 * (width / columns * height / rows) ** 0.5)
+        frames = np.stack([x * width / columns, y * height / rows, size, np.zeros(len(x))], axis=1)
+        yield Level(scaled.astype(np.float32), stride, frames.astype(np.float32))
+
+
+def pool(planes: Floats) -> Floats:
+    """(height, width, d) planes -> their mean around each cell, with SIFT's bilinear weights."""
+    smooth = cv2.sepFilter2D(planes, -1, _TENT, _TENT, borderType=cv2.BORDER_REFLECT)
+    return np.asarray(smooth[CELL // 2 :: CELL, CELL // 2 :: CELL], np.float32)
+
+
+def orientation_cells(plane: Floats) -> Floats:
+    """(height, width) values -> a histogram of gradient orientations for each cell."""
+    dx, dy = (cv2.Sobel(plane, cv2.CV_32F, x, 1 - x, ksize=3, scale=1 / 8) for x in (1, 0))
+    magnitude, angle = (values.ravel() for values in cv2.cartToPolar(dx, dy))
+    position = angle * np.float32(ORIENTATIONS / (2 * np.pi))
+    lower = position.astype(np.int32)
+    upper_part = magnitude * (position - lower.astype(np.float32))
+    planes = np.zeros(plane.size * ORIENTATIONS, np.float32)
+    first = np.arange(0, len(planes), ORIENTATIONS)
+    planes[first + lower % ORIENTATIONS] = magnitude - upper_part
+    planes[first + (lower + 1) % ORIENTATIONS] = upper_part
+    return pool(planes.reshape(*plane.shape, ORIENTATIONS))
+
+
+def unit(vectors: Floats) -> tuple[Floats, Floats]:
+    """The rows at unit length, and their squared lengths before."""
+    energy = np.einsum("ij,ij->i", vectors, vectors)
+    return vectors / np.sqrt(np.maximum(energy, 1e-12))[:, None], energy
+
+
+def root_sift(level: Level, cells: Floats) -> tuple[Floats, Floats]:
+    """The level's descriptors, and the contrast of each: its mean bin."""
+    descriptors, energy = unit(level.windows(np.sqrt(cells + np.float32(FLOOR))))
+    return descriptors, energy / np.float32(descriptors.shape[1]) - np.float32(FLOOR)
+
+
+def gather(parts: list[Features], contrast: list[Floats], dense: bool) -> Features:
+    """Join the levels. Flat patches help a codebook to see sky or wall, but would only fill an index."""
+    features = Features(
+        np.concatenate([part.frames for part in parts]),
+        {name: np.concatenate([part.descriptors[name] for part in parts]) for name in parts[0].descriptors},
+    )
+    textured = np.concatenate(contrast) > FLAT
+    return features if dense and textured.any() else features.take(textured)
+
+
+class GridScheme:
+    """A scheme that has a finer sampling to offer under `dense`."""
+
+    purpose: Literal["kinds"] = "kinds"
+
+
+class DenseSift(GridScheme):
+    channels = ("dense-sift",)
+
+    def extract(self, pixels: NDArray[np.uint8], *, dense: bool = False) -> Features:
+        parts, contrasts = [], []
+        for level in levels(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8), dense):
+            descriptors, contrast = root_sift(level, orientation_cells(level.pixels))
+            parts.append(Features(level.frames, {"dense-sift": descriptors}))
+            contrasts.append(contrast)
+        return gather(parts, contrasts, dense)
+
+
+def create(options: Options) -> DenseSift:
+    return DenseSift()

@@ -1,0 +1,1 @@
+"""The steps of training: examples -> vectors -> linear weights -> calibration and figures."""
