@@ -130,5 +130,5 @@ def describe(
     filename: str | None = None,
 ) -> NewReference:
     """What to store for a reference of an existing collection. Safe to call from many threads."""
-    scheme = features.scheme(store.collection(collection).features, options)
+    scheme = features.scheme(store.features(collection), options)
     return assemble(store, collection, data, annotation, filename, study(scheme, options, data, annotation))

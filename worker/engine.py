@@ -1,0 +1,65 @@
+"""The short tasks of a worker, on one store. One engine serves any number of threads."""
+
+import numpy as np
+
+from index_store.store import Store
+from insignia.errors import NotFound
+from insignia.models import Annotation, Atom, Recognition, RecognizeOptions, Reference, Taught
+from worker import advice, features, pipeline, teaching
+from worker.options import Options
+from worker.rehearsal import rehearse
+
+_KEYPOINTS_SHOWN = 600
+
+
+class Engine:
+    def __init__(self, store: Store, options: Options) -> None:
+        self.store = store
+        self.options = options
+
+    def warm_up(self) -> None:
+        """Compile the kernels, or load them from numba's cache, so that no request waits for it."""
+        rehearse(self.options)
+
+    def recognize(self, collection: str, data: bytes, request: RecognizeOptions) -> Recognition:
+        return pipeline.recognize(self.store.snapshot(collection), data, request, self.options)
+
+    def teach(
+        self, collection: str, data: bytes, annotation: Annotation, filename: str | None = None
+    ) -> tuple[Taught, bool]:
+        """What was learnt, and whether it was new. A refused file creates no collection."""
+        try:
+            name = self.store.features(collection)
+        except NotFound:
+            name = "sift"
+        scheme = features.scheme(name, self.options)
+        studied = signal, regions, descriptions = teaching.study(scheme, self.options, data, annotation)
+        if (
+            self.store.ensure_collection(collection).features != name
+        ):  # created meanwhile, with another scheme
+            return self.teach(collection, data, annotation, filename)
+        warnings = advice.warnings(self.store.snapshot(collection), scheme, regions, descriptions)
+        new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
+        ((reference, created),) = self.store.add_references(collection, [new])
+        frames = np.concatenate([description.frames[:, :3] for description in descriptions])
+        shown = frames[:: len(frames) // _KEYPOINTS_SHOWN + 1].astype(float) / signal.scale
+        taught = Taught(
+            id=reference.id,
+            labels=reference.labels,
+            descriptors=reference.descriptors,
+            warnings=warnings,
+            keypoints=shown.round(1).tolist(),
+        )
+        return taught, created
+
+    def edit(self, collection: str, id: str, annotation: Annotation) -> Reference:
+        """Learn a reference anew from its original, under the same id."""
+        filename = self.store.reference(collection, id).filename
+        data = self.store.original(collection, id)
+        new = teaching.describe(self.store, self.options, collection, data, annotation, filename)
+        return self.store.replace_reference(collection, id, new)
+
+    def atoms(self, collection: str, label: str, limit: int) -> list[Atom]:
+        from worker.atoms import strongest
+
+        return strongest(self.store, self.options, collection, label, limit)
