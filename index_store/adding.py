@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, select
@@ -144,7 +145,8 @@ def _insert(
     """Write the rows of the batch's references that have `numbers`. The regions of the others stay dead."""
     offsets = batch.offsets
     start = change.reserve_regions(offsets[-1]) if batch.first_region is None else batch.first_region
-    references, regions, sketches = [], [], []
+    references: list[dict[str, Any]] = []
+    regions, sketches = [], []
     for index, number in numbers.items():
         new, first = batch.references[index], start + offsets[index]
         references.append(

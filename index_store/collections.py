@@ -14,7 +14,7 @@ from index_store.jobs import Jobs
 from index_store.records import check_name
 from index_store.schema import channels, collections, files, models, references, segments, tail
 from insignia.errors import Conflict, NotFound
-from insignia.models import Collection, TrainedModel
+from insignia.models import Collection, TrainedModel, TrainResult
 
 _PURGED_AT_ONCE = 1000  # rows of each table
 _OWNED = (
@@ -102,9 +102,7 @@ def _summary(db: Connection, row: Record, *, figures: bool = False) -> Collectio
         .join(segments, segments.c.path == files.c.path)
         .where(segments.c.collection == row.id),
     )
-    live, unsealed, sealed_bytes = db.execute(
-        select(*(func.coalesce(query.scalar_subquery(), 0) for query in sums))
-    ).one()
+    live, unsealed, sealed_bytes = (db.scalar(query) or 0 for query in sums)
     return Collection(
         name=row.name,
         features=row.features,
@@ -123,6 +121,6 @@ def _trained(db: Connection, row: Record, figures: bool) -> TrainedModel | None:
     query = query.add_columns(models.c.meta) if figures else query
     if not (model := db.execute(query.where(models.c.collection == row.id)).first()):
         return None
-    shown = model.meta.get("figures") if figures else {"top1": model.top1}
+    shown = model.meta.get("figures") if figures else TrainResult(top1=model.top1)
     changes = row.edits - model.edits
     return TrainedModel(trained_at=model.created, changes=changes, pruned=model.pruned, figures=shown)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,7 @@ class Merging(Scrubbing):
                 dead = current_regions(self.root, db, owner).dead
             channel, sources, tiered = due
             if not tiered:
-                sources = [row for row in sources if self._dead_share(row, dead) >= DEAD_SHARE][:1]
+                sources = list(islice((r for r in sources if self._dead_share(r, dead) >= DEAD_SHARE), 1))
             if not sources:
                 return False
             with self.files.stage() as stage:

@@ -102,8 +102,17 @@ class Reader:
             model = Damaged(error.detail)  # voting and training can do without it
         basis = Basis(owner.id, owner.version, owner.edits, frozenset(sealed), regions.alive)
         return Snapshot(
-            *(owner.name, owner.features, owner.encoding, owner.label_count),
-            *(basis, regions, indexes, owner.salt, self._labels, model, self._catalog),
+            owner.name,
+            owner.features,
+            owner.encoding,
+            owner.label_count,
+            basis,
+            regions,
+            indexes,
+            owner.salt,
+            self._labels,
+            model,
+            self._catalog,
         )
 
     def _model(self, db: Connection, stored: dict[str, Record]) -> Model | None:

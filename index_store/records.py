@@ -65,6 +65,9 @@ class Basis:
     segments: frozenset[str]
     alive: NDArray[np.bool_]
 
+    def has(self, region: int) -> bool:
+        return region < len(self.alive) and bool(self.alive[region])
+
 
 def check_name(name: str) -> str:
     """Refuse a collection name that would be awkward in a URL or on a command line."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 
 from index_store import lookups, schema
 from index_store.change import Change
@@ -31,6 +31,15 @@ class Rewriting(Merging, Sealing, Models):
             return Basis(
                 owner.id, owner.version, owner.edits, paths, current_regions(self.root, db, owner).alive
             )
+
+    def replace_sketches(self, name: str, sketches: dict[int, bytes]) -> None:
+        """By region id. A region without a sketch, a deleted one among them, gets none."""
+        if sketches:
+            with self.change(name) as change:
+                table = schema.sketches
+                for region, data in sketches.items():
+                    own = table.c.collection == change.id, table.c.region == region
+                    change.db.execute(update(table).where(*own).values(data=data))
 
     def replace_entries(
         self,

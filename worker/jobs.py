@@ -65,10 +65,11 @@ def run_next(store: Store, options: Options, stop: threading.Event | None = None
         return False
     log.info("job %s started: %s of %s, attempt %d", lease.job, lease.kind, lease.collection, lease.attempt)
     stop = stop or threading.Event()
-    result = error = None
+    error = None
     try:
         with _renewing(store, lease):
             result = import_module(KINDS[lease.kind]).run(store, options, RunningJob(store, lease, stop))
+        store.finish_job(lease, result=result)
     except Interrupted:
         store.release_job(lease)
         return True
@@ -77,7 +78,8 @@ def run_next(store: Store, options: Options, stop: threading.Event | None = None
     except Exception as fault:
         log.exception("job %s failed", lease.job)
         error = f"The job failed on an unexpected {type(fault).__name__}. The worker's log has the details."
-    store.finish_job(lease, result=result, error=error)
+    if error:
+        store.finish_job(lease, error=error)
     log.info("job %s ended: %s", lease.job, error or "succeeded")
     return True
 
