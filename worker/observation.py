@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from worker import media
 from worker.features.base import Features, Scheme
-from worker.geometry import Patches, verify
+from worker.geometry import Patches
 from worker.matching import Index, Matches, match
 from worker.media import Signal
 from worker.stopwatch import Stopwatch
@@ -39,7 +40,7 @@ def match_all(
     with watch("search"):
         matches = {name: match(index, features, name, k, quality, exclude) for name in scheme.channels}
     with watch("geometry"):
-        patches = {name: verify(found, boxes) for name, found in matches.items()}
+        matches, patches = media.of(scheme).verify(index, boxes, matches)
     return Observation(signal, features, matches, patches)
 
 

@@ -3,8 +3,9 @@
 from index_store.store import Snapshot
 from insignia.errors import Conflict
 from insignia.models import Recognition, RecognizeOptions
-from worker import classifier, features, fusion, media, tally, voting
-from worker.observation import observe
+from worker import classifier, features, fusion, media
+from worker.findings import Finding
+from worker.observation import Observation, observe
 from worker.options import Options
 from worker.results import label_results
 from worker.stopwatch import Stopwatch
@@ -19,27 +20,28 @@ def recognize(snapshot: Snapshot, data: bytes, request: RecognizeOptions, option
             f"or `insignia train {snapshot.name}`, or ask with method=auto or method=vote."
         )
     wanted = frozenset(filter(None, map(snapshot.label_id, request.labels)))
-    rigid = scheme.purpose == "instances"
+    known = frozenset(snapshot.model.label_ids if model and snapshot.model else ())
+    medium, rigid = media.of(scheme), scheme.purpose == "instances"
+
+    def judge(observation: Observation) -> list[Finding]:
+        with watch("geometry" if rigid else "classify"):
+            votes = medium.vote(snapshot, scheme, observation, wanted)
+        if not (model and len(observation.features)):
+            return votes
+        with watch("classify"):
+            trained = fusion.classified(snapshot, model.predict(scheme, observation), wanted)
+            return trained if request.method == "snn" else fusion.fuse(votes, trained, known, rigid)
 
     with watch("decode"):
-        signal = media.decode(scheme, data, options)
+        signal = medium.decode(scheme, data, options)
     k = model.k if model else None
     observation = observe(
         snapshot, snapshot.regions.box, scheme, signal, k, options.search_quality, None, watch
     )
-    with watch("geometry" if rigid else "classify"):
-        findings = (voting.vote if rigid else tally.elect)(snapshot, observation, wanted)
-    if model and snapshot.model and len(observation.features):
-        with watch("classify"):
-            trained = fusion.classified(snapshot, model.predict(scheme, observation), wanted)
-            known = frozenset(snapshot.model.label_ids)
-            findings = trained if request.method == "snn" else fusion.fuse(findings, trained, known, rigid)
+    findings = medium.survey(snapshot, observation, judge)
     with watch("saliency"):
-        labels = label_results(snapshot, signal, findings, request)
-    return Recognition(
-        width=round(signal.width),
-        height=round(signal.height),
-        method=snapshot.encoding if model else "vote",
-        labels=labels,
-        timings_ms=watch.milliseconds(),
-    )
+        labels = label_results(snapshot, medium, signal, findings, request)
+    method = snapshot.encoding if model else "vote"
+    reply = Recognition(method=method, labels=labels, timings_ms=watch.milliseconds())
+    medium.measure(signal, reply)
+    return reply

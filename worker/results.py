@@ -4,9 +4,8 @@ import numpy as np
 
 from index_store.store import Snapshot
 from insignia.models import LabelResult, Match, RecognizeOptions
-from worker import saliency
 from worker.findings import Finding, Source, probability
-from worker.media import Signal
+from worker.media import Medium, Signal
 
 _MOST_MATCHES = 5
 _MOST_PAIRS = 200
@@ -29,7 +28,7 @@ def _matches(snapshot: Snapshot, signal: Signal, sources: list[Source], explain:
 
 
 def label_results(
-    snapshot: Snapshot, signal: Signal, findings: list[Finding], request: RecognizeOptions
+    snapshot: Snapshot, medium: Medium, signal: Signal, findings: list[Finding], request: RecognizeOptions
 ) -> list[LabelResult]:
     results: list[LabelResult] = []
     for finding in sorted(findings, key=lambda finding: -finding.odds):
@@ -38,15 +37,8 @@ def label_results(
             break
         if name is None or (request.labels and name not in request.labels):
             continue
-        result = LabelResult(
-            label=name,
-            score=score,
-            boxes=saliency.outlined_boxes(signal, finding),
-            matches=_matches(snapshot, signal, finding.sources, request.explain),
-        )
-        if request.saliency or not result.boxes:
-            grey = saliency.saliency_map(signal, finding)
-            result.boxes = result.boxes or saliency.salient_boxes(signal, finding, grey)
-            result.saliency = saliency.data_url(grey) if request.saliency else None
+        matches = _matches(snapshot, signal, finding.sources, request.explain)
+        result = LabelResult(label=name, score=score, matches=matches)
+        medium.locate(signal, finding, result, request.saliency)
         results.append(result)
     return results

@@ -35,8 +35,8 @@ class Scheme(Protocol):
         """Names of the descriptor kinds; each has a codebook file and an index of its own."""
 
     @property
-    def purpose(self) -> Literal["instances", "kinds"]:
-        """Whether it finds the same rigid object again, or things of the same kind."""
+    def purpose(self) -> Literal["instances", "kinds", "sounds"]:
+        """Whether it finds the same rigid object again, things of the same kind, or sounds."""
 
     def extract(self, pixels: NDArray[np.uint8], *, dense: bool = False) -> Features:
         """Describe (height, width, 3) RGB pixels, resizing inside as the scheme needs.

@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from index_store.store import Snapshot, Store
 
+from index_store.store import Snapshot, Store
 from insignia.errors import NotFound
 from worker import media
 from worker.features.base import Scheme
 from worker.learning import strangers
 from worker.media import Signal
 from worker.options import Options
-from worker.views import Rectangle, crop
+from worker.views import Rectangle
 
 FEWEST = 3  # files of a label: with fewer, too little is left when one is held out
 
@@ -38,12 +38,12 @@ def gather(
     store: Store, snapshot: Snapshot, scheme: Scheme, options: Options, mirror: bool = False
 ) -> list[Example]:
     """The references and the made-up strangers. Labels take turns, so any first part is balanced."""
-    examples = []
+    medium, examples = media.of(scheme), []
     for group, (path, regions) in enumerate(_files(store, snapshot).items()):
         for labels, box in _questions(snapshot, scheme, regions):
-            read = partial(_read, scheme, options, path, box)
+            read = partial(medium.cut, scheme, path, options, box)
             examples.append(Example(group, labels, tuple(regions), read))
-    examples += [Example(-1 - i, (), (), partial(strangers.picture, i)) for i in range(strangers.COUNT)]
+    examples += [Example(-1 - i, (), (), partial(medium.stranger, i)) for i in range(strangers.COUNT)]
     examples = _in_turns(examples)
     if mirror:
         return [e for one in examples for e in (one, replace(one, read=partial(_mirrored, one.read)))]
@@ -81,17 +81,6 @@ def _questions(
         yield tuple(sorted(shown)), None
     else:
         yield from ((tuple(sorted(labels)), box) for box, labels in by_box.items())
-
-
-def _read(scheme: Scheme, options: Options, path: Path, box: Rectangle | None) -> Signal:
-    data = path.read_bytes()
-    signal = media.decode(scheme, data, options)
-    if box is None or (box[2] >= signal.width and box[3] >= signal.height):
-        return signal
-    if signal.scale < 1:
-        signal = media.decode(scheme, data, options, whole=True)
-    x, y, width, height = (side * signal.scale for side in box)
-    return replace(signal, values=crop(signal.values, (x, y, width, height))[0], width=box[2], height=box[3])
 
 
 def _mirrored(read: Callable[[], Signal]) -> Signal:
