@@ -1,0 +1,30 @@
+import { send, storeKey } from "./http.js";
+import { ask } from "./ui/dialog.js";
+import { h } from "./ui/dom.js";
+import { checkbox, field } from "./ui/parts.js";
+
+let asking = null;
+
+/** Resolves to true once the service has accepted a key. Requests that are refused together share one dialog. */
+export function askForKey() {
+  return (asking ??= dialog().finally(() => (asking = null)));
+}
+
+function dialog() {
+  const input = h("input", { type: "password", required: true, autocomplete: "current-password" });
+  const lasting = h("input", { type: "checkbox" });
+  return ask({
+    title: "This service needs a key",
+    content: [
+      field("API key", input, "The one that it was started with, as --api-key or --recognize-key."),
+      checkbox("Remember it in this browser", lasting),
+    ],
+    action: "Unlock",
+    async submit() {
+      const key = input.value.trim();
+      if (!/^[!-~]+$/.test(key)) throw new Error("A key has only ASCII letters, digits and signs, and no spaces.");
+      await send("GET", "v1/collections", { key, query: { limit: 1 } });
+      storeKey(key, lasting.checked);
+    },
+  });
+}

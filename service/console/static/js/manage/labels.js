@@ -1,0 +1,42 @@
+// All labels, a page at a time. The service does the searching, so their number does not matter.
+import { thumbnail } from "../media/thumbnail.js";
+import { link } from "../routes.js";
+import { h } from "../ui/dom.js";
+import { count } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { pager } from "../ui/pager.js";
+import { card, empty, heading, linkButton } from "../ui/parts.js";
+
+export const PAGE_SIZE = 30;
+
+export function labelsPage(context) {
+  const { api, collection, medium, query, signal } = context;
+  const teach = linkButton(`Teach ${medium.some}`, link(collection.name, "teach"), { icon: "plus", kind: "primary" });
+  if (!collection.labels) {
+    return [heading("Labels"), card(null, empty("labels", "No labels yet",
+      `A label is the name of a thing to find. It appears here with the first ${medium.noun} that you teach under it.`, teach))];
+  }
+  const search = h("input", {
+    type: "search", placeholder: "Search labels", "aria-label": "Search labels", maxlength: 200,
+    value: query.get("search"), oninput,
+  });
+  const load = (cursor, until) => api.labels({ search: search.value.trim(), cursor, limit: PAGE_SIZE }, until);
+  const list = pager(signal, load, (labels, until) => labels.length
+    ? h("ul.tiles", labels.map((label) => tile(label, until)))
+    : empty("search", "No label matches", ["No name holds “", h("bdi", search.value.trim()), "”."]));
+  return [
+    heading("Labels", `${count(collection.labels, "label")} in ${collection.name}.`, h("div.search", icon("search"), search), teach),
+    list.element,
+  ];
+
+  function oninput() {
+    // In the address, so that the way back from a label leads to the same search.
+    history.replaceState(null, "", link(collection.name, "labels", search.value && { search: search.value }));
+    list.restart();
+  }
+
+  function tile({ id, name, references, sample, sample_box: box }, until) {
+    return h("li", h("a.tile", { href: link(collection.name, "label", { id }), title: name },
+      thumbnail(context, sample, box, until), h("bdi.clip", name), h("small.muted", count(references, "reference"))));
+  }
+}

@@ -1,0 +1,85 @@
+// The collection's classifier: training and pruning it, and how well it does.
+import { link } from "../routes.js";
+import { fill, h } from "../ui/dom.js";
+import { bytes, count, date, number, percent } from "../ui/format.js";
+import { localPager } from "../ui/pager.js";
+import { button, card, checkbox, empty, field, figures, heading, linkButton, meter, notice, table } from "../ui/parts.js";
+import { jobList } from "./jobs.js";
+
+const ROWS = 12;
+const share = (value) => (value == null ? "–" : h("span.share", meter(value), h("span.numeric", percent(value))));
+
+export function modelPage(context) {
+  const { api, medium, signal } = context;
+  const title = heading("Model", "Voting needs no training. A classifier on the same matches is more accurate, and tells kinds apart.");
+  if (!context.collection.references) {
+    return [title, card(null, empty("model", "Nothing to train on yet", `Teach a few ${medium.noun}s for each label first.`,
+      linkButton(`Teach ${medium.some}`, link(context.collection.name, "teach"), { kind: "primary" })))];
+  }
+  const [state, report] = [h("div.stack"), h("div.slot.columns")];
+  const jobs = jobList(context, ["train", "prune"], { summary, onend: async () => render(await api.show(signal)) });
+  render(context.collection);
+  return [title, state, jobs.element, report];
+
+  function render(collection) {
+    const { model } = collection;
+    fill(state,
+      card(null,
+        figures({
+          "Top-1, cross-validated": percent(model?.figures?.top1),
+          Labels: number(collection.labels),
+          References: number(collection.references),
+          Descriptors: number(collection.descriptors),
+          Index: bytes(collection.index_bytes),
+        }),
+        model?.changes > 0 && notice("warning",
+          `${count(model.changes, "change")} to the references since training. They count already, by voting; train again to get the most from them.`)),
+      h("div.columns", trainCard(collection), pruneCard(collection)));
+    fill(report, model?.figures && figureCards(collection, model.figures));
+  }
+
+  function trainCard({ model, features, encoding }) {
+    const mirror = h("input", { type: "checkbox" });
+    const train = async () => jobs.add(await api.train({ mirror: mirror.checked }));
+    return card(null,
+      h("div.row.apart", h("h2", "Train"), h("span.badge", `${features} · ${encoding}`)),
+      h("p.muted", model
+        ? `Trained ${date(model.trained_at)}. That model answers until a new one is ready.`
+        : "Not trained yet: the collection answers by voting. Training needs a few references for each label."),
+      h("div.row.controls",
+        !medium.sound && checkbox("Also learn mirror images", mirror),
+        button(model ? "Train again" : "Train", train, { kind: "primary" })));
+  }
+
+  function pruneCard({ model, descriptors }) {
+    const amount = h("input", { type: "number", min: 1, required: true, value: Math.ceil(descriptors / 10) });
+    const unit = h("select", { "aria-label": "Unit" }, h("option", "descriptors"), h("option", "atoms"));
+    const prune = async () => amount.reportValidity() && jobs.add(await api.prune({ [unit.value]: amount.valueAsNumber }));
+    return card(null,
+      h("div.row.apart", h("h2", "Prune"), model?.pruned && h("span.badge", "pruned")),
+      h("p.muted", "Shrinks the index to the patches (atoms) that the classifier needs. The originals stay, so it can be undone."),
+      h("div.row.controls",
+        h("div.amount", field("Keep", amount), unit),
+        h("div.row", model?.pruned && button("Undo pruning", async () => jobs.add(await api.undoPrune())), button("Prune", prune))));
+  }
+
+  function figureCards({ name }, { labels, confusions }) {
+    const named = (label) => h("a", { href: link(name, "labels", { search: label }) }, h("bdi", label));
+    const weakest = labels.toSorted((a, b) => a.precision + a.recall - b.precision - b.recall);
+    const paged = (rows, columns, cells) => localPager(signal, rows, ROWS, (items) => table(columns, items.map(cells)));
+    return labels.length > 0 && [
+      card("Labels, weakest first", paged(weakest, ["Label", "References", "Precision", "Recall"],
+        (each) => [named(each.label), number(each.references), share(each.precision), share(each.recall)])),
+      card("Most confused", confusions.length
+        ? paged(confusions, ["Label", "Mistaken for", "Times"], (each) => [named(each.label), named(each.mistaken_for), number(each.count)])
+        : h("p.muted", "In cross-validation, no label was mistaken for another.")),
+    ];
+  }
+}
+
+function summary({ kind, result }) {
+  if (kind === "train") return notice("success", "The new model is in use.");
+  if (!result?.rounds?.length) return notice("success", "The index is whole again.");
+  return table(["Round", "Atoms", "Descriptors", "Top-1"], result.rounds.map(({ atoms, descriptors, top1 }, at) =>
+    [at + 1, number(atoms), number(descriptors), share(top1)]));
+}

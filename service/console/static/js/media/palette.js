@@ -1,0 +1,23 @@
+// Bright enough to carry dark text, and to stand out on a photo in either theme.
+const COLOURS = ["#2dd4bf", "#fbbf24", "#f472b6", "#60a5fa", "#a3e635", "#fb923c", "#c4a1ff", "#f87171"];
+
+export const colour = (index) => COLOURS[index % COLOURS.length];
+
+/** A 256-step colour map, as RGBA bytes, through evenly spaced [r, g, b, a] stops. */
+export function ramp(stops) {
+  return Uint8ClampedArray.from({ length: 1024 }, (_, at) => {
+    const position = ((at >> 2) / 256) * (stops.length - 1);
+    const below = Math.floor(position);
+    const [from, to] = [stops[below][at & 3], stops[below + 1][at & 3]];
+    return from + (to - from) * (position - below);
+  });
+}
+
+/** Draw one level (0 to 255) a pixel through a colour map. */
+export function paint(canvas, width, height, levels, map) {
+  Object.assign(canvas, { width, height });
+  const image = new ImageData(width, height);
+  const [pixels, colours] = [new Uint32Array(image.data.buffer), new Uint32Array(map.buffer)];
+  levels.forEach((level, at) => (pixels[at] = colours[level]));
+  canvas.getContext("2d").putImageData(image, 0, 0);
+}

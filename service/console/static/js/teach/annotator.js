@@ -1,0 +1,98 @@
+// Saying what a file shows: its labels, boxes on it, or that it is a counter-example.
+// Teaching, correcting and editing a reference all use this.
+import { BOX_HELP, boxEditor } from "../media/box-editor.js";
+import { frame } from "../media/frame.js";
+import { colour } from "../media/palette.js";
+import { timeline } from "../media/timeline.js";
+import { ask } from "../ui/dialog.js";
+import { fill, h } from "../ui/dom.js";
+import { button, checkbox, iconButton } from "../ui/parts.js";
+import { labelInput } from "./label-input.js";
+
+/** What the fields say, as the API takes it. A box without a label has that of the first box. */
+export function finished({ labels, boxes, background }) {
+  if (background) return { labels: [], boxes: boxes.map(({ label, ...box }) => box), background };
+  const named = boxes.map((box) => ({ ...box, label: box.label?.trim() || boxes[0].label?.trim() }));
+  const whole = labels.filter((label) => label.trim());
+  if (named.length ? !named[0].label : !whole.length) {
+    throw new Error("Type a label, or mark this as a counter-example.");
+  }
+  return { labels: whole, boxes: named, background: false };
+}
+
+/** Edits `draft`, {labels, boxes, background}, in place. Gives the picture or sound, and the fields. */
+export function annotator({ api, medium }, shown, draft) {
+  const rows = h("div.stack.tight");
+  const editor = !medium.sound && boxEditor(shown, draft.boxes, boxesChanged);
+  const counter = h("input", { type: "checkbox", checked: draft.background, onchange: counterChanged });
+  const more = button("Add a label", addLabel, { icon: "plus", kind: "quiet" });
+  render();
+  return {
+    view: editor ? frame(shown, "The image to learn from", editor.element) : timeline(shown).element,
+    fields: h("div.stack.tight",
+      rows,
+      h("div.row", more, editor && button("Add a box", editor.add, { icon: "recognize", kind: "quiet" })),
+      checkbox("Counter-example: it shows none of the labels", counter),
+      editor && h("small.muted", BOX_HELP)),
+    focus: () => rows.querySelector("input:enabled")?.focus({ preventScroll: true }),
+  };
+
+  function render() {
+    if (!draft.labels.length && !draft.boxes.length) draft.labels.push("");
+    more.disabled = draft.background;
+    fill(rows, draft.boxes.map(boxRow), draft.labels.map(labelRow));
+  }
+
+  function row(name, value, placeholder, store, ...rest) {
+    const { element } = labelInput(api, {
+      "aria-label": name, disabled: draft.background, oninput: ({ target }) => store(target.value),
+      ...(draft.background ? { placeholder: "No label" } : { value, placeholder }),
+    });
+    return h("div.annotation", element, rest);
+  }
+
+  function boxRow(box, index) {
+    const name = `box ${index + 1}`;
+    return row(`Label of ${name}`, box.label, index ? "Same as box 1" : "Label", (text) => (box.label = text),
+      h("span.number", { style: { "--colour": colour(index) }, "aria-hidden": true }, index + 1),
+      iconButton("close", `Remove ${name}`, () => editor.remove(box)));
+  }
+
+  function labelRow(label, index) {
+    const remove = () => {
+      draft.labels.splice(index, 1);
+      render();
+    };
+    return row(index ? `Label ${index + 1}` : "Label", label, `Label of the whole ${medium.noun}`,
+      (text) => (draft.labels[index] = text),
+      draft.labels.length + draft.boxes.length > 1 && iconButton("close", `Remove label ${index + 1}`, remove));
+  }
+
+  function addLabel() {
+    draft.labels.push("");
+    render();
+    rows.lastChild.querySelector("input").focus();
+  }
+
+  // The first box takes over the label typed for the whole image, and the last hands it back.
+  function boxesChanged(removed) {
+    const [first] = draft.boxes;
+    if (first) first.label ||= removed ? removed.label : draft.labels.shift();
+    else if (removed.label) draft.labels.unshift(removed.label);
+    render();
+  }
+
+  function counterChanged() {
+    draft.background = counter.checked;
+    render();
+  }
+}
+
+/** The annotator in a dialog. `submit` gets the finished annotation. */
+export function annotate(context, shown, draft, { title, action, submit, after }) {
+  const { view, fields, focus } = annotator(context, shown, draft);
+  const content = h("div.workbench", h("div.stage", view), h("div.stack", fields, after));
+  const outcome = ask({ title, content, action, wide: true, submit: () => submit(finished(draft)) });
+  focus();
+  return outcome;
+}

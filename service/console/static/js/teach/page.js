@@ -1,0 +1,40 @@
+// Teach: files wait in a strip, and the chosen one is annotated. A folder or a zip becomes an import job.
+import { jobList } from "../manage/jobs.js";
+import { photograph } from "../media/camera.js";
+import { fill, h } from "../ui/dom.js";
+import { acceptFiles, chooseButton, dropZone } from "../ui/files.js";
+import { button, heading } from "../ui/parts.js";
+import { importArchive, importSummary, isArchive } from "./archive.js";
+import { lessons } from "./lessons.js";
+
+export function teachPage(context) {
+  const { collection, medium, signal } = context;
+  const imports = jobList(context, ["import"], { summary: (job) => importSummary(context, job) });
+  const bench = lessons(context);
+  const [tools, zone] = [h("div.row"), h("div.slot")];
+  acceptFiles(receive, signal);
+  fill(zone, dropZone("teach", `Drop ${medium.noun}s, a folder or a zip`,
+    "One good example is enough to start. A folder or a zip holds one folder for each label, or a CSV or COCO list.",
+    choices("primary")));
+  return [
+    heading("Teach", `What you teach to ${collection.name} is recognised at once, without training.`, tools),
+    zone, bench.element, imports.element,
+  ];
+
+  function choices(kind) {
+    const takePhoto = async () => receive([{ path: "", file: await photograph() }].filter(({ file }) => file));
+    return [
+      chooseButton("Choose files", { multiple: true, accept: `${medium.accept},.zip` }, receive, { icon: "upload", kind }),
+      chooseButton("Choose a folder", { webkitdirectory: true }, receive, { icon: "folder" }),
+      !medium.sound && button("Camera", takePhoto, { icon: "camera" }),
+    ];
+  }
+
+  async function receive(entries) {
+    if (isArchive(entries)) return importArchive(context, entries, imports.add);
+    if (!entries.length) return;
+    fill(zone);
+    if (!tools.hasChildNodes()) fill(tools, choices("plain"));
+    bench.add(entries.map(({ file }) => file));
+  }
+}

@@ -1,0 +1,100 @@
+"""What the journeys share: the console as a user handles it, and a photo to show it."""
+
+import base64
+from functools import cache
+
+from tests.pictures import clutter, encode, logo, paste
+
+# Dispatches a drop or a paste of files, as the browser does for the user.
+_HAND_OVER = """([type, files]) => {
+  const transfer = new DataTransfer();
+  for (const [name, data] of files) {
+    transfer.items.add(new File([Uint8Array.from(atob(data), (byte) => byte.charCodeAt())], name));
+  }
+  const options = { bubbles: true, cancelable: true, dataTransfer: transfer, clipboardData: transfer };
+  document.body.dispatchEvent(type === "drop" ? new DragEvent(type, options) : new ClipboardEvent(type, options));
+}"""
+
+
+@cache
+def photo():
+    """A scene of 640 x 480 with Acme and Globex in it, and the box of each."""
+    scene = clutter(1)
+    boxes = {
+        "Acme": paste(scene, logo(1), (170, 170), 0.9),
+        "Globex": paste(scene, logo(2), (460, 310), 0.8, 20),
+    }
+    return scene, boxes
+
+
+def teach(server, collection, image, label, name="mark.png"):
+    files = {"file": (name, image if isinstance(image, bytes) else encode(image))}
+    reply = server.http.post(f"/v1/collections/{collection}/references", files=files, data={"label": label})
+    return reply.raise_for_status().json()
+
+
+class Console:
+    def __init__(self, page, server, collection):
+        self.page, self.server, self.collection, self.faults = page, server, collection, []
+        self.dialog = page.get_by_role("dialog").last
+        self.found = page.locator(".result .name")
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on("console", self._logged)
+        page.on("request", self._requested)
+
+    def _logged(self, message):
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            self.faults.append(message.text)
+
+    def _requested(self, request):
+        if not request.url.startswith((self.server.url, "blob:", "data:")):
+            self.faults.append(f"asked another host: {request.url}")
+
+    def open(self, page):
+        self.page.goto(f"{self.server.url}/#/c/{self.collection}/{page}")
+        return self.settled()
+
+    def tab(self, name):
+        self.page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
+        self.heading(name).wait_for()
+        return self.settled()
+
+    def settled(self):
+        self.page.locator("main:not([inert]) h1").wait_for()
+        return self.page
+
+    def heading(self, name):
+        return self.page.get_by_role("heading", name=name, exact=True)
+
+    def button(self, name, within=None):
+        return (within or self.page).get_by_role("button", name=name, exact=True)
+
+    def choose(self, button, files):
+        with self.page.expect_file_chooser() as chooser:
+            self.button(button).click()
+        chooser.value.set_files(files)
+
+    def hand_over(self, files, how="drop"):
+        """`files` maps names to bytes."""
+        self.page.evaluate(
+            _HAND_OVER, [how, [(name, base64.b64encode(files[name]).decode()) for name in files]]
+        )
+
+    def recognize_photo(self, name="photo.png"):
+        self.open("recognize")
+        self.hand_over({name: encode(photo()[0])})
+        self.page.locator(".result").nth(1).wait_for()
+        return self.page
+
+    def place(self, element, width):
+        """Where an element lies over the picture, in pixels of a picture that wide."""
+        inner, outer = element.bounding_box(), self.page.locator(".frame").last.bounding_box()
+        shown = inner["x"] - outer["x"], inner["y"] - outer["y"], inner["width"], inner["height"]
+        return [value * width / outer["width"] for value in shown]
+
+    def get(self, path="", **query):
+        """What the API says of the collection."""
+        return self.server.http.get(f"/v1/collections/{self.collection}{path}", params=query).json()
+
+    def labels(self):
+        return {label["name"]: label["references"] for label in self.get("/labels")["items"]}

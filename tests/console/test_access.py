@@ -1,0 +1,110 @@
+"""Keys, the demo, the keyboard, phones, themes, and users' text."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.driving import photo, teach
+from tests.pictures import encode, logo
+
+MARKUP = '<img src=x onerror="alert(1)"> & [a/b]?#'
+
+
+def test_the_key_is_asked_for_and_then_a_demo_sample_is_recognised(visit, start_server):
+    server = start_server("--demo", "--api-key", "secret-1", "--recognize-key", "secret-2")
+    console = visit(server, "demo")
+    page = console.page
+
+    def unlock(key):
+        page.get_by_label("API key").fill(key)
+        page.keyboard.press("Enter")
+
+    page.goto(server.url)
+    unlock("guess")
+    expect(page.get_by_role("alert")).to_contain_text("The key is wrong")
+    page.keyboard.press("Escape")
+    console.button("Enter the key").click()
+    unlock("secret-2")
+    page.locator(".samples button").first.click()
+    expect(page.locator(".outline").first).to_be_visible()
+    assert "$INSIGNIA_API_KEY" in page.locator("pre").inner_text()
+    assert "secret" not in page.content()
+    expect(console.tab("Labels").get_by_role("alert")).to_contain_text("This key can only recognise")
+
+    console.button("Forget the key").click()
+    unlock("secret-1")
+    expect(page.locator(".tile img").first).to_be_visible()
+    page.reload()
+    expect(page.locator(".tile img").first).to_be_visible()
+
+
+def test_teaching_a_box_needs_only_the_keyboard(console):
+    page = console.open("labels")
+
+    def reach(target, key="Tab"):
+        target.wait_for()
+        for _ in range(30):
+            if target.evaluate("(element) => element === document.activeElement"):
+                return
+            page.keyboard.press(key)
+        pytest.fail(f"{key} never reaches {target}")
+
+    reach(page.get_by_role("link", name="Teach", exact=True))
+    page.keyboard.press("Enter")
+    reach(console.button("Choose files"))
+    with page.expect_file_chooser() as chooser:
+        page.keyboard.press("Enter")
+    chooser.value.set_files({"name": "a.png", "mimeType": "image/png", "buffer": encode(logo(3, (400, 400)))})
+    expect(page.get_by_label("Label", exact=True)).to_be_focused()
+    page.keyboard.type("Hooli")
+    reach(console.button("Add a box"))
+    for key in ("Enter", "ArrowRight", "ArrowRight", "Shift+ArrowDown"):
+        page.keyboard.press(key)
+    reach(console.button("Teach"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("link", name="Try it")).to_be_focused()
+    [reference] = console.get("/references", label="Hooli")["items"]
+    assert reference["boxes"] == [{"label": "Hooli", "x": 108, "y": 100, "width": 200, "height": 204}]
+
+
+def test_long_and_marked_up_names_stay_text_and_fit_a_phone(visit, server, collection):
+    label = MARKUP + "W" * 150
+    teach(server, collection, logo(1), label, "<b>mark.png")
+    teach(server, collection, logo(2), "שלום")
+    console = visit(server, collection, viewport={"width": 360, "height": 740}, has_touch=True)
+
+    def check(shown):
+        expect(shown.first).to_be_visible()
+        assert page.locator('img[src="x"], b').count() == 0
+        overflow = "(all) => all.map((each) => each.scrollWidth - each.clientWidth)"
+        assert set(page.locator("html, dialog").evaluate_all(overflow)) == {0}
+
+    page = console.recognize_photo("<b>photo.png")
+    check(page.get_by_text(label, exact=True))
+    check(page.get_by_text("<b>photo.png", exact=True))
+    console.button(f"Why: {label}").click()
+    check(console.dialog.get_by_text("<b>mark.png", exact=True))
+    console.button("Close").click()
+    console.tab("Teach")
+    console.hand_over({"<b>" + "W" * 100: encode(photo()[0])})
+    check(console.button("Add a box"))
+    check(console.tab("References").get_by_text("<b>mark.png", exact=True))
+    check(console.tab("Model").get_by_text("Not trained yet"))
+    console.tab("Labels").get_by_text(label, exact=True).click()
+    check(console.heading(label))
+    console.button("Delete").click()
+    check(console.heading(f"Delete {label}?"))
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(visit, server):
+    console = visit(server, color_scheme="dark")
+    page = console.page
+
+    def dark():
+        colour = console.settled().evaluate("getComputedStyle(document.body).backgroundColor")
+        return int(colour.removeprefix("rgb(").split(",")[0]) < 128
+
+    page.goto(f"{server.url}/#/collections")
+    assert dark()
+    console.button("Switch between light and dark").click()
+    page.reload()
+    assert not dark()

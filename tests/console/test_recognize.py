@@ -1,0 +1,130 @@
+"""Recognising, asking why, and correcting."""
+
+import json
+import subprocess
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests.console.driving import photo
+from tests.pictures import clutter, encode
+
+# The red of the heat map at a place, given as shares of its width and height.
+WARMTH = """(canvas, [x, y]) =>
+  canvas.getContext("2d").getImageData(x * canvas.width, y * canvas.height, 1, 1).data[0]"""
+
+
+def warmth(page, label):
+    x, y, width, height = photo()[1][label]
+    return page.locator("canvas.heat").evaluate(WARMTH, [(x + width / 2) / 640, (y + height / 2) / 480])
+
+
+def test_boxes_heat_maps_threshold_and_curl_line(console, tmp_path):
+    name = "it's a $(photo).png"
+    page = console.recognize_photo(name)
+    assert sorted(console.found.all_inner_texts()) == ["Acme", "Globex"]
+    for label, box in photo()[1].items():
+        assert console.place(page.locator(".anchor", has_text=label), 640) == pytest.approx(box, abs=12)
+    assert {"decode", "features", "search"} <= set(page.locator(".timings dt").all_text_contents())
+
+    (tmp_path / name).write_bytes(encode(photo()[0]))
+    line = page.locator("pre").inner_text()
+    answer = json.loads(
+        subprocess.check_output(line, shell=True, cwd=tmp_path, env={"PATH": "/usr/bin:/bin"})
+    )
+    assert [result["label"] for result in answer["labels"]] == console.found.all_inner_texts()
+    shown = [float(text) for text in page.locator(".result .score").all_inner_texts()]
+    assert shown == pytest.approx([result["score"] for result in answer["labels"]], abs=0.006)
+
+    assert min(warmth(page, "Acme"), warmth(page, "Globex")) > 80
+    both = page.locator("canvas.heat").element_handle()
+    page.locator(".finding", has_text="Acme").click()
+    both.wait_for_element_state("hidden")
+    assert warmth(page, "Acme") > 80 > warmth(page, "Globex")
+    expect(page.locator(".outline")).to_have_count(1)
+    page.get_by_role("checkbox", name="Heat map").uncheck()
+    expect(page.locator("canvas.heat")).to_have_count(0)
+
+    page.get_by_role("slider").fill("1")
+    expect(page.get_by_text("Lower the threshold to see it.")).to_be_visible()
+    expect(page.locator(".outline")).to_have_count(0)
+    expect(page.locator("pre")).to_contain_text("threshold=1")
+
+
+def test_paste_choose_and_photograph(console):
+    page = console.open("recognize")
+    console.hand_over({"stranger.png": encode(clutter(9))}, "paste")
+    expect(page.get_by_text("Nothing recognised")).to_be_visible()
+
+    # Browsers show no TIFF, and this one is stored on its side.
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    sideways = encode(photo()[0].rotate(90, expand=True), "TIFF", exif=exif)
+    console.choose("Choose an image", {"name": "scan.tif", "mimeType": "image/tiff", "buffer": sideways})
+    place = console.place(page.locator(".anchor", has_text="Acme"), 640)
+    assert place == pytest.approx(photo()[1]["Acme"], abs=12)
+    assert page.locator(".frame img").evaluate("(img) => img.decode().then(() => img.naturalWidth)") == 640
+
+    console.button("Camera").click()
+    console.button("Take photo").click()
+    expect(page.get_by_role("img", name="photo.jpg")).to_be_visible()
+
+
+def test_a_refusal_is_shown_in_the_servers_words(console):
+    page = console.open("recognize")
+    console.hand_over({"notes.jpg": b"not an image"})
+    refusal = console.server.http.post(
+        f"/v1/collections/{console.collection}/recognize", content=b"not an image"
+    )
+    expect(page.get_by_role("alert")).to_have_text(refusal.json()["detail"])
+
+    page.context.set_offline(True)
+    console.hand_over({"photo.png": encode(photo()[0])})
+    expect(page.get_by_role("alert")).to_contain_text("The service did not answer")
+    page.context.set_offline(False)
+    console.button("Try again").click()
+    expect(console.found).to_have_count(2)
+
+
+def test_why_joins_the_same_points_of_query_and_reference(console):
+    page = console.recognize_photo()
+    console.button("Why: Acme").click()
+    expect(console.dialog).to_contain_text("match the reference mark.png")
+    page.get_by_role("checkbox", name="Zoom to the matches").uncheck()
+    numbers = "(nodes, names) => nodes.map((node) => names.map((name) => Number(node.getAttribute(name))))"
+    query, reference = page.locator(".comparison > svg").evaluate_all(numbers, ["x", "y", "width"])
+    lines = page.locator("line.pair").evaluate_all(numbers, ["x1", "y1", "x2", "y2"])
+    left, top, side, _ = photo()[1]["Acme"]
+    assert len(lines) >= 10
+    for x1, y1, x2, y2 in lines:
+        x, y = (x1 - query[0]) * 640 / query[2], (y1 - query[1]) * 640 / query[2]
+        in_reference = (x2 - reference[0]) / reference[2], (y2 - reference[1]) / reference[2]
+        assert ((x - left) / side, (y - top) / side) == pytest.approx(in_reference, abs=0.15)
+
+
+def test_marking_as_nothing_changes_the_next_answer_and_can_be_undone(console):
+    console.recognize_photo()
+    console.button("Nothing: Acme").click()
+    expect(console.found).to_have_text(["Globex"])
+    [counter] = console.get("/references", background=True)["items"]
+    box = [counter["boxes"][0][key] for key in ("x", "y", "width", "height")]
+    assert box == pytest.approx(photo()[1]["Acme"], abs=12)
+
+    console.button("Undo").click()
+    expect(console.found).to_have_count(2)
+    assert console.get("/references", background=True)["items"] == []
+
+
+def test_confirming_then_relabelling_keeps_only_the_last_word(console):
+    page = console.recognize_photo()
+    console.button("Confirm: Acme").click()
+    expect(page.get_by_text("Taught as Acme.")).to_be_visible()
+    assert console.labels() == {"Acme": 2, "Globex": 1}
+
+    console.button("Relabel: Acme").click()
+    console.dialog.get_by_label("Label of box 1").fill("Initech")
+    console.button("Teach", console.dialog).click()
+    expect(console.found.filter(has_text="Initech")).to_be_visible()
+    assert sorted(console.found.all_inner_texts()) == ["Globex", "Initech"]
+    assert console.labels() == {"Acme": 1, "Globex": 1, "Initech": 1}
