@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from insignia.errors import TooLarge, Unavailable
-from service.problems import Refused
+from insignia.errors import Invalid, TooLarge, Unavailable
+from service.problems import ONE_FILE, Refused
 from service.settings import ServeSettings
 
-_UPLOADS = ("/recognize", "/references", "/preview", "/imports")
+_FORMS = ("/references", "/imports")
+_UPLOADS = (*_FORMS, "/recognize", "/preview")
 _BYTES_A_BOX = 4096  # a label of 200 escaped characters, and four numbers
 
 
@@ -20,6 +21,10 @@ class Load:
 
     requests: int = 0
     bytes: int = 0
+
+
+def is_form(headers: Headers) -> bool:
+    return headers.get("content-type", "").lower().startswith("multipart/form-data")
 
 
 def too_large(what: str, limit: int, flag: str) -> TooLarge:
@@ -40,8 +45,11 @@ class Admission:
         upload = scope["method"] == "POST" and scope["path"].endswith(_UPLOADS)
         archive = upload and scope["path"].endswith("/imports")
         limit, refusal = self._limit(upload, archive)
-        if int(Headers(scope=scope).get("content-length", 0)) > limit:
+        headers = Headers(scope=scope)
+        if int(headers.get("content-length", 0)) > limit:
             raise refusal
+        if upload and scope["path"].endswith(_FORMS) and not is_form(headers):
+            raise Invalid(ONE_FILE)
         if upload and load.requests >= settings.max_queue:
             raise Unavailable(
                 f"The queue is full, with {load.requests} requests. Retry shortly, or add workers."

@@ -60,7 +60,7 @@ def _boxes_under(boxes: list[LabelledBox], labels: list[str]) -> list[LabelledBo
 
 def _parse(adapter: TypeAdapter[Value], field: str, text: str) -> Value:
     try:
-        return adapter.validate_json(text)
+        return adapter.validate_json(text.removeprefix("\ufeff"))  # as Notepad saves it
     except ValidationError as error:
         raise Invalid(explain(error.errors(), field)) from None
 

@@ -8,13 +8,13 @@ import structlog
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
-from index_store.store import Store
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
+from index_store.store import Store
 from insignia.errors import Unavailable
 from service import VERSION, console, openapi, problems
 from service.admission import Admission, Load

@@ -5,15 +5,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Annotated, TypeVar
 
-import anyio
 from fastapi import Depends, Request
-from index_store.store import Store
 from starlette.requests import ClientDisconnect
 
+from index_store.store import Store
 from insignia.errors import Unavailable
 from service.dispatch import Dispatcher
 from service.dispatch.tasks import Result, Task
 from service.metrics import Metrics
+from service.pool import Pool
 from service.settings import ServeSettings
 
 Value = TypeVar("Value")
@@ -27,7 +27,7 @@ class Services:
     metrics: Metrics
     demo_pending: bool
     # Few at a time: a decoded image can take hundreds of megabytes.
-    painters: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(2))
+    painters: Pool = field(default_factory=lambda: Pool(2, "painter"))
 
 
 class Call:
@@ -45,7 +45,7 @@ class Call:
 
     async def paint(self, work: Callable[[], Value]) -> Value:
         """Decode or draw with Pillow, in this process."""
-        return await self._while_wanted(anyio.to_thread.run_sync(work, limiter=self.services.painters))
+        return await self._while_wanted(self.services.painters.run(work))
 
     def _seconds_left(self) -> float:
         deadline: float = self.request.scope["deadline"]

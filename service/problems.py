@@ -18,6 +18,9 @@ from insignia.models import Problem
 
 MEDIA_TYPE = "application/problem+json"
 CLIENT_GONE = 499  # as nginx logs it; nobody receives it
+ONE_FILE = (
+    "Send a multipart form with exactly one file, in the field `file`. With curl, write -F file=@photo.jpg."
+)
 
 log = structlog.get_logger(__name__)
 
@@ -60,8 +63,8 @@ def explain(errors: Sequence[Mapping[str, Any]], field: str = "") -> str:
             return "The body is not marked as JSON. Send it with the header Content-Type: application/json."
         if error["type"] == "json_invalid":
             return f"{field or 'The body'} is not valid JSON: {error['ctx']['error']}."
-        if "Expected UploadFile" in error["msg"]:
-            return "file: this field holds text, not a file. With curl, write -F file=@photo.jpg."
+        if error["type"] == "missing" and error["loc"] == ("body",):
+            return "The body is empty. Send a JSON object; /docs shows examples."
         path = [part for part in (field, *error["loc"]) if part not in ("", "body", "query", "path")]
         message = error["msg"].removeprefix("Value error, ")
         place = ".".join(str(part)[:60] for part in path)

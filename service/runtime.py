@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import structlog
-from index_store.store import Store
 
+from index_store.store import Store
 from insignia.errors import InsigniaError
 from worker.options import Options
 

@@ -9,8 +9,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import structlog
-from index_store.store import Store
 
+from index_store.store import Store
 from service import logs, runtime
 from service.job_process import die_with_parent, job_process
 from service.settings import WorkerSettings
@@ -47,16 +47,10 @@ def _take_requests(store: Store, settings: WorkerSettings, stop: threading.Event
 def _run_jobs(store: Store, settings: WorkerSettings, stop: threading.Event) -> None:
     os.nice(settings.job_niceness)
     os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # jobs give each core an image of its own
-    from worker.jobs import run_next
+    from worker.jobs import work
 
     _start_heartbeat(lambda: True, settings.alive_file)
-    while not stop.is_set():
-        try:
-            if not run_next(store, settings.options, stop):
-                stop.wait(0.25)
-        except Exception:  # a full disk, say: it may pass
-            log.exception("could not run the next job")
-            stop.wait(5)
+    work(store, settings.options, stop)
 
 
 def _start_heartbeat(beat: Callable[[], bool], alive_file: Path | None) -> None:

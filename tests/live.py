@@ -72,16 +72,13 @@ class Process:
         self.stop()
 
 
-class Server(Process):
-    """`insignia serve`. `http` is a client for it, with its --api-key if it has one."""
+class Api(Process):
+    """A command that serves the API. `http` is a client for it, with its key if it has one."""
 
-    def __init__(self, data, *flags, program=INSIGNIA, **options):
-        self.data, port = Path(data), free_port()
-        self.url = f"http://127.0.0.1:{port}"
-        key = flags[flags.index("--api-key") + 1] if "--api-key" in flags else None
+    def __init__(self, command, data, port, key=None, **options):
+        self.data, self.port, self.url = Path(data), port, f"http://127.0.0.1:{port}"
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
-        command = [*program, "serve", "--data", data, "--port", port, *flags]
         super().__init__(command, self.data.parent / f"serve-{port}.log", **options)
 
     def answers(self, path):
@@ -106,6 +103,16 @@ class Server(Process):
         return wait_for(ended)
 
 
+class Server(Api):
+    """`insignia serve`, on a free port."""
+
+    def __init__(self, data, *flags, program=INSIGNIA, **options):
+        port = free_port()
+        key = flags[flags.index("--api-key") + 1] if "--api-key" in flags else None
+        command = [*program, "serve", "--data", data, "--port", port, *flags]
+        super().__init__(command, data, port, key, **options)
+
+
 class Worker(Process):
     """`insignia worker`."""
 
@@ -120,8 +127,8 @@ class Worker(Process):
 class Redis(Process):
     """A redis-server that keeps nothing on disk."""
 
-    def __init__(self, folder):
-        port = free_port()
+    def __init__(self, folder, port=None):
+        port = port or free_port()
         self.url = f"redis://127.0.0.1:{port}"
         command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
         super().__init__(command, Path(folder) / f"redis-{port}.log")

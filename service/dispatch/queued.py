@@ -4,7 +4,6 @@ Only the API knows whether anyone still waits, and only it keeps the file when R
 """
 
 import asyncio
-import hashlib
 import math
 import time
 import uuid
@@ -20,14 +19,12 @@ from redis.backoff import NoBackoff
 from rq.job import Job
 from rq.results import Result as JobResult
 
-from insignia.errors import Invalid, Unavailable
+from insignia.errors import Unavailable
 from service.dispatch import Capacity
-from service.dispatch.redis_keys import TIMEOUTS, WORKERS, deaths_key, file_key, request_queue
+from service.dispatch.redis_keys import TIMEOUTS, WORKERS, file_key, request_queue
 from service.dispatch.tasks import Result, Task
 from service.problems import Refused
 
-MAX_DEATHS = 3
-QUARANTINE_SECONDS = 600
 _RESULT_SECONDS = 30
 
 log = structlog.get_logger(__name__)
@@ -47,12 +44,10 @@ class QueueDispatcher:
             "request_id": structlog.contextvars.get_contextvars().get("request_id"),
             "deadline": time.time() + seconds,
         }
-        digest = await asyncio.to_thread(hashlib.sha256, data or task.model_dump_json().encode())
-        deaths = deaths_key(digest.hexdigest())
         reply = None
         with _needing_redis():
             while reply is None:
-                reply = await self._attempt(message, data, deaths)
+                reply = await self._attempt(message, data)
         if "error" in reply:
             raise Refused(**reply["error"])
         result: Result = task.returns.model_validate(reply["result"])
@@ -66,27 +61,20 @@ class QueueDispatcher:
         await asyncio.gather(*self._cleanups)
         await self._redis.aclose()
 
-    async def _attempt(self, message: dict[str, Any], data: bytes, deaths: str) -> dict[str, Any] | None:
+    async def _attempt(self, message: dict[str, Any], data: bytes) -> dict[str, Any] | None:
         """A worker's reply, or None if the job was lost."""
-        if int(await self._redis.get(deaths) or 0) >= MAX_DEATHS:
-            raise Invalid(
-                f"{MAX_DEATHS} workers died on this file, so it is refused for {QUARANTINE_SECONDS // 60} "
-                "minutes. Save it again, smaller or in another format."
-            )
         await self._workers()
         job_id = uuid.uuid4().hex
         enqueuing = asyncio.ensure_future(asyncio.to_thread(self._enqueue, job_id, message, data))
         try:
             await asyncio.shield(enqueuing)
-            reply = await self._reply(job_id, deaths)
+            reply = await self._reply(job_id)
         finally:
             cleanup = asyncio.create_task(self._forget(job_id, enqueuing))
             self._cleanups.add(cleanup)
             cleanup.add_done_callback(self._cleanups.discard)
         if reply is None:
             message["again"] = True
-        else:
-            await self._redis.delete(deaths)
         return reply
 
     def _enqueue(self, job_id: str, message: dict[str, Any], data: bytes) -> None:
@@ -106,7 +94,7 @@ class QueueDispatcher:
             self._queue.enqueue_job(job, pipeline, at_front="again" in message)
             pipeline.execute()
 
-    async def _reply(self, job_id: str, deaths: str) -> dict[str, Any] | None:
+    async def _reply(self, job_id: str) -> dict[str, Any] | None:
         unclaimed = 0
         while True:
             # Asked first: a worker that answers and then leaves must not look as if it had died.
@@ -119,7 +107,6 @@ class QueueDispatcher:
                 continue
             if worker is not None:
                 log.warning("a worker died on this request", worker=worker.decode())
-                await self._redis.pipeline().incr(deaths).expire(deaths, QUARANTINE_SECONDS).execute()
                 return None
             await self._workers()
             # For a moment, a job is neither in the queue nor marked with its worker.

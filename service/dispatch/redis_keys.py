@@ -21,9 +21,9 @@ def file_key(job_id: str) -> str:
     return f"insignia:file:{job_id}"
 
 
-def deaths_key(digest: str) -> str:
-    """How many workers in a row died on one file."""
-    return f"insignia:deaths:{digest}"
+def signatures_key(digest: str) -> str:
+    """The workers that opened a file, and are not through with it."""
+    return f"insignia:signatures:{digest}"
 
 
 def request_queue(url: str, job_class: type[Job] = Job) -> Queue:

@@ -14,6 +14,7 @@ from rq.exceptions import DequeueTimeout
 from rq.job import Job
 
 from service import problems
+from service.dispatch.quarantine import signed_for
 from service.dispatch.redis_keys import ALIVE_SECONDS, WORKERS, file_key, request_queue
 from service.dispatch.tasks import TASKS
 
@@ -107,7 +108,10 @@ class RequestWorker:
         with structlog.contextvars.bound_contextvars(request_id=message["request_id"]):
             try:
                 task = TASKS[message["task"]].model_validate(message["fields"])
-                return {"result": task.run(self._engine, data).model_dump(mode="json")}
+                with signed_for(self._redis, self.name, data or task.model_dump_json().encode()):
+                    return {"result": task.run(self._engine, data).model_dump(mode="json")}
+            except RedisError:
+                raise  # the API queues it again, or says that Redis is down
             except Exception as error:
                 refused = problems.refusal(error)
                 return {"error": {"status": refused.status, "detail": refused.detail}}

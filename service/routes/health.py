@@ -14,12 +14,14 @@ from service.dispatch import Capacity
 router = APIRouter(tags=["health"])
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def alive() -> Health:
     """The process is alive."""
     return Health(status="alive", version=VERSION)
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 async def ready(call: Backend) -> Health:
     """It can answer at full speed. Otherwise this is a 503 that says why not."""

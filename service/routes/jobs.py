@@ -9,12 +9,12 @@ from insignia.errors import Invalid, UnsupportedMedia
 from insignia.models import Job, JobKind, JobStatus, Page, PruneOptions, TrainOptions
 from service.admission import too_large
 from service.backend import Backend, Call
-from service.routes.parameters import COLLECTION, Id, Name, Paging
+from service.routes.parameters import COLLECTION, Id, Name, OneFile, Paging
 
 router = APIRouter(tags=["jobs"])
 
 
-@router.post(COLLECTION + "/imports", status_code=202)
+@router.post(COLLECTION + "/imports", status_code=202, dependencies=[OneFile])
 def start_import(
     call: Backend,
     response: Response,

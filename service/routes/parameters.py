@@ -1,15 +1,17 @@
 """Parameters and bodies that several routes take."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, Path, Query
-from starlette.datastructures import UploadFile
+from fastapi import Depends, Path, Query, Request
+from starlette.datastructures import FormData, UploadFile
 
 from insignia.errors import Invalid
-from service.admission import too_large
+from service.admission import is_form, too_large
 from service.backend import Backend, Call
 from service.openapi import binary
+from service.problems import ONE_FILE
 
 COLLECTION = "/v1/collections/{name}"
 Name = Annotated[str, Path(description="The collection's name.", examples=["logos"])]
@@ -49,18 +51,30 @@ FILE_BODY: dict[str, Any] = {
 }
 
 
-async def read_file(call: Call) -> bytes:
+async def read_file(call: Call, query_options: Iterable[str] = ()) -> bytes:
     """The form's `file`, or else the whole body, whatever type it claims."""
     request = call.request
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+    if not is_form(request.headers):
         return checked(call, await request.body())
     async with request.form() as form:
-        files = form.getlist("file")
-        if len(files) != 1 or not isinstance(files[0], UploadFile):
-            raise Invalid(
-                "The form needs exactly one file, in the field `file`. With curl, write -F file=@photo.jpg."
-            )
-        return checked(call, await files[0].read())
+        for option in form.keys() & query_options:
+            raise Invalid(f"{option}: it is a query parameter, not a form field. Put ?{option}= in the URL.")
+        return checked(call, await only_file(form).read())
+
+
+def only_file(form: FormData) -> UploadFile:
+    """FastAPI would take the last of several, and lose the others without a word."""
+    files = form.getlist("file")
+    if len(files) != 1 or not isinstance(files[0], UploadFile):
+        raise Invalid(ONE_FILE)
+    return files[0]
+
+
+async def _one_file(request: Request) -> None:
+    only_file(await request.form())
+
+
+OneFile = Depends(_one_file)
 
 
 def checked(call: Call, data: bytes) -> bytes:

@@ -15,7 +15,7 @@ from insignia.models import Page
 from service.backend import Backend
 from service.openapi import binary
 from service.routes.parameters import FILE_BODY, Id, Name, read_file
-from service.routes.references import REFERENCES, original
+from service.routes.references import REFERENCES
 from service.settings import ServeSettings
 
 PREVIEW_SIDE = 1600
@@ -35,7 +35,7 @@ async def show_thumbnail(
     """The reference as an upright JPEG."""
 
     def paint() -> Response:
-        reference, data = call.store.reference(name, id), original(call.store, name, id)
+        reference, data = call.store.reference(name, id), call.store.original(name, id)
         if not box or media.is_sound(data):
             return _jpeg(images.decode(data, call.settings.max_pixels, size).image, size)
         left, top, right, bottom = _corners(box, reference.width, reference.height)

@@ -33,7 +33,7 @@ async def recognize(
     options = RecognizeOptions(
         threshold=threshold, limit=limit, labels=label, saliency=saliency, method=method, explain=explain
     )
-    data = await read_file(call)
+    data = await read_file(call, ("threshold", "limit", "saliency", "method", "explain"))
     recognition = await call.run(Recognize(collection=name, options=options), data)
     for stage, milliseconds in recognition.timings_ms.items():
         call.services.metrics.stages.labels(stage).observe(milliseconds / 1000)

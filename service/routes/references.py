@@ -5,15 +5,13 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, File, Form, Query, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
-from index_store.store import Store
 
-from insignia.errors import NotFound
 from insignia.models import LabelName, Page, Reference, ReferenceEdit, Taught
 from service import annotations
 from service.backend import Backend
 from service.dispatch.tasks import Edit, Teach
 from service.openapi import binary
-from service.routes.parameters import COLLECTION, Id, Name, Paging, checked
+from service.routes.parameters import COLLECTION, Id, Name, OneFile, Paging, checked
 
 REFERENCES = COLLECTION + "/references"
 _BOXES = '[{"label": "Acme", "x": 210, "y": 96, "width": 180, "height": 75}]'
@@ -24,6 +22,7 @@ router = APIRouter(tags=["references"])
 @router.post(
     REFERENCES,
     status_code=201,
+    dependencies=[OneFile],
     responses={200: {"model": Taught, "description": "Already taught, with the same annotation."}},
 )
 async def teach(
@@ -89,16 +88,7 @@ def download_reference(call: Backend, name: Name, id: Id) -> Response:
     reference = call.store.reference(name, id)
     disposition = f"inline; filename*=UTF-8''{quote(reference.filename or id, safe='')}"
     return Response(
-        original(call.store, name, id),
+        call.store.original(name, id),
         headers={"Content-Disposition": disposition},
         media_type=reference.media_type,
     )
-
-
-def original(store: Store, name: str, id: str) -> bytes:
-    try:
-        return store.original_path(name, id).read_bytes()
-    except FileNotFoundError:
-        raise NotFound(
-            "The reference's file is gone. Unless it was deleted just now, run `insignia check`."
-        ) from None

@@ -1,0 +1,114 @@
+"""The service under load, through Redis on loopback: two workers over one, then 64 clients for ten minutes.
+
+make bench-load DATA=../shared/data
+"""
+
+import argparse
+import csv
+import http.client
+import itertools
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import psutil
+
+from tests.live import INSIGNIA, Redis, Server, Worker
+
+PHOTOS = 30
+
+
+def drive(api, bodies, clients, watch=lambda: None):
+    """Each client takes the next body when it has its answer. Gives answers a second, statuses and times."""
+    statuses, seconds = [], []
+
+    def client():
+        with closing(http.client.HTTPConnection("127.0.0.1", api.port, timeout=120)) as connection:
+            for body in bodies:
+                sent = time.monotonic()
+                connection.request("POST", "/v1/collections/load/recognize", body)
+                reply = connection.getresponse()
+                reply.read()
+                statuses.append(reply.status)
+                seconds.append(time.monotonic() - sent)
+                time.sleep(int(reply.getheader("Retry-After", 0)))
+
+    start = time.monotonic()
+    with ThreadPoolExecutor(clients) as pool:
+        running = [pool.submit(client) for _ in range(clients)]
+        while wait(running, timeout=5).not_done:
+            watch()
+    for each in running:
+        each.result()
+    return statuses.count(200) / (time.monotonic() - start), Counter(statuses), seconds
+
+
+def best_rate(api, photos, rounds, client_counts, title):
+    rates = [drive(api, iter(photos * rounds), clients)[0] for clients in client_counts]
+    for clients, rate in zip(client_counts, rates, strict=True):
+        print(f"{title}, {clients} clients: {rate:.2f} answers/s", flush=True)
+    return max(rates)
+
+
+def soak(api, photos, clients, duration, processes):
+    end, memory, endless = time.monotonic() + duration, [], itertools.cycle(photos)
+    watched = {name: psutil.Process(each.process.pid) for name, each in processes.items()}
+    rate, statuses, seconds = drive(
+        api,
+        iter(lambda: next(endless) if time.monotonic() < end else None, None),
+        clients,
+        lambda: memory.append({name: each.memory_info().rss / 1e6 for name, each in watched.items()}),
+    )
+    percentiles = statistics.quantiles(seconds, n=100)
+    print(f"{clients} clients for {duration} s: {rate:.2f} answers/s, statuses {dict(statuses)}")
+    print(f"seconds to answer: median {percentiles[49]:.2f}, 99th percentile {percentiles[98]:.2f}")
+    print("resident MB, the median of each tenth of the run:")
+    tenths = [memory[i * len(memory) // 10 :][: max(1, len(memory) // 10)] for i in range(10)]
+    for name in watched:
+        medians = [statistics.median(sample[name] for sample in tenth) for tenth in tenths]
+        print(f"  {name:<9}", *(f"{median:4.0f}" for median in medians))
+    return rate
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--set", default="logos")
+    parser.add_argument("--rounds", type=int, default=4, help=f"passes over {PHOTOS} photos, for each worker")
+    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--clients", type=int, default=64)
+    parser.add_argument("--max-queue", type=int, default=100)
+    arguments = parser.parse_args()
+    lists, rounds = arguments.data / arguments.set, arguments.rounds
+    with (lists / "query.csv").open() as rows:
+        paths = sorted({row["path"] for row in csv.DictReader(rows)})
+    photos = [(lists / path).read_bytes() for path in paths[:: len(paths) // PHOTOS][:PHOTOS]]
+
+    with ExitStack() as stack:
+        data = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "data"
+        redis = stack.enter_context(Redis(data.parent))
+        api = stack.enter_context(Server(data, "--redis-url", redis.url, "--max-queue", arguments.max_queue))
+        first, second, jobs = (
+            stack.enter_context(Worker(data, redis.url, "--role", role))
+            for role in ("requests", "requests", "jobs")
+        )
+        first.wait(), second.wait(), api.wait()
+        subprocess.run([*INSIGNIA, "import", "load", lists / "reference.csv", "--url", api.url], check=True)
+        drive(api, iter(photos * 2), 4)  # also gives the last merge time to end
+
+        two = best_rate(api, photos, 2 * rounds, (2, 4, 16), "two workers")
+        processes = {"api": api, "redis": redis, "worker 1": first, "worker 2": second, "jobs": jobs}
+        held = soak(api, photos, arguments.clients, arguments.seconds, processes)
+        second.stop()
+        one = best_rate(api, photos, rounds, (2, 4), "one worker")
+    print(f"soak_over_best={held / max(two, held):.2f}")
+    print(f"two_over_one={two / one:.2f}")
+
+
+if __name__ == "__main__":
+    main()
