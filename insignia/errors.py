@@ -37,3 +37,11 @@ class Unavailable(InsigniaError):
 
 class DiskFull(InsigniaError):
     status = 507
+
+
+class Unreachable(Unavailable):
+    """Raised by the client: no answer came from the service at all."""
+
+
+class JobFailed(InsigniaError):
+    """Raised by the client: the job that it waited for failed or was cancelled."""

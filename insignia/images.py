@@ -149,8 +149,9 @@ def _ground(image: Image.Image) -> int:
     alpha = np.asarray(image.getchannel("A"))
     solid = np.pad(alpha > alpha.max() // 2, 1, mode="edge")
     inner = solid[:-2, 1:-1] & solid[2:, 1:-1] & solid[1:-1, :-2] & solid[1:-1, 2:]
-    outline = np.asarray(image.convert("L"))[solid[1:-1, 1:-1] & ~inner]
-    tolerated = 0.15 * len(outline)
-    if np.count_nonzero(outline > 205) <= tolerated:
+    grey = np.asarray(image.convert("L"))
+    outline, body = grey[solid[1:-1, 1:-1] & ~inner], grey[solid[1:-1, 1:-1]]
+    if np.count_nonzero(outline > 205) <= 0.15 * len(outline):
         return 255
-    return 0 if np.count_nonzero(outline < 50) <= tolerated else 128
+    # The body counts too: a dark mark cut out of a white page keeps a white fringe.
+    return 128 if max(np.mean(outline < 50), np.mean(body < 50)) > 0.15 else 0

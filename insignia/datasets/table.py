@@ -1,0 +1,163 @@
+"""Lists with the columns path,label,x,y,width,height, as spreadsheets save them and people type them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from insignia.datasets.samples import Gatherer, Listing, Rectangle, printable, skip
+from insignia.errors import Invalid
+
+_NAMES = {
+    "path": ("path", "filepath", "imagepath", "file", "filename", "image"),
+    "label": ("label", "class", "category"),
+    "x": ("x", "left", "xmin", "x1"),
+    "y": ("y", "top", "ymin", "y1"),
+    "width": ("width", "w"),
+    "height": ("height", "h"),
+    "right": ("right", "xmax", "x2"),
+    "bottom": ("bottom", "ymax", "y2"),
+}
+# Corners first: lists that have them give the image's own size as width and height.
+_BOXES = (("x", "y", "right", "bottom"), ("x", "y", "width", "height"))
+_LONGEST_TITLE = 100  # lines above the header
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \xa0\u202f\u2019])\d{3}(?:\1\d{3})*(?!\1)([.,]\d+)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    delimiter: str
+    cells: list[str]
+
+    def column(self, name: str) -> int | None:
+        return next((self.cells.index(each) for each in _NAMES[name] if each in self.cells), None)
+
+
+def find_header(text: str) -> Header | None:
+    for number, line in zip(range(1, _LONGEST_TITLE), io.StringIO(text, newline=""), strict=False):
+        for delimiter in ",;\t|":
+            row = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+            header = Header(number, delimiter, _plain(row))
+            if header.column("path") is not None and header.column("label") is not None:
+                return header
+    return None
+
+
+def read(text: str, name: str, find: Callable[[str], str | None]) -> Listing:
+    """`find` gives the file that a path cell means. A bad row is skipped, and named by its line."""
+    if not (header := find_header(text)):
+        raise Invalid(
+            f"{printable(name)} has no header row. Above its rows, add the line: path,label,x,y,width,height"
+        )
+    path_at, label_at = header.column("path") or 0, header.column("label") or 0
+    box_at = _box_columns(header, name)
+    gatherer = Gatherer()
+    rows = list(_rows(text, header))
+    decimal = _decimal_marks(
+        header, [row[at] for _, row in rows if row for at in box_at.values() if at < len(row)]
+    )
+    for line, row in rows:
+        written = row[path_at] if row and path_at < len(row) else ""
+        try:
+            if row is None:
+                raise ValueError("a quotation mark opens a cell and nothing closes it")
+            if any(row[len(header.cells) :]):
+                raise ValueError(
+                    f"the row has more cells than the header. "
+                    f"Put quotes around a cell that holds {header.delimiter!r}"
+                )
+            if not written:
+                raise ValueError("the row has no path")
+            if not (path := find(written)):
+                raise ValueError("there is no such file. A path starts from the list's own folder")
+            if label_at >= len(row):
+                raise ValueError(
+                    f"the row has no label cell. For a counter-example, end it with {header.delimiter!r}"
+                )
+            cells = {column: row[at] if at < len(row) else "" for column, at in box_at.items()}
+            gatherer.add(path, row[label_at], _box(cells, decimal), line)
+        except ValueError as error:
+            gatherer.skipped.append(skip(written or name, error, line))
+    return gatherer.listing()
+
+
+def _plain(row: list[str]) -> list[str]:
+    """Header cells without case, spaces, punctuation or a unit of pixels."""
+    return [re.sub(r"[(\[](px|pixels)[)\]]|[\W_]", "", cell.casefold()) for cell in row]
+
+
+def _box_columns(header: Header, name: str) -> dict[str, int]:
+    found = {column: at for column in _NAMES if (at := header.column(column)) is not None}
+    for column, at in found.items():
+        if header.cells.count(header.cells[at]) > 1:
+            raise Invalid(
+                f"{printable(name)}, line {header.line}: two columns are named {column}. Remove one."
+            )
+    for columns in _BOXES:
+        if all(column in found for column in columns):
+            return {column: found[column] for column in columns}
+    if len(found) > 2:
+        missing = ", ".join(column for column in _BOXES[1] if column not in found)
+        raise Invalid(
+            f"{printable(name)}, line {header.line}: the header has some columns of a box, "
+            f"but not {missing}. Give all of x, y, width and height, or none."
+        )
+    return {}
+
+
+def _rows(text: str, header: Header) -> Iterator[tuple[int, list[str] | None]]:
+    """Each row with its line; None for one whose open quote would swallow the rows below it."""
+    lines = io.StringIO(text, newline="").readlines()
+
+    def parse(start: int, strict: bool) -> tuple[list[str], int]:
+        rest = (lines[i] for i in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=header.delimiter, skipinitialspace=True, strict=strict)
+        return [cell.strip() for cell in next(reader)], reader.line_num
+
+    at = header.line
+    while at < len(lines):
+        try:
+            row, length = parse(at, strict=False)
+            if length > 1 or (at + 1 == len(lines) and lines[at].count('"') == 1):
+                parse(at, strict=True)
+        except csv.Error:
+            yield at + 1, None
+            length = 1
+        else:
+            if any(row) and _plain(row) != header.cells:  # lists that were joined repeat their header
+                yield at + 1, row
+        at += length
+
+
+def _decimal_marks(header: Header, cells: list[str]) -> set[str]:
+    """The marks that this list is known to use before decimals. Only they settle a value such as 1,234."""
+    shown = {mark for cell in cells if not _GROUPED.fullmatch(cell) for mark in ".," if mark in cell}
+    return shown or (set() if header.delimiter == ";" else {"."})
+
+
+def _box(cells: dict[str, str], decimal: set[str]) -> Rectangle | None:
+    if not any(cells.values()):
+        return None
+    x, y, third, fourth = (_number(column, cell, decimal) for column, cell in cells.items())
+    return (x, y, third - x, fourth - y) if "right" in cells else (x, y, third, fourth)
+
+
+def _number(column: str, cell: str, decimal: set[str]) -> float:
+    if not cell:
+        raise ValueError(f"the box has no {column}. Fill in all four of its cells, or none")
+    text = cell.replace("\u2212", "-").removesuffix("px").strip()
+    if grouped := _GROUPED.fullmatch(text):
+        mark, fraction = grouped.groups()
+        if fraction or mark not in ".," or text.count(mark) > 1:
+            text = text.replace(mark, "")
+        elif mark not in decimal:
+            raise ValueError(
+                f"{column} is {cell}, which may mean {text.replace(mark, '')} or {text.replace(',', '.')}. "
+                "Save numbers without thousands separators, and with one or two decimals"
+            )
+    if not _NUMBER.fullmatch(text := text.replace(",", ".")):
+        raise ValueError(f"{column} is {cell[:40]!r}, which is not a number of pixels")
+    return float(text)
