@@ -1,0 +1,117 @@
+"""Real SIFT descriptors from the photos of a data folder, and their true neighbours, cached on disk."""
+
+import csv
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from index_store.codebook import Codebook
+from index_store.entries import Entries
+from insignia.images import decode
+from worker.features import scheme
+from worker.options import Options
+
+Floats = NDArray[np.float32]
+Bytes = NDArray[np.uint8]
+
+_LEVELS = 512  # descriptors rest as bytes, on the scale that OpenCV uses
+_STEP = 2**17  # descriptors held as floats at once
+
+
+def photos(data: Path, listing: str) -> list[Path]:
+    """The photos that every set's `listing` (reference.csv or query.csv) names, shuffled."""
+    paths: set[Path] = set()
+    for table in data.glob(f"*/{listing}"):
+        with table.open(newline="") as rows:
+            paths.update(table.parent / row["path"] for row in csv.DictReader(rows))
+    found = sorted(path for path in paths if path.suffix.lower() in {".jpg", ".jpeg", ".png"})
+    if not found:
+        raise SystemExit(f"no photos are listed in {data}/*/{listing}")
+    return [found[i] for i in np.random.default_rng(0).permutation(len(found))]
+
+
+def as_floats(rows: Bytes) -> Floats:
+    return np.multiply(rows, np.float32(1 / _LEVELS), dtype=np.float32)
+
+
+def _warped(pixels: Bytes, rng: np.random.Generator) -> Bytes:
+    """A random crop under a random perspective, mirrored half the time."""
+    height, width = pixels.shape[:2]
+    corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    crop = np.abs(corners - rng.uniform(0, 0.25, (4, 2))) * (width, height)
+    size = (np.array([width, height]) * rng.uniform(0.8, 1.1)).astype(int)
+    target = corners[[1, 0, 3, 2]] if rng.random() < 0.5 else corners
+    transform = cv2.getPerspectiveTransform(crop.astype(np.float32), (target * size).astype(np.float32))
+    return cv2.warpPerspective(pixels, transform, tuple(size), flags=cv2.INTER_LINEAR)
+
+
+def _described(paths: list[Path]) -> Iterator[Bytes]:
+    """Each photo's descriptors, then those of ever more warped views."""
+    rng, sift = np.random.default_rng(0), scheme("sift", Options())
+    for view, path in ((view, path) for view in itertools.count() for path in paths):
+        pixels = np.asarray(decode(path.read_bytes()).image)
+        vectors = sift.extract(_warped(pixels, rng) if view else pixels).descriptors["sift"]
+        yield np.minimum(np.rint(vectors * _LEVELS), 255).astype(np.uint8)
+
+
+def base(data: Path, cache: Path, count: int) -> Bytes:
+    """`count` raw descriptors of the reference photos, mapped from the cache."""
+    path = cache / f"base-{count}.npy"
+    if not path.exists():
+        print(f"extracting {count:,} descriptors", flush=True)
+        partial = path.with_suffix(".partial")
+        rows = np.lib.format.open_memmap(partial, "w+", np.uint8, (count, 128))
+        filled = 0
+        for raw in _described(photos(data, "reference.csv")):
+            kept = raw[: count - filled]
+            rows[filled : filled + len(kept)] = kept
+            filled += len(kept)
+            if filled == count:
+                break
+        partial.rename(path)
+    return np.load(path, mmap_mode="r")
+
+
+def queries(data: Path, cache: Path, count: int) -> Floats:
+    """RootSIFT descriptors of the query photos, ten from each, so that few share a bucket."""
+    path = cache / f"queries-{count}.npy"
+    if not path.exists():
+        rng = np.random.default_rng(0)
+        images = itertools.islice(_described(photos(data, "query.csv")), count // 10)
+        np.save(path, np.concatenate([rng.permutation(raw)[:10] for raw in images]))
+    return as_floats(np.load(path))
+
+
+def true_neighbours(rows: Bytes, vectors: Floats, cache: Path, k: int = 10) -> NDArray[np.int64]:
+    """The rows of each vector's `k` nearest descriptors, by exhaustive search."""
+    import faiss
+
+    path = cache / f"truth-{len(rows)}-{len(vectors)}-{k}.npy"
+    if not path.exists():
+        print("finding the true neighbours", flush=True)
+        blocks = (as_floats(rows[start : start + _STEP]) for start in range(0, len(rows), _STEP))
+        heap = faiss.ResultHeap(len(vectors), k)
+        for number, block in enumerate(blocks):
+            distance, row = faiss.knn(vectors, block, k)
+            heap.add_result(distance, row + number * _STEP)
+        heap.finalize()
+        np.save(path, heap.I)
+    return np.load(path)
+
+
+def hashed(rows: Bytes, codebook: Codebook, cache: Path) -> Entries:
+    """The descriptors as the index holds them. Each one's region is its row."""
+    path = cache / f"entries-{len(rows)}-{codebook.id}.bin"
+    if not path.exists():
+        print(f"hashing {len(rows):,} descriptors", flush=True)
+        with path.with_suffix(".partial").open("wb") as file:
+            for start in range(0, len(rows), _STEP):
+                vectors = as_floats(rows[start : start + _STEP])
+                numbers = start + np.arange(len(vectors))
+                file.write(codebook.encode(vectors, numbers, numbers).to_bytes())
+        path.with_suffix(".partial").rename(path)
+    return Entries.from_bytes(path.read_bytes())
