@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from index_store.store import Snapshot, Store
 from joblib import cpu_count
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from index_store.store import Snapshot, Store
 from insignia.errors import Conflict
 from insignia.models import TrainOptions, TrainResult
 from worker import encodings, features
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from worker.jobs import RunningJob
 
 Report = Callable[[float], None]  # takes the share of a step that is done, and raises to cancel it
+Progress = Callable[[float, str], None]  # the same for a whole job, with a message
 _MOST_BYTES = 3 * 2**30  # of vectors; only the longest codebook encodings of many references reach it
 
 
@@ -44,15 +45,27 @@ _MOST_BYTES = 3 * 2**30  # of vectors; only the longest codebook encodings of ma
 class Trained:
     classifier: Classifier
     figures: TrainResult
+    held_out: sparse.csr_array  # (examples, labels) margins, each from a fit without the example's file
 
 
 def run(store: Store, options: Options, job: "RunningJob") -> dict[str, Any]:
-    def step(start: float, end: float, message: str) -> Report:
-        return lambda share: job.report(start + share * (end - start), message)
+    return train(store, store.snapshot(job.collection), options, TrainOptions(**job.parameters), job.report)
 
-    snapshot = store.snapshot(job.collection)
+
+def train(
+    store: Store,
+    snapshot: Snapshot,
+    options: Options,
+    request: TrainOptions,
+    progress: Callable[[float, str], None] = lambda share, message: None,
+) -> dict[str, Any]:
+    """Fit a model, swap it in, and give its figures."""
+
+    def step(start: float, end: float, message: str) -> Report:
+        return lambda share: progress(start + share * (end - start), message)
+
     scheme = features.scheme(snapshot.features, options)
-    examples = gather(store, snapshot, scheme, options, TrainOptions(**job.parameters).mirror)
+    examples = gather(store, snapshot, scheme, options, request.mirror)
     _labels(examples)  # refuse before the slow steps
     encoding = learn_encoding(snapshot, scheme, examples, step(0, 0.1, "Learning the dictionary"))
     boxes, quality = snapshot.regions.box, options.search_quality
@@ -62,11 +75,11 @@ def run(store: Store, options: Options, job: "RunningJob") -> dict[str, Any]:
         step(0.1, 0.85, "Describing the references"),
     )
     trained = fit(encoding, examples, vectors, snapshot.label_name, step(0.85, 0.98, "Fitting the labels"))
-    job.report(0.98, "Saving the model")
+    progress(0.98, "Saving the model")
     meta, arrays = trained.classifier.state()
     meta["figures"] = figures = trained.figures.model_dump()
     meta["pruned"] = bool(snapshot.model and snapshot.model.meta.get("pruned"))
-    store.save_model(job.collection, snapshot, meta, arrays, trained.classifier.label_ids.tolist())
+    store.save_model(name, snapshot, meta, arrays, trained.classifier.label_ids.tolist())
     return figures
 
 
@@ -140,7 +153,9 @@ def fit(
     figures.voted_labels = len({label for example in examples for label in example.labels}) - len(files)
     calibration = calibrate(fitted.held_out, truth)
     return Trained(
-        Classifier(encoding, fitted.weights, np.array(list(files), np.int64), calibration), figures
+        Classifier(encoding, fitted.weights, np.array(list(files), np.int64), calibration),
+        figures,
+        fitted.held_out,
     )
 
 
