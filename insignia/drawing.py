@@ -83,6 +83,8 @@ def _glow(strength: Image.Image) -> Image.Image:
 
 def _annotate(image: Image.Image, labels: Sequence[LabelResult], scale: float) -> None:
     unit = max(math.sqrt(image.width * image.height) / 300, 1.5)  # the width of a line
+    letters = max(round(5.5 * unit), 11)
+    tag_height = 1.5 * letters
     if any(label.saliency for label in labels):
         glow = _glow(heat(labels, image.size))
         image.paste(glow, mask=glow)
@@ -94,6 +96,9 @@ def _annotate(image: Image.Image, labels: Sequence[LabelResult], scale: float) -
             points = _outline(box, scale)
             outlines.append((points, colour))
             corner = min(x for x, _ in points) - unit / 2, min(y for _, y in points) - unit
+            lowest = max(y for _, y in points) + unit + tag_height
+            if corner[1] < tag_height and lowest < image.height:  # no room above: below, not over the thing
+                corner = corner[0], lowest
             names.append((_caption(label.label, box.score), colour, corner))
         if not label.boxes:
             names.append((_caption(label.label, label.score), colour, (3 * unit, 3 * unit)))
@@ -101,7 +106,7 @@ def _annotate(image: Image.Image, labels: Sequence[LabelResult], scale: float) -
         _stroke(image, points, colour, unit)
     taken: list[Corners] = []
     for text, colour, corner in names[:_MOST_NAMES]:
-        tag = _tag(text, colour, max(round(5.5 * unit), 11), image.width)
+        tag = _tag(text, colour, letters, image.width)
         taken.append(_free_place(tag.size, corner, image.size, taken))
         image.paste(tag, taken[-1][:2], tag)
 

@@ -6,6 +6,7 @@ A call is a generator. It yields a request and is sent the response, or yields a
 import functools
 import itertools
 import random
+import typing
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 from urllib.parse import quote
@@ -23,7 +24,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
 Steps = Generator[httpx.Request | float, Any, T]
-Pages = Callable[[str | None], Steps[Page[T]]]  # from a cursor to its page
 
 _LONGEST_PAUSE = 30.0
 _ERRORS = {
@@ -38,6 +38,10 @@ _ERRORS = {
         errors.DiskFull,
     )
 }
+
+
+class Pages(typing.Protocol[T]):
+    def __call__(self, cursor: str | None, /) -> Steps[Page[T]]: ...
 
 
 class _Method:

@@ -246,7 +246,7 @@ class Routes(Protocol):
             if job.status == "succeeded":
                 return job
             if job.status == "failed":
-                raise JobFailed(f"The {job.kind} job failed: {job.error}")
+                raise JobFailed(job.error or f"The {job.kind} job failed.")
             if job.status == "cancelled":
                 raise JobFailed(f"The {job.kind} job was cancelled.")
             if (left := deadline - time.monotonic()) <= 0:
