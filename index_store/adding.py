@@ -50,6 +50,14 @@ class Adding(Sealing):
         added = iter(self._add(owner.id, batch) if fresh else [])
         return [(next(known), False) if row else next(added) for row in rows]
 
+    def is_taught(self, name: str, data: bytes, annotation: Annotation) -> bool:
+        """Whether adding it would change nothing. Far quicker than describing the file to find out."""
+        original = original_name(data)
+        with self.catalog.read() as db:
+            owner = lookups.collection(db, name).id
+            ids = lookups.label_ids(db, owner, annotation.all_labels)
+            return bool(twin(db, owner, original, annotation, ids))
+
     def _add(self, collection: int, batch: _Batch) -> list[tuple[Reference, bool]]:
         with self.files.stage() as stage:
             self._prepare(stage, collection, batch)

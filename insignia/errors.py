@@ -45,3 +45,7 @@ class Unreachable(Unavailable):
 
 class JobFailed(InsigniaError):
     """Raised by the client: the job that it waited for failed or was cancelled."""
+
+
+# One file is at fault: a run over many can name it and go on.
+FILE_REFUSALS = (Invalid, TooLarge, UnsupportedMedia)

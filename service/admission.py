@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from insignia.errors import Invalid, TooLarge, Unavailable
 from service.problems import ONE_FILE, Refused
 from service.settings import ServeSettings
+from worker.limits import too_large
 
 _FORMS = ("/references", "/imports")
 _UPLOADS = (*_FORMS, "/recognize", "/preview")
@@ -25,11 +26,6 @@ class Load:
 
 def is_form(headers: Headers) -> bool:
     return headers.get("content-type", "").lower().startswith("multipart/form-data")
-
-
-def too_large(what: str, limit: int, flag: str) -> TooLarge:
-    size = f"{limit / 2**20:g} MiB" if limit >= 2**20 else f"{limit} bytes"
-    return TooLarge(f"The {what} is larger than the limit of {size}. Send a smaller one, or raise {flag}.")
 
 
 class Admission:

@@ -1,17 +1,15 @@
 """Annotations from a teaching form or an edit, checked against the limits before any work is queued."""
 
-import json
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from insignia.errors import Invalid, TooLarge
+from insignia.errors import Invalid
 from insignia.models import Annotation, LabelledBox, ReferenceEdit
-from service.admission import too_large
 from service.problems import explain
 from service.settings import Settings
+from worker.limits import check_annotation
 
-MAX_METADATA_DEPTH = 32
 _BOXES = TypeAdapter(list[LabelledBox])
 _METADATA = TypeAdapter(dict[str, Any])
 Value = TypeVar("Value")
@@ -72,33 +70,8 @@ def _checked(
     background: bool,
     metadata: dict[str, Any],
 ) -> Annotation:
-    for what, count in (("boxes", len(boxes)), ("labels", len(labels))):
-        if count > settings.max_boxes:
-            raise TooLarge(
-                f"{count} {what} are more than the limit of {settings.max_boxes}. "
-                "Send fewer, or raise --max-boxes."
-            )
-    _check_metadata(settings, metadata)
+    check_annotation(settings.options, len(labels), len(boxes), metadata)
     try:
         return Annotation(labels=labels, boxes=boxes, background=background, metadata=metadata)
     except ValidationError as error:
         raise Invalid(explain(error.errors())) from None
-
-
-def _check_metadata(settings: Settings, metadata: dict[str, Any]) -> None:
-    level: list[Any] = [metadata]
-    for _ in range(MAX_METADATA_DEPTH + 1):
-        level = [
-            inner
-            for outer in level
-            if isinstance(outer, dict | list)
-            for inner in (outer.values() if isinstance(outer, dict) else outer)
-        ]
-    if level:
-        raise Invalid(f"metadata: it is nested more than {MAX_METADATA_DEPTH} deep. Flatten it.")
-    try:
-        size = len(json.dumps(metadata, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode())
-    except ValueError:
-        raise Invalid("metadata: JSON cannot hold NaN, infinity or lone surrogates. Remove them.") from None
-    if size > settings.max_metadata_bytes:
-        raise too_large("metadata", settings.max_metadata_bytes, "--max-metadata-bytes")

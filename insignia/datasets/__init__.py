@@ -31,6 +31,9 @@ class Dataset(Listing):
     def read(self, sample: Sample) -> bytes:
         return self.tree.read(sample.path)
 
+    def size(self, sample: Sample) -> int:
+        return self.tree.size(sample.path) or 0
+
     def __enter__(self) -> Self:
         return self
 

@@ -23,7 +23,7 @@ class _File(BaseModel):
     references: list[dict[str, Any]]
 
 
-def write(samples: Iterable[Sample], settings: CollectionSettings | None = None) -> str:
+def write(samples: Iterable[Sample], settings: CollectionSettings | None = None) -> bytes:
     """One reference a line, so that it reads and compares well."""
     entries = (
         {"path": sample.path, "filename": sample.name, **sample.annotation.model_dump(exclude_defaults=True)}
@@ -31,7 +31,8 @@ def write(samples: Iterable[Sample], settings: CollectionSettings | None = None)
     )
     lines = ",\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries)
     collection = settings.model_dump_json() if settings else "null"
-    return f'{{"insignia": 1, "collection": {collection}, "references": [\n{lines}\n]}}\n'
+    text = f'{{"insignia": 1, "collection": {collection}, "references": [\n{lines}\n]}}\n'
+    return text.encode(errors="backslashreplace")  # which is also JSON's escape for a lone surrogate
 
 
 def read(document: Any, name: str, find: Callable[[str], str | None]) -> Listing:

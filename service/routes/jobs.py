@@ -7,9 +7,9 @@ from fastapi import APIRouter, File, Form, Query, Response, UploadFile
 
 from insignia.errors import Invalid, UnsupportedMedia
 from insignia.models import Job, JobKind, JobStatus, Page, PruneOptions, TrainOptions
-from service.admission import too_large
 from service.backend import Backend, Call
 from service.routes.parameters import COLLECTION, Id, Name, OneFile, Paging
+from worker.limits import too_large
 
 router = APIRouter(tags=["jobs"])
 

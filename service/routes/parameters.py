@@ -8,10 +8,11 @@ from fastapi import Depends, Path, Query, Request
 from starlette.datastructures import FormData, UploadFile
 
 from insignia.errors import Invalid
-from service.admission import is_form, too_large
+from service.admission import is_form
 from service.backend import Backend, Call
 from service.openapi import binary
 from service.problems import ONE_FILE
+from worker.limits import too_large
 
 COLLECTION = "/v1/collections/{name}"
 Name = Annotated[str, Path(description="The collection's name.", examples=["logos"])]
