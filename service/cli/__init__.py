@@ -7,13 +7,13 @@ import typer
 
 from insignia.errors import InsigniaError
 from service import VERSION
-from service.cli import serving, storage
+from service.cli import evaluating, managing, recognizing, serving, storage, transfer
 from service.settings import variable
 
 # Typer's own tracebacks print local variables, keys among them.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-serving.register(app)
-storage.register(app)
+for module in (serving, transfer, recognizing, evaluating, managing, storage):
+    module.register(app)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,207 @@
+"""Whole datasets into a collection, and whole collections out to disk."""
+
+import mimetypes
+import re
+import tempfile
+import zipfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from insignia import media
+from insignia.client import Client
+from insignia.datasets import Dataset, Sample, manifest
+from insignia.errors import Conflict, InsigniaError, Invalid, NotFound, TooLarge
+from insignia.models import Annotation, CollectionSettings, ImportResult, Job, Reference, Skipped
+
+Progress = Callable[[float], object]  # is told how many files are done
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_PART_FILES, _PART_BYTES = 2000, 256 * 2**20
+_SUSPICIOUS = 32 * 2**20  # a file this large is looked at before it is sent: it may be a video
+
+
+@dataclass(frozen=True)
+class _Part:
+    """An import job, and its samples by their paths in its archive."""
+
+    job: Job
+    samples: dict[str, Sample]
+
+
+def import_dataset(
+    client: Client, collection: str, dataset: Dataset, progress: Progress = lambda _: None
+) -> ImportResult:
+    """Teach a dataset of any size, as a series of import jobs. Calling it again goes on where it stopped."""
+    result = ImportResult(skipped=dataset.skipped)
+    running: deque[_Part] = deque()
+
+    def finish() -> None:
+        part, before = running[0], result.imported + result.existing + len(result.skipped)
+        before -= len(dataset.skipped)
+        job = client.wait(
+            part.job, on_progress=lambda now: progress(before + now.progress * len(part.samples))
+        )
+        running.popleft()
+        outcome = ImportResult.model_validate(job.result)
+        result.imported += outcome.imported
+        result.existing += outcome.existing
+        for each in outcome.skipped:
+            sample = part.samples.get(each.path)
+            result.skipped.append(sample.skip(each.cause) if sample else each)
+
+    try:
+        for samples in _divide(dataset):
+            for part in _start(client, collection, dataset, samples, result.skipped):
+                running.append(part)
+                if len(running) > 1:  # one part is sent while the one before it is taught
+                    finish()
+        while running:
+            finish()
+    except BaseException:
+        with suppress(InsigniaError):
+            for part in running:
+                client.cancel_job(part.job)
+        raise
+    result.skipped.sort(key=lambda each: each.line or 0)
+    return result
+
+
+def suggest_settings(dataset: Dataset) -> CollectionSettings:
+    """Those of the collection that it was exported from; else the defaults for its kind of file."""
+    if dataset.settings:
+        return dataset.settings
+    balance = 0
+    for sample in dataset.samples[:: len(dataset.samples) // 20 + 1]:
+        with suppress(Invalid):
+            start = dataset.tree.read(sample.path, 64)
+            balance += media.is_sound(start) - media.is_image(start)
+    return CollectionSettings(features="audio" if balance > 0 else "sift")
+
+
+def export(client: Client, collection: str, target: Path, progress: Progress = lambda _: None) -> int:
+    """Write the originals and their list to a new folder or zip, whole or not at all. Gives their number."""
+    about = client.collection(collection)
+    settings = CollectionSettings.model_validate({"features": about.features, "encoding": about.encoding})
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise Conflict(f"{target} exists already. Name a new folder or zip.")
+
+    def fetch(reference: Reference) -> tuple[Reference, bytes | None]:
+        try:
+            return reference, client.reference_file(collection, reference.id)
+        except NotFound:  # deleted meanwhile
+            return reference, None
+
+    samples: list[Sample] = []
+    with _writer(target) as write:
+        for reference, data in in_order(fetch, client.references(collection), 4):
+            if data is not None:
+                samples.append(_exported(reference, len(samples) + 1))
+                write(samples[-1].path, data)
+                progress(len(samples))
+        write(manifest.NAME, manifest.write(samples, settings))
+    return len(samples)
+
+
+def in_order(work: Callable[[Item], Value], items: Iterable[Item], threads: int) -> Iterator[Value]:
+    """`map` in threads. Unlike an executor's own, it runs only a little ahead of its consumer."""
+    pending: deque[Future[Value]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) >= 4 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _divide(dataset: Dataset) -> Iterator[list[Sample]]:
+    part: list[Sample] = []
+    size = 0
+    for sample in dataset.samples:
+        part.append(sample)
+        size += dataset.size(sample)
+        if len(part) >= _PART_FILES or size >= _PART_BYTES:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
+
+
+def _start(
+    client: Client, collection: str, dataset: Dataset, samples: list[Sample], skipped: list[Skipped]
+) -> Iterator[_Part]:
+    """Send the samples as one archive, or as several where the service finds that one too large."""
+    packed: dict[str, Sample] = {}
+    with tempfile.TemporaryFile() as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            for sample in samples:
+                path = _safe_path(len(packed) + 1, sample.name)
+                try:
+                    archive.writestr(path, _read(dataset, sample))
+                    packed[path] = sample
+                except Invalid as error:
+                    skipped.append(sample.skip(error.detail))
+            listed = (replace(sample, path=path, filename=sample.name) for path, sample in packed.items())
+            archive.writestr(manifest.NAME, manifest.write(listed))
+        file.seek(0)
+        try:
+            parts = [_Part(client.import_archive(collection, file), packed)] if packed else []
+        except TooLarge as error:
+            parts, rest = [], list(packed.values())
+            if len(rest) == 1:
+                skipped.append(rest[0].skip(error.detail))
+            else:
+                for half in rest[: len(rest) // 2], rest[len(rest) // 2 :]:
+                    yield from _start(client, collection, dataset, half, skipped)
+    yield from parts
+
+
+def _read(dataset: Dataset, sample: Sample) -> bytes:
+    if dataset.size(sample) > _SUSPICIOUS and not media.media_type(dataset.tree.read(sample.path, 64)):
+        raise Invalid("The file is neither an image nor a sound.")
+    return dataset.read(sample)
+
+
+def _safe_path(number: int, name: str) -> str:
+    """Unique, recognisable, and valid on every system, whatever the name holds."""
+    return f"files/{number:06}-" + re.sub(r"[^A-Za-z0-9._-]+", "_", name)[-100:].rstrip(".")
+
+
+def _exported(reference: Reference, number: int) -> Sample:
+    boxed = {box.label for box in reference.boxes}
+    annotation = Annotation(
+        labels=[label for label in reference.labels if label not in boxed],
+        boxes=reference.boxes,
+        background=reference.background,
+        metadata=reference.metadata,
+    )
+    name = reference.filename or "upload"
+    name += "" if "." in name else mimetypes.guess_extension(reference.media_type) or ""
+    return Sample(_safe_path(number, name), annotation, filename=reference.filename)
+
+
+@contextmanager
+def _writer(target: Path) -> Iterator[Callable[[str, bytes], object]]:
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as scratch:
+        draft = Path(scratch, "draft")
+        if target.suffix.lower() == ".zip" and not target.is_dir():
+            with zipfile.ZipFile(draft, "w") as archive:
+                yield archive.writestr
+            draft.rename(target)
+        else:
+            (draft / "files").mkdir(parents=True)
+            yield lambda path, data: (draft / path).write_bytes(data)
+            target.mkdir(exist_ok=True)
+            for name in ("files", manifest.NAME):  # into the folder, as a shell may be standing in it
+                (draft / name).rename(target / name)

@@ -1,0 +1,99 @@
+"""`insignia evaluate`."""
+
+import json
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from insignia import metrics
+from insignia.errors import InsigniaError, Invalid
+from service.cli import remote
+from service.cli.remote import URL, CollectionName, Images, Json, Key, Parallel, TextEncoding, Url, say
+
+if TYPE_CHECKING:
+    from insignia.client import Client
+    from insignia.evaluation import Evaluation
+
+
+def evaluate(
+    collection: CollectionName,
+    lists: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="CSV...", help="Labelled queries, in any form that `import` reads. Several count as one."
+        ),
+    ],
+    method: remote.MethodOption = "auto",
+    report: Annotated[
+        Path | None, typer.Option(help="Write an HTML page, with curve and pictures.", dir_okay=False)
+    ] = None,
+    mistakes: Annotated[int, typer.Option(help="How many of the worst to show.", min=0)] = 12,
+    as_json: Json = False,
+    encoding: TextEncoding = "utf-8",
+    images: Images = None,
+    parallel: Parallel = 4,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """Measure a collection on files that it was not taught. A row with no label is a stranger."""
+    from insignia import datasets, evaluation
+
+    with remote.connected(url, api_key) as client, ExitStack() as stack:
+        sets = [stack.enter_context(datasets.read(path, encoding, images=images)) for path in lists]
+        client.collection(collection)
+        if report:
+            report.parent.mkdir(parents=True, exist_ok=True)
+        with remote.progress("Asking", sum(len(each.samples) for each in sets)) as show:
+            outcome = evaluation.evaluate(client, collection, sets, method, parallel, show)
+        remote.show_skipped(outcome.skipped)
+        if not outcome.answers:
+            raise Invalid("There is no query to ask.")
+        _warn_of_untaught(client, outcome)
+        if as_json:
+            print(json.dumps(outcome.summary()))
+        else:
+            _show(outcome, mistakes)
+        if report:
+            from insignia.report import render
+
+            report.write_text(render(client, outcome, mistakes), "utf-8")
+            remote.note(f"Wrote {report}.")
+    remote.finish(len(outcome.answers), len(outcome.skipped))
+
+
+def _show(outcome: "Evaluation", mistakes: int) -> None:
+    figures, answers = outcome.figures, outcome.answers
+    say(
+        f"{outcome.collection}, method={outcome.method}: {figures.known:,} known, "
+        f"{remote.count(figures.strangers, 'stranger')}"
+    )
+    shares = ((name, share) for name, share in figures.shares().items() if share is not None)
+    remote.table((name, f"{share:.3f}", metrics.MEANINGS[name]) for name, share in shares)
+    wrong = metrics.mistakes(answers)
+    if worst := [(outcome.queries[at].sample.path, answers[at]) for at in wrong[:mistakes]]:
+        say()
+        say(f"Worst mistakes, {len(worst):,} of {len(wrong):,}:")
+        rows = [(f"{a.score:.2f}", a.label or "-", ", ".join(a.truth) or "-", path) for path, a in worst]
+        remote.table([("score", "answer", "truth", "file"), *rows], "  ")
+
+
+def _warn_of_untaught(client: "Client", outcome: "Evaluation") -> None:
+    """A label that is spelt another way in the list would otherwise look like a fault of recognition."""
+    untaught = {label for answer in outcome.answers for label in answer.truth}
+    untaught -= {answer.label for answer in outcome.answers}
+    with suppress(InsigniaError):  # a key that can only recognise cannot list labels
+        if untaught and (untaught := untaught - {label.name for label in client.labels(outcome.collection)}):
+            names = ", ".join(map(repr, sorted(untaught)[:5])) + (", ..." if len(untaught) > 5 else "")
+            remote.note(f"warning: {outcome.collection} was never taught {names}: those queries must fail.")
+
+
+def register(app: typer.Typer) -> None:
+    remote.add(
+        app,
+        "evaluate",
+        evaluate,
+        "logos query.csv",
+        "logos query.csv unrelated.csv --method vote --report report.html",
+    )

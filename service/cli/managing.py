@@ -1,0 +1,144 @@
+"""`insignia train`, `prune`, `jobs` and `collections`."""
+
+import json
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from insignia.models import Job, PruneResult, TrainResult
+from service.cli import remote
+from service.cli.remote import URL, CollectionName, Json, Key, Url, count, say
+
+if TYPE_CHECKING:
+    from insignia.client import Client
+
+_SHOWN = 10
+Wait = Annotated[bool, typer.Option(help="Follow the job to its end, or only print its id.")]
+
+
+def train(
+    collection: CollectionName,
+    mirror: Annotated[bool, typer.Option("--mirror", help="Also learn each reference flipped.")] = False,
+    wait: Wait = True,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """Fit the classifier, and show its cross-validated figures. The old one answers meanwhile."""
+    with remote.connected(url, api_key) as client:
+        job = client.train(collection, mirror=mirror)
+        result = TrainResult.model_validate(_follow(client, job, "Training", wait, as_json))
+    top1 = "" if result.top1 is None else f" Cross-validated top1: {result.top1:.3f}."
+    say(f"Trained {count(len(result.labels), 'label')} of {collection}.{top1}")
+    if result.voted_labels:
+        say(f"Left on voting, for too few references: {count(result.voted_labels, 'label')}.")
+    weakest = sorted(result.labels, key=lambda each: each.precision + each.recall)[:_SHOWN]
+    rows = [(e.label, e.references, f"{e.precision:.2f}", f"{e.recall:.2f}") for e in weakest]
+    _section(("weakest labels", "references", "precision", "recall"), rows)
+    pairs = [(each.label, each.mistaken_for, each.count) for each in result.confusions[:_SHOWN]]
+    _section(("label", "taken for", "times"), pairs)
+
+
+def prune(
+    collection: CollectionName,
+    atoms: Annotated[int | None, typer.Option(help="Keep this many patches.", min=1)] = None,
+    descriptors: Annotated[int | None, typer.Option(help="Keep this many descriptors.", min=1)] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Bring back what pruning removed.")] = False,
+    wait: Wait = True,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """Shrink the index to the patches that the classifier needs."""
+    if sum(map(bool, (atoms, descriptors, undo))) != 1:
+        raise typer.BadParameter("give one of --atoms, --descriptors and --undo")
+    with remote.connected(url, api_key) as client:
+        before = client.collection(collection)
+        job = (
+            client.undo_prune(collection)
+            if undo
+            else client.prune(collection, atoms, descriptors=descriptors)
+        )
+        result = PruneResult.model_validate(
+            _follow(client, job, "Restoring" if undo else "Pruning", wait, as_json)
+        )
+        after = client.collection(collection)
+    say(
+        f"{collection} went from {before.descriptors:,} to {count(after.descriptors, 'descriptor')}, "
+        f"and its index from {before.index_bytes / 1e6:,.1f} to {after.index_bytes / 1e6:,.1f} MB."
+    )
+    rows = [
+        (f"{each.atoms:,}", f"{each.descriptors:,}", "-" if each.top1 is None else f"{each.top1:.3f}")
+        for each in result.rounds
+    ]
+    _section(("atoms", "descriptors", "top1"), rows)
+
+
+def jobs(
+    collection: Annotated[str | None, typer.Argument(help="Only this collection's.")] = None,
+    cancel: Annotated[str | None, typer.Option(help="Stop this job.", metavar="ID")] = None,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """List the 50 newest jobs, or cancel one."""
+    with remote.connected(url, api_key) as client:
+        found = [client.cancel_job(cancel)] if cancel else list(islice(client.jobs(collection), 50))
+    rows = [
+        (j.id, j.kind, j.collection, j.status, f"{j.progress:.0%}", j.error or j.message or "") for j in found
+    ]
+    _listing(("id", "kind", "collection", "status", "done", ""), rows, found if as_json else None)
+
+
+def collections(as_json: Json = False, url: Url = URL, api_key: Key = None) -> None:
+    """List the collections."""
+    with remote.connected(url, api_key) as client:
+        found = list(client.collections())
+    rows = [
+        (
+            *(each.name, each.features, each.encoding),
+            *(f"{number:,}" for number in (each.labels, each.references, each.descriptors)),
+            f"{count(each.model.changes, 'change')} ago" if each.model else "never",
+        )
+        for each in found
+    ]
+    header = ("name", "features", "encoding", "labels", "references", "descriptors", "trained")
+    _listing(header, rows, found if as_json else None)
+
+
+def _follow(client: "Client", job: Job, title: str, wait: bool, as_json: bool) -> dict[str, Any]:
+    """The job's result, where it is still to be shown. Otherwise this ends the command."""
+    if not wait:
+        print(job.model_dump_json() if as_json else job.id)
+        raise typer.Exit
+    try:
+        with remote.progress(title) as show:
+            job = client.wait(job, on_progress=lambda now: show(now.progress, now.message or now.status))
+    except KeyboardInterrupt:
+        client.cancel_job(job)
+        raise
+    if as_json:
+        print(json.dumps(job.result))
+        raise typer.Exit
+    return job.result or {}
+
+
+def _section(header: tuple[str, ...], rows: list[Any]) -> None:
+    if rows:
+        say()
+        remote.table([header, *rows])
+
+
+def _listing(header: tuple[str, ...], rows: list[Any], as_json: list[Any] | None) -> None:
+    if as_json is None:
+        remote.table([header, *rows])
+    for model in as_json or ():
+        print(model.model_dump_json())
+
+
+def register(app: typer.Typer) -> None:
+    remote.add(app, "train", train, "logos", "flowers --mirror --no-wait")
+    remote.add(app, "prune", prune, "logos --descriptors 100000", "logos --undo")
+    remote.add(app, "jobs", jobs, "logos", "--cancel 5f0c2b")
+    remote.add(app, "collections", collections, "--url http://localhost:8001")

@@ -1,0 +1,94 @@
+"""`insignia import` and `insignia export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from insignia.errors import Invalid, NotFound
+from insignia.models import CollectionSettings, Encoding, FeatureScheme
+from service.cli import remote
+from service.cli.remote import URL, CollectionName, Images, Json, Key, TextEncoding, Url, count
+
+
+def import_(
+    collection: CollectionName,
+    path: Annotated[Path, typer.Argument(help="Label folders, a CSV, a COCO file, an export, or a zip.")],
+    label: Annotated[
+        str | None, typer.Option(help="What every file shows. PATH may then be one image or sound.")
+    ] = None,
+    features: Annotated[
+        FeatureScheme | None, typer.Option(help="For a new collection.", show_default="sift, or audio")
+    ] = None,
+    feature_encoding: Annotated[
+        Encoding | None, typer.Option(help="For a new collection.", show_default="snn")
+    ] = None,
+    encoding: TextEncoding = "utf-8",
+    images: Images = None,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """Teach many files, creating the collection if needed. Run it again to go on after an interruption."""
+    from insignia import bulk, datasets
+
+    if label is not None and not label.strip():
+        raise typer.BadParameter("it is empty. For counter-examples give _background", param_hint="--label")
+    with remote.connected(url, api_key) as client, datasets.read(path, encoding, label, images) as dataset:
+        if not dataset.samples:
+            remote.show_skipped(dataset.skipped)
+            raise Invalid(f"There is nothing to teach in {path}.")
+        try:
+            settings = client.collection(collection).model_dump(include=set(CollectionSettings.model_fields))
+        except NotFound:
+            settings = bulk.suggest_settings(dataset).model_dump()
+        client.create_collection(
+            collection, features or settings["features"], feature_encoding or settings["encoding"]
+        )
+        total = len(dataset.samples)
+        with remote.progress("Teaching", total) as show:
+            result = bulk.import_dataset(
+                client, collection, dataset, lambda done: show(done, f"{done:,.0f} of {total:,} files")
+            )
+        if as_json:
+            print(result.model_dump_json())
+        else:
+            remote.show_skipped(result.skipped)
+            now = client.collection(collection)
+            remote.say(
+                f"Imported {result.imported:,}, already there {result.existing:,}, "
+                f"skipped {len(result.skipped):,}. {collection} has {count(now.references, 'reference')} "
+                f"of {count(now.labels, 'label')}."
+            )
+    remote.finish(result.imported + result.existing, len(result.skipped))
+
+
+def export(
+    collection: CollectionName,
+    path: Annotated[Path, typer.Argument(help="A new or empty folder, or a new file that ends in .zip.")],
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """Write a collection's files, labels, boxes, metadata and settings, for `import` to read back."""
+    from insignia import bulk
+
+    with remote.connected(url, api_key) as client:
+        about = client.collection(collection)
+        with remote.progress("Exporting", about.references) as show:
+            written = bulk.export(client, collection, path, show)
+        remote.say(f"Exported {count(written, 'reference')} to {path}.")
+        if about.model:
+            remote.note("The classifier is not part of an export: run `insignia train` after importing it.")
+
+
+def register(app: typer.Typer) -> None:
+    remote.add(
+        app,
+        "import",
+        import_,
+        "logos photos/",
+        "logos acme.png --label Acme",
+        "logos list.csv --encoding cp1252",
+        "scenes scenes.zip --features dense-sift --feature-encoding fisher",
+    )
+    remote.add(app, "export", export, "logos logos.zip")
