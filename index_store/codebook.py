@@ -14,7 +14,7 @@ import hashlib
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,16 +22,18 @@ from safetensors.numpy import load_file, save
 
 from index_store.entries import Entries
 
+if TYPE_CHECKING:
+    from index_store.hashing import Hash
+
 Floats = NDArray[np.float32]
 
 BITS = 128
+CODE_BYTES = BITS // 8
 LANES = 16  # codes that the scan takes in one step
 CENTRE_AXES = 64  # centres lie along the leading principal axes, which halves the cost of probing
 _ROTATION_ROUNDS = 20
-# Both by measurement on SIFT, where together they take a third off the error of a distance.
 _METRIC_POWER = 0.4  # an error weighs its axis's variance to this power, since queries vary there too
-_TARGET_LENGTH = 0.75  # the signs are fitted to the residual's direction at this length
-_BATCH = 512  # rows hashed at once: their table of distances to the cells stays in the cache
+_BATCH = 4096  # rows projected at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +57,10 @@ class Codebook:
         return len(self.mean)
 
     @cached_property
-    def centre_weights(self) -> Floats:
-        """(CENTRE_AXES, cells + sub-buckets): one product gives -2 <q, centre> for both levels."""
-        return np.ascontiguousarray(-2 * np.concatenate([self.cells, self.subs]).T)
+    def compiled(self) -> "Hash":
+        from index_store.hashing import Hash  # loads numba, which the API process does without
 
-    @cached_property
-    def cell_norms(self) -> Floats:
-        return _squared_norms(self.cells)
-
-    @cached_property
-    def cross_terms(self) -> Floats:
-        """(cells, sub-buckets): |cell + sub|^2 - |cell|^2."""
-        return 2 * self.cells @ self.subs.T + _squared_norms(self.subs)
-
-    @cached_property
-    def _gram(self) -> Floats:
-        return self.decoder @ self.weighted
+        return Hash.of(self)
 
     def project(self, vectors: Floats) -> Floats:
         """(n, d) descriptors as (n, BITS) coordinates on the principal axes."""
@@ -86,12 +76,11 @@ class Codebook:
             raise ValueError("each descriptor needs one region and one pose")
         lowest, offset_step, scale_step = self.steps
         bucket = np.empty(len(vectors), np.uint32)
-        bits = np.empty((len(vectors), BITS // 8), np.uint8)
+        bits = np.empty((len(vectors), CODE_BYTES), np.uint8)
         correction = np.empty((len(vectors), 2), np.uint8)
         for start in range(0, len(vectors), _BATCH):
             rows = slice(start, start + _BATCH)
-            bucket[rows], positive, offset, along, scale = self._hash(self.project(vectors[rows]))
-            bits[rows] = np.packbits(positive, axis=1, bitorder="little")
+            bucket[rows], bits[rows], offset, along, scale = self.compiled.apply(self.project(vectors[rows]))
             scale = np.clip(np.rint(scale / scale_step), 0, 255)
             offset += 2 * scale * scale_step * along
             correction[rows, 0] = np.clip(np.rint((offset - lowest) / offset_step), 0, 255)
@@ -99,27 +88,6 @@ class Codebook:
         return Entries(
             bucket, bits.view(np.uint64), correction, region.astype(np.uint32), pose.astype(np.uint32)
         )
-
-    def _hash(self, points: Floats) -> tuple[NDArray[np.intp], NDArray[np.bool_], Floats, Floats, Floats]:
-        """Bucket, signs, the offset without its term in scale, that term's factor, and the scale."""
-        from index_store.signs import refine  # loads numba, which the API process does without
-
-        head = points[:, :CENTRE_AXES]
-        cell = _nearest(head, self.cells)
-        sub = _nearest(head - self.cells[cell], self.subs)
-        centre = self.cells[cell] + self.subs[sub]
-        residual = points.copy()
-        residual[:, :CENTRE_AXES] -= centre
-        norm = _squared_norms(residual)
-        signs = _signs(residual @ self.rotation > 0)
-        pull = residual @ self.weighted
-        pull *= (_TARGET_LENGTH / np.sqrt(norm + 1e-12))[:, None]
-        pull -= signs @ self._gram
-        refine(signs, pull, self._gram)
-        decoded = signs @ self.decoder
-        scale = norm / np.maximum(np.vecdot(decoded, residual), 1e-12)
-        along = np.vecdot(decoded[:, :CENTRE_AXES], centre)
-        return cell * len(self.subs) + sub, signs > 0, norm + self.cross_terms[cell, sub], along, scale
 
     @classmethod
     def train(cls, vectors: Floats, cells: int = 256, sub_buckets: int = 64, seed: int = 0) -> "Codebook":
@@ -146,7 +114,7 @@ class Codebook:
             levels.append(centres)
         quantiser = _sign_quantiser(residual[: len(sample)], rng)
         draft = cls(mean, axes, levels[0], _in_groups(levels[1]), *quantiser, np.ones(3, np.float32))
-        _, _, offset, along, scale = draft._hash(sample)
+        _, _, offset, along, scale = draft.compiled.apply(sample)
         offset += 2 * scale * along
         margin = 0.25 * np.ptp(offset) + 1e-6  # for descriptors unlike those of the training set
         steps = offset.min() - margin, (np.ptp(offset) + 2 * margin) / 255, (1.5 * scale.max() + 1e-6) / 255
@@ -170,13 +138,6 @@ def _squared_norms(rows: Floats) -> Floats:
 
 def _signs(positive: NDArray[np.bool_]) -> Floats:
     return (positive.view(np.int8) * np.int8(2) - np.int8(1)).astype(np.float32)
-
-
-def _nearest(points: Floats, centres: Floats) -> NDArray[np.intp]:
-    closeness = points @ centres.T
-    closeness -= _squared_norms(centres) / 2
-    nearest: NDArray[np.intp] = closeness.argmax(axis=1)
-    return nearest
 
 
 def _k_means(points: Floats, count: int, seed: int) -> tuple[Floats, NDArray[np.int32]]:

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.codebook import BITS, CENTRE_AXES, LANES, Floats
+from index_store.codebook import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
+from index_store.hashing import Hash
+from index_store.products import Bytes, Operand, load, multiply
 from index_store.segment import BLOCK
 from index_store.selection import address, kernel, smallest
-from index_store.simd import PLANES, WORDS, add_looked_up, estimate_block, prefetch, read_u32
+from index_store.simd import add_looked_up, estimate_block, prefetch, read_u32, subset_sums
 
 Addresses = NDArray[np.int64]  # (segments, 4): where each one's sections start
 DIRECTORY, BLOCKS, SUBS, OWNERS = range(4)
@@ -23,7 +25,6 @@ VISIT = np.dtype([("block", "i8"), ("subs", "i8"), ("owners", "i8"), ("lanes", "
 
 _BLOCK_BYTES = BLOCK.itemsize
 _AHEAD = 12  # blocks between a prefetch and its use
-_BATCH = 64  # queries whose distances to the centres come from one matrix product
 
 
 class Effort(NamedTuple):
@@ -41,25 +42,54 @@ class Scratch(NamedTuple):
     spare: NDArray[np.uint32]
 
 
+class Query(NamedTuple):
+    """Room for what is worked out once for each query."""
+
+    operand: Operand
+    to_cells: Floats  # |q - cell|^2 - |q|^2
+    to_subs: Floats  # -2 <q, sub>
+    decoded: Floats
+    nearest: NDArray[np.uint32]  # cells
+    weights: NDArray[np.int8]
+    tables: Bytes
+
+
 @kernel
-def quantise(query: Floats, levels: NDArray[np.uint32], planes: NDArray[np.uint32]) -> np.float32:
-    """Round to step * (odd numbers from -15 to 15), as bit planes (PLANES, WORDS); return the step."""
-    energy = np.float32(1e-20)
+def tabulate(query: Floats, weights: NDArray[np.int8], tables: Bytes) -> tuple[int, np.float32]:
+    """Round a query to step * `weights`, and fill the scan's tables. Returns sum(|weights|) and the step.
+
+    A code's `agreement` is the sum of |weight| over the bits that have their weight's sign. The step
+    is as fine as lets the agreement of the even bytes, and that of the odd ones, fit in a byte.
+    """
+    first = second = energy = np.float32(1e-20)
     for i in range(BITS):
+        first += abs(query[i]) if i & 8 == 0 else np.float32(0)
+        second += abs(query[i]) if i & 8 else np.float32(0)
         energy += query[i] * query[i]
-    gain = np.float32(1 / 0.335) / np.sqrt(energy / np.float32(BITS))  # best for 16 levels of a Gaussian
-    agreement = np.float32(1e-20)
-    for i in range(BITS):
-        level = np.int32(min(max(query[i] * gain + np.float32(8), np.float32(0)), np.float32(15)))
-        levels[i] = level
-        agreement += np.float32(2 * level - 15) * query[i]
-    for plane in range(PLANES):
-        for word in range(WORDS):
-            packed = np.uint32(0)
-            for bit in range(32):
-                packed = np.uint32(packed | np.uint32((levels[32 * word + bit] >> plane & 1) << bit))
-            planes[plane, word] = packed
-    return energy / agreement  # the step that leaves products with like vectors unbiased
+    gain = np.float32(250) / max(first, second)
+    while True:
+        total = odd = negative = odd_negative = np.int32(0)
+        product = np.float32(1e-20)
+        for i in range(BITS):
+            weight = np.int32(np.rint(min(max(query[i] * gain, np.float32(-127)), np.float32(127))))
+            weights[i] = weight
+            product += np.float32(weight) * query[i]
+            size, below = np.int32(abs(weight)), np.int32(max(-weight, 0))
+            total, negative = np.int32(total + size), np.int32(negative + below)
+            odd = np.int32(odd + (size if i & 8 else 0))
+            odd_negative = np.int32(odd_negative + (below if i & 8 else 0))
+        if max(odd, total - odd) <= 255:
+            break
+        gain *= np.float32(0.95)
+    for byte in range(CODE_BYTES):
+        for high in range(2):
+            subset_sums(
+                address(tables) + LANES * (high * CODE_BYTES + byte), address(weights) + 8 * byte + 4 * high
+            )
+    for key in range(LANES):
+        tables[0, 0, key] += negative - odd_negative
+        tables[0, 1, key] += odd_negative
+    return np.int64(total), energy / product  # the step that leaves products with like vectors unbiased
 
 
 @kernel
@@ -135,7 +165,8 @@ def _probe_sub_buckets(
 @kernel
 def _scan(
     visits: NDArray[np.void],
-    planes: NDArray[np.uint32],
+    tables: Bytes,
+    even: int,
     to_subs: Floats,
     offset_step: np.float32,
     slope: np.float32,
@@ -148,7 +179,7 @@ def _scan(
         if i >= 0:
             visit, out = visits[i], address(values) + 4 * LANES * i
             estimate_block(
-                out, visit["block"], visit["lanes"], address(planes), visit["base"], offset_step, slope
+                out, visit["block"], visit["lanes"], address(tables), even, visit["base"], offset_step, slope
             )
             if visit["subs"]:
                 add_looked_up(out, address(to_subs), visit["subs"])
@@ -200,10 +231,7 @@ def _keep_nearest(
 @kernel
 def nearest_neighbours(
     points: Floats,
-    decoder: Floats,
-    centre_weights: Floats,
-    cell_norms: Floats,
-    cross_terms: Floats,
+    hash_: Hash,
     steps: Floats,
     small: Addresses,
     small_effort: Effort,
@@ -211,40 +239,31 @@ def nearest_neighbours(
     large_effort: Effort,
     dead: NDArray[np.bool_],
     exclude: NDArray[np.int64],
+    query: Query,
     scratch: Scratch,
     distance: Floats,
     region: NDArray[np.int32],
     pose: NDArray[np.uint32],
 ) -> None:
-    """Search for each of `points`, the projected queries. `decoder` is the codebook's, transposed."""
-    cells = len(cell_norms)
-    heads = np.empty((_BATCH, CENTRE_AXES), np.float32)
-    tables = np.empty((_BATCH, centre_weights.shape[1]), np.float32)
-    decoded = np.empty((_BATCH, BITS), np.float32)
-    planes = np.empty((PLANES, WORDS), np.uint32)
-    nearest = np.empty(cells, np.uint32)
-    for first in range(0, len(points), _BATCH):
-        size = min(_BATCH, len(points) - first)
-        for i in range(size):
-            for axis in range(CENTRE_AXES):
-                heads[i, axis] = points[first + i, axis]
-        np.dot(heads[:size], centre_weights, tables[:size])
-        np.dot(points[first : first + size], decoder, decoded[:size])
-        for i in range(size):
-            q = first + i
-            to_cells, to_subs = tables[i, :cells], tables[i, cells:]
-            for cell in range(cells):
-                to_cells[cell] += cell_norms[cell]
-            smallest(to_cells, cells, max(small_effort.cells, large_effort.cells), nearest, scratch.spare)
-            count = _probe_cells(small, small_effort, nearest[: small_effort.cells], to_cells, scratch.visits)
-            if len(large):
-                ranked = nearest[: large_effort.cells]
-                count = _probe_sub_buckets(
-                    large, large_effort, ranked, to_cells, to_subs, cross_terms, scratch, count
-                )
-            slope = np.float32(4) * steps[2] * quantise(decoded[i], scratch.spare, planes)
-            _scan(scratch.visits[:count], planes, to_subs, steps[1], slope, scratch.values)
-            shared = steps[0]
-            for axis in range(BITS):
-                shared += points[q, axis] * points[q, axis]
-            _keep_nearest(scratch, count, shared, dead, exclude, distance[q], region[q], pose[q])
+    """Search for each of `points`, the projected queries."""
+    operand, to_cells, to_subs, decoded, nearest, weights, tables = query
+    for q in range(len(points)):
+        point = points[q]
+        step = load(point[:CENTRE_AXES], operand)
+        multiply(operand, step, hash_.to_cells, to_cells)
+        multiply(operand, step, hash_.along_subs, to_subs)
+        multiply(operand, load(point, operand), hash_.to_signs, decoded)
+        smallest(to_cells, len(to_cells), max(small_effort.cells, large_effort.cells), nearest, scratch.spare)
+        count = _probe_cells(small, small_effort, nearest[: small_effort.cells], to_cells, scratch.visits)
+        if len(large):
+            ranked = nearest[: large_effort.cells]
+            count = _probe_sub_buckets(
+                large, large_effort, ranked, to_cells, to_subs, hash_.cross_terms, scratch, count
+            )
+        even, step = tabulate(decoded, weights, tables)
+        slope = np.float32(2) * steps[2] * step
+        _scan(scratch.visits[:count], tables, even, to_subs, steps[1], slope, scratch.values)
+        shared = steps[0]
+        for axis in range(BITS):
+            shared += point[axis] * point[axis]
+        _keep_nearest(scratch, count, shared, dead, exclude, distance[q], region[q], pose[q])

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.codebook import BITS, CENTRE_AXES, LANES, Codebook, Floats
-from index_store.kernels import SUBS, VISIT, Addresses, Effort, Scratch, nearest_neighbours
+from index_store.codebook import BITS, CENTRE_AXES, CODE_BYTES, LANES, Codebook, Floats
+from index_store.kernels import SUBS, VISIT, Addresses, Effort, Query, Scratch, nearest_neighbours
+from index_store.products import Operand, aligned
 from index_store.segment import Segment
 
 _ROWS_AT_A_MILLION = 3500  # codes scanned for a query at quality 1, up to a million descriptors
@@ -61,10 +62,7 @@ def search(
         efforts = _effort(codebook, small, k, quality), _effort(codebook, large, k, quality)
         nearest_neighbours(
             points,
-            np.ascontiguousarray(codebook.decoder.T),
-            codebook.centre_weights,
-            codebook.cell_norms,
-            codebook.cross_terms,
+            codebook.compiled,
             codebook.steps,
             _addresses(small),
             efforts[0],
@@ -72,6 +70,7 @@ def search(
             efforts[1],
             flags,
             skipped,
+            _query(codebook),
             _scratch(codebook, efforts[0], len(small), efforts[1], len(large)),
             found.distance,
             found.region,
@@ -125,6 +124,19 @@ def _addresses(segments: Sequence[Segment]) -> Addresses:
     return table
 
 
+def _query(codebook: Codebook) -> Query:
+    cells = len(codebook.cells)
+    return Query(
+        Operand.room(max(cells, len(codebook.subs), BITS)),
+        aligned(cells, np.float32),
+        aligned(len(codebook.subs), np.float32),
+        aligned(BITS, np.float32),
+        np.empty(cells, np.uint32),
+        np.empty(BITS, np.int8),
+        aligned(2 * CODE_BYTES * LANES, np.uint8).reshape(2, CODE_BYTES, LANES),
+    )
+
+
 def _scratch(codebook: Codebook, small: Effort, small_count: int, large: Effort, large_count: int) -> Scratch:
     """Room for the last bucket to overshoot the effort several times; a larger one is cut short."""
     partial_blocks = 2 * (small.cells * small_count + large.buckets * large_count)
@@ -132,7 +144,7 @@ def _scratch(codebook: Codebook, small: Effort, small_count: int, large: Effort,
     size = max(blocks * LANES, len(codebook.cells), large.cells * len(codebook.subs))
     return Scratch(
         np.empty(blocks, VISIT),
-        np.empty(size, np.float32),
+        aligned(size, np.float32),
         np.empty(size, np.uint32),
         np.empty(2 * size, np.uint32),
     )

@@ -3,7 +3,7 @@
 After the header come four sections, little-endian, each on a 64-byte boundary:
 
     directory  u32: the first row of each cell, or in a large segment of each sub-bucket, then the count
-    blocks     16 rows each, interleaved for the scan: 4 x 16 u32 of bits, 16 offsets, 16 scales
+    blocks     16 rows each, interleaved for the scan: 16 of each byte of bits, 16 offsets, 16 scales
     subs       u8 a row: its sub-bucket; empty in a large segment, whose directory tells
     owners     u32 x 2 a row: region and pose
 """
@@ -23,14 +23,14 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.codebook import LANES, Codebook
+from index_store.codebook import CODE_BYTES, LANES, Codebook
 from index_store.entries import Entries
 
 FORMAT_VERSION = 1
 MAX_ROWS = 2**32 - 1
-BLOCK = np.dtype([("words", "<u4", (4, LANES)), ("correction", "u1", (2, LANES))])
+BLOCK = np.dtype([("bits", "u1", (CODE_BYTES, LANES)), ("correction", "u1", (2, LANES))])
 
-_MAGIC = b"INSIGSEG"
+_MAGIC = b"INSIGIDX"
 _SECTIONS = ("directory", "blocks", "subs", "owners")
 # magic, version, codebook id, cells, sub-buckets, rows, whether split, a CRC-32 for each section
 _HEADER = struct.Struct("<8sI16sIIQI4I")
@@ -139,7 +139,7 @@ class Segment:
             bucket = bucket * self.layout.sub_buckets + self.subs[start:stop]
         blocks = self.blocks[start // LANES : -(-stop // LANES)]
         rows = slice(start % LANES, start % LANES + stop - start)
-        bits = blocks["words"].transpose(0, 2, 1).copy().reshape(-1, 4)[rows].view(np.uint64)
+        bits = blocks["bits"].transpose(0, 2, 1).copy().reshape(-1, CODE_BYTES)[rows].view(np.uint64)
         correction = blocks["correction"].transpose(0, 2, 1).reshape(-1, 2)[rows]
         return Entries(bucket, bits, correction, self.owners[start:stop, 0], self.owners[start:stop, 1])
 
@@ -253,7 +253,7 @@ def _write(file: BinaryIO, layout: Layout, batches: Iterable[Entries]) -> None:
 
 def _interleaved(entries: Entries) -> NDArray[np.void]:
     blocks = np.empty(len(entries) // LANES, BLOCK)
-    blocks["words"] = entries.bits.view(np.uint32).reshape(-1, LANES, 4).transpose(0, 2, 1)
+    blocks["bits"] = entries.bits.view(np.uint8).reshape(-1, LANES, CODE_BYTES).transpose(0, 2, 1)
     blocks["correction"] = entries.correction.reshape(-1, LANES, 2).transpose(0, 2, 1)
     return blocks
 

@@ -8,19 +8,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index_store.codebook import LANES, Floats
-from index_store.simd import FAR, keep_lower, lanes_at_most, lowest_bit
+from index_store.simd import FAR, lanes_at_most, least_lanes, lowest_bit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    compile_ = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)
+    """Kernels allocate nothing, so they do without reference counts, which cost an atomic write a slice."""
+    compile_ = numba.njit(
+        nogil=True, cache=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False
+    )
     return cast(Function, compile_(function))
 
 
 @kernel
 def address(array: NDArray[Any]) -> int:
     return np.int64(array.ctypes.data)  # type: ignore[return-value]
+
+
+@kernel
+def place_of_least(values: Floats, minima: Floats) -> int:
+    """`values` come in multiples of 16, and `minima` is room for 16."""
+    least_lanes(address(minima), address(values), len(values) // LANES, LANES)
+    least = minima[0]
+    for lane in range(1, LANES):
+        least = min(least, minima[lane])
+    for start in range(0, len(values), LANES):
+        lanes = lanes_at_most(address(values) + 4 * start, least)
+        if lanes:
+            return start + lowest_bit(lanes)  # type: ignore[no-any-return]
+    return 0
 
 
 @kernel
@@ -31,12 +48,9 @@ def _threshold(values: Floats, size: int, wanted: int, minima: Floats) -> np.flo
     minima is such a limit, and bisection finds it among so few.
     """
     groups = min(size, ((3 * wanted // LANES + 1) | 1) * LANES)  # odd, so as not to beat with tables' rows
-    for i in range(groups):
-        minima[i] = values[i]
-    group = 0
-    for start in range(groups, size, LANES):
-        keep_lower(address(minima) + 4 * group, address(values) + 4 * start)
-        group = group + LANES if group + LANES < groups else 0
+    for first in range(0, groups, LANES):
+        count = (size - first + groups - 1) // groups
+        least_lanes(address(minima) + 4 * first, address(values) + 4 * first, count, groups)
     low, high, present = np.float32(FAR), np.float32(-FAR), 0
     for i in range(groups):
         real = minima[i] < np.float32(FAR / 2)
