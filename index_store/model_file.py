@@ -3,6 +3,7 @@
 import math
 import mmap
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,15 @@ class Model:
     arrays: Arrays
     label_ids: list[int]
     region_limit: int
+
+    # Cached, so that no request pays for the number of labels.
+    @cached_property
+    def label_array(self) -> NDArray[np.int64]:
+        return np.asarray(self.label_ids, np.int64)
+
+    @cached_property
+    def labels(self) -> frozenset[int]:
+        return frozenset(self.label_ids)
 
 
 def layout(arrays: Arrays) -> Layout:

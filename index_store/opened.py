@@ -36,6 +36,12 @@ def stamp(path: Path) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
+def fault(path: Path, file: Record) -> str | None:
+    """What is wrong with a row of the `files` table, as far as a request has time to tell."""
+    trusted = file.size > ALWAYS_READ and stamp(path)[:2] == (file.size, file.modified) and not file.damage
+    return None if trusted else damage(path, file.size, file.checksum)
+
+
 class Opened:
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -46,8 +52,7 @@ class Opened:
         path = self._root / file.path
         entry, now = self._entries.get(file.path), stamp(path)
         if not entry or (entry.stamp, entry.reported) != (now, file.damage):
-            trusted = file.size > ALWAYS_READ and now[:2] == (file.size, file.modified) and not file.damage
-            content, cause = None, None if trusted else damage(path, file.size, file.checksum)
+            content, cause = None, fault(path, file)
             try:
                 content = None if cause else load(path)
             except FileNotFoundError:

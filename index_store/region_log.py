@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
 from index_store.catalog import Record
-from index_store.files import damage
+from index_store.opened import fault
 from index_store.region_table import Regions, RegionTable
 from index_store.schema import files, regions
 
@@ -40,11 +40,10 @@ class RegionLog:
     def _open(self, db: Connection, owner: Record) -> tuple[RegionTable, int]:
         """The file only saves time: without it, the catalog still has a row for each live region."""
         file = db.execute(select(files).where(files.c.path == owner.region_file)).one()
+        path = self._root / file.path
         try:
-            if not (cause := damage(self._root / file.path, file.size, file.checksum)):
-                return RegionTable(
-                    self._root / file.path, owner.region_file_length
-                ), owner.region_file_version
+            if not (cause := fault(path, file)):
+                return RegionTable(path, owner.region_file_length), owner.region_file_version
         except FileNotFoundError:
             cause = "it is missing"
         log.warning("reading the regions from the catalog in place of %s: %s", file.path, cause)

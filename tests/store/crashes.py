@@ -1,0 +1,88 @@
+"""Every kind of write. As a program, it kills a process at each step of each, and keeps what is left."""
+
+import io
+import itertools
+import os
+import shutil
+import signal
+import sys
+import traceback
+from pathlib import Path
+
+from index_store import failpoints, tail
+from index_store.records import NewModel
+from index_store.store import Store
+from tests.store import samples
+from tests.store.samples import reference
+
+
+def populate(store):
+    """Two segments, a tail, a dead region, a saved region table and a model."""
+    samples.create(store)
+    for seed in (1, 2):
+        samples.teach(store, seed, ["a"], ["b"], size=40)
+    store.delete_reference("things", samples.teach(store, 3, ["gone"]))
+    samples.teach(store, 4, ["b"])
+    store.save_regions("things")
+    samples.train(store, 1)
+
+
+def _last(store):
+    return store.references("things").items[-1].id
+
+
+def _prune(store):
+    snapshot = store.snapshot("things")
+    model = NewModel({"pruned": True}, dict(snapshot.model.arrays), [])
+    store.replace_entries(snapshot.basis, samples.halved(snapshot), model)
+
+
+WRITES = {
+    "teach": lambda store: samples.teach(store, 5, ["c"]),
+    "import": lambda store: store.add_references("things", [reference(n, ["c"], size=40) for n in (5, 6)]),
+    "edit": lambda store: store.replace_reference("things", _last(store), reference(4, ["d"], ["a"])),
+    "delete": lambda store: store.delete_reference("things", _last(store)),
+    "delete_label": lambda store: store.delete_label("things", str(store.snapshot("things").label_id("b"))),
+    "delete_collection": lambda store: store.delete_collection("things"),
+    "seal": lambda store: store.seal("things", fullness=0),
+    "save_regions": lambda store: store.save_regions("things"),
+    "merge": lambda store: store.merge("things"),
+    "train": lambda store: samples.train(store, 2),
+    "prune": _prune,
+    "create_job": lambda store: store.create_job("import", "things", {}, io.BytesIO(b"archive")),
+}
+
+
+def _die_at(number, folder, write):
+    steps = itertools.count()
+
+    def observe(_):
+        if next(steps) == number:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    store = Store(folder)
+    failpoints.observer = observe
+    write(store)
+
+
+def main(template, output):
+    """`output/write/n` is the folder after a death at step n. The last n is past the last step."""
+    tail.FULL = samples.TAIL
+    for name, write in WRITES.items():
+        for number in itertools.count():
+            folder = shutil.copytree(template, output / name / str(number))
+            if not os.fork():
+                try:
+                    _die_at(number, folder, write)
+                except BaseException:
+                    traceback.print_exc()
+                    os._exit(1)
+                os._exit(0)
+            status = os.waitstatus_to_exitcode(os.wait()[1])
+            if status == 0:
+                break
+            assert status == -signal.SIGKILL
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,191 @@
+"""Whatever is damaged is named, with its remedy, and nothing wrong is served from it."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from index_store import opened, scrubbing, segment
+from index_store.checking import check, remove_orphans
+from index_store.errors import Damaged, NewerStore
+from index_store.store import Store
+from tests.store import samples
+from tests.store.crashes import populate
+from tests.store.samples import assert_clean, content, flip
+
+HARMS = {
+    "first byte": lambda path: flip(path, 0),
+    "middle byte": lambda path: flip(path, path.stat().st_size // 2),
+    "cut short": lambda path: os.truncate(path, 200),
+    "emptied": lambda path: os.truncate(path, 0),
+    "missing": os.unlink,
+}
+
+
+@pytest.fixture
+def full(store):
+    populate(store)
+    return store
+
+
+def first(store, folder):
+    return min(path for path in (store.root / folder).rglob("*") if path.is_file())
+
+
+def only_problem(store):
+    (problem,) = check(store).problems
+    return problem
+
+
+def execute(store, statement):
+    with closing(sqlite3.connect(store.root / "catalog.sqlite")) as db, db:
+        db.execute(statement)
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_damaged_segment_is_named_until_it_is_put_back(full, other, harm):
+    before, path = content(full), first(full, "segments")
+    whole = path.read_bytes()
+    HARMS[harm](path)
+    for store in (full, other):  # one has it mapped already
+        with pytest.raises(Damaged, match=f"segments/{path.name} is damaged.*insignia reindex"):
+            store.snapshot("things")
+    assert f"segments/{path.name} (collection things)" in only_problem(full)
+    samples.create(full, "unharmed")
+    samples.teach(full, 9, name="unharmed")
+    assert full.snapshot("unharmed").size("first") == 10
+    full.delete_collection("unharmed")
+    path.write_bytes(whole)
+    assert_clean(full)
+    assert content(full) == content(other) == before
+
+
+def test_the_scrub_finds_decay_in_a_segment_too_large_to_read_on_opening(full, other, monkeypatch):
+    monkeypatch.setattr(opened, "ALWAYS_READ", 0)
+    path = first(full, "segments")
+    status = path.stat()
+    flip(path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    other.snapshot("things")
+    assert not full.scrub()
+    monkeypatch.setattr(scrubbing, "SCRUB_SECONDS", 0)
+    execute(full, f"UPDATE files SET verified = verified + 3600 WHERE path != 'segments/{path.name}'")
+    assert full.scrub()
+    with pytest.raises(Damaged, match=path.name):
+        other.snapshot("things")
+
+
+def test_a_merge_never_seals_damage_under_a_new_checksum(full):
+    paths = set((full.root / "segments").iterdir())
+    for path in paths:
+        flip(path)
+    with pytest.raises(Damaged):
+        full.merge("things")
+    assert not full.merge("things")
+    assert set((full.root / "segments").iterdir()) == paths
+
+
+def test_a_damaged_model_leaves_the_index_in_use_and_training_mends_it(full):
+    flip(first(full, "models"), 0)
+    snapshot = full.snapshot("things")
+    assert snapshot.size("first") == 170
+    with pytest.raises(Damaged, match="Train the collection again"):
+        _ = snapshot.model
+    assert "Train the collection again" in only_problem(full)
+    samples.train(full, 7)
+    assert full.snapshot("things").model.meta == {"mark": 7}
+    assert_clean(full)
+
+
+@pytest.mark.parametrize("harm", ["first byte", "missing"])
+def test_a_damaged_region_table_is_done_without_and_written_anew(full, other, harm):
+    before = content(full)
+    HARMS[harm](first(full, "regions"))
+    assert content(other) == before
+    assert only_problem(full).startswith("regions/")
+    full.settle()
+    assert_clean(full)
+    assert content(other) == before
+
+
+def test_a_damaged_codebook_is_copied_again(full):
+    before = content(full)
+    flip(first(full, "codebooks"))
+    with pytest.raises(Damaged, match="codebooks/"):
+        full.snapshot("things")
+    samples.create(full)
+    assert content(full) == before
+    assert_clean(full)
+
+
+def test_a_damaged_tail_is_named(full, other):
+    execute(full, "UPDATE tail SET entries = zeroblob(length(entries))")
+    with pytest.raises(Damaged, match="tail of the collection 'things'"):
+        other.snapshot("things")
+    assert "insignia reindex" in only_problem(full)
+
+
+@pytest.mark.parametrize("harm", ["first byte", "missing"])
+def test_a_damaged_original_is_named_by_its_reference(store, harm):
+    id = samples.teach(store, 1)
+    HARMS[harm](store.original_path("things", id))
+    with pytest.raises(Damaged, match=id):
+        store.original("things", id)
+    assert f"reference {id} in things" in only_problem(store)
+    store.delete_reference("things", id)
+    assert_clean(store)
+
+
+@pytest.mark.parametrize(
+    ("statement", "named"),
+    [
+        ("UPDATE collections SET reference_count = 9", "count of references"),
+        ("UPDATE labels SET reference_count = 9", "counts of references by label"),
+        ("DELETE FROM ref_labels WHERE reference = 1", "list of references by label"),
+        ("UPDATE channels SET descriptors = 9", "count of descriptors"),
+        ("DELETE FROM tail", "240 live descriptors in place of 255"),
+    ],
+)
+def test_check_counts_everything_anew(full, statement, named):
+    execute(full, statement)
+    assert named in only_problem(full)
+
+
+def test_orphans_are_found_and_removed_but_a_write_under_way_is_none(full, other, at_step):
+    at_step("sync", lambda: assert_clean(other))
+    samples.teach(full, 9)
+    before = content(full)
+    (full.root / "segments/stray").write_bytes(b"stray")
+    report = check(full)
+    assert (report.problems, report.orphans) == ([], ["segments/stray"])
+    remove_orphans(full, report)
+    assert_clean(full)
+    assert content(full) == before
+
+
+def test_a_lost_or_damaged_catalog_is_not_taken_for_an_empty_store(full):
+    full.close()
+    catalog = full.root / "catalog.sqlite"
+    flip(catalog, 0)
+    with pytest.raises(Damaged, match="catalog is damaged"):
+        Store(full.root)
+    catalog.unlink()
+    for _ in range(2):
+        with pytest.raises(Damaged, match="no catalog"):
+            Store(full.root)
+
+
+def test_a_newer_store_is_refused_and_left_untouched(full):
+    execute(full, "UPDATE alembic_version SET version_num = '9999'")
+    full.close()
+    before = (full.root / "catalog.sqlite").read_bytes()
+    with pytest.raises(NewerStore, match=r"newer version of Insignia \(format 9999"):
+        Store(full.root)
+    assert (full.root / "catalog.sqlite").read_bytes() == before
+
+
+def test_a_newer_segment_is_refused(full, other, monkeypatch):
+    monkeypatch.setattr(segment, "FORMAT_VERSION", 0)
+    with pytest.raises(Damaged, match="needs a newer Insignia"):
+        other.snapshot("things")

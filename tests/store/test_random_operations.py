@@ -1,0 +1,206 @@
+"""Random operations, upkeep and restarts, against a model of plain dictionaries."""
+
+import os
+import shutil
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from index_store.store import Store
+from insignia.errors import NotFound
+from tests.store import samples
+
+NAME = "things"
+LABELS = st.sampled_from(["a", "A", "b", "c/é"])
+REFERENCES = st.builds(
+    samples.reference,
+    st.integers(0, 3),
+    st.lists(LABELS, max_size=2, unique=True),
+    st.lists(LABELS, max_size=2),
+    st.sampled_from([4, 30, 80]),
+)
+CHOICE = st.integers(0, 100)
+
+with_references = precondition(lambda self: self.known)
+with_labels = precondition(lambda self: self.label_counts())
+
+
+@dataclass
+class Known:
+    data: bytes
+    regions: dict  # box -> (labels, sketch, descriptors)
+
+    @classmethod
+    def of(cls, new):
+        found = [samples.codes(channel, entries) for channel, entries in new.entries.items()]
+        regions = {
+            region.box: (set(region.labels), region.sketch, set().union(*(each[n] for each in found)))
+            for n, region in enumerate(new.regions)
+        }
+        return cls(new.data, regions)
+
+    @property
+    def labels(self):
+        return set().union(*(labels for labels, _, _ in self.regions.values()))
+
+    @property
+    def identity(self):
+        return self.data, {box: labels for box, (labels, _, _) in self.regions.items()}
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.root = Path(tempfile.mkdtemp())
+        self.writer, self.reader, self.laggard = (Store(self.root) for _ in range(3))
+        samples.create(self.writer)
+        self.known, self.pruning = {}, None
+
+    def teardown(self):
+        try:
+            self.agrees(self.laggard)
+            samples.assert_tidy(self.writer)
+            self.agrees(self.reader)
+        finally:
+            for store in (self.writer, self.reader, self.laggard):
+                store.close()
+            shutil.rmtree(self.root)
+
+    def label_counts(self):
+        return Counter(label for known in self.known.values() for label in known.labels)
+
+    def a_reference(self, choice):
+        return list(self.known)[choice % len(self.known)]
+
+    def a_label(self, choice):
+        listed = self.writer.labels(NAME).items
+        return listed[choice % len(listed)]
+
+    @rule(batch=st.lists(REFERENCES, min_size=1, max_size=3))
+    def teach(self, batch):
+        for new, (stored, created) in zip(batch, self.writer.add_references(NAME, batch), strict=True):
+            twins = [id for id, known in self.known.items() if known.identity == Known.of(new).identity]
+            if twins:
+                assert not created and stored.id in twins
+            else:
+                assert created and stored.id not in self.known
+                self.known[stored.id] = Known.of(new)
+
+    @with_references
+    @rule(choice=CHOICE)
+    def delete(self, choice):
+        id = self.a_reference(choice)
+        self.writer.delete_reference(NAME, id)
+        del self.known[id]
+        with pytest.raises(NotFound):
+            self.reader.reference(NAME, id)
+
+    @with_references
+    @rule(choice=CHOICE, new=REFERENCES)
+    def edit(self, choice, new):
+        id = self.a_reference(choice)
+        assert self.writer.replace_reference(NAME, id, new).id == id
+        self.known[id] = Known.of(new)
+
+    @with_labels
+    @rule(choice=CHOICE, name=LABELS)
+    def rename_or_merge(self, choice, name):
+        label = self.a_label(choice)
+        assert self.writer.rename_label(NAME, label.id, name).name == name
+        for known in self.known.values():
+            for labels, _, _ in known.regions.values():
+                if label.name in labels:
+                    labels.remove(label.name)
+                    labels.add(name)
+
+    @with_labels
+    @rule(choice=CHOICE)
+    def delete_label(self, choice):
+        label = self.a_label(choice)
+        self.writer.delete_label(NAME, label.id)
+        for id, known in list(self.known.items()):
+            known.regions = {
+                box: region for box, region in known.regions.items() if region[0] != {label.name}
+            }
+            for labels, _, _ in known.regions.values():
+                labels.discard(label.name)
+            if not known.regions:
+                del self.known[id]
+
+    @rule()
+    def prune(self):
+        """Takes two steps, so that other operations fall between its basis and its commit."""
+        if not self.pruning:
+            snapshot = self.reader.snapshot(NAME)
+            covered = [found for known in self.known.values() for _, _, found in known.regions.values()]
+            self.pruning = snapshot.basis, samples.halved(snapshot), covered
+            return
+        (basis, batches, covered), self.pruning = self.pruning, None
+        self.writer.replace_entries(basis, batches)
+        for found in covered:
+            found -= {code for code in found if code[1] % 2}
+
+    @rule(steps=st.lists(st.sampled_from(["seal", "merge", "save_regions"]), min_size=1, max_size=3))
+    def upkeep(self, steps):
+        for step in steps:
+            self.writer.seal(NAME, fullness=0) if step == "seal" else getattr(self.writer, step)(NAME)
+
+    @rule(which=st.sampled_from(["writer", "reader"]))
+    def restart(self, which):
+        getattr(self, which).close()
+        setattr(self, which, Store(self.root))
+
+    @rule()
+    def catch_up(self):
+        self.agrees(self.laggard)
+
+    @precondition(lambda self: len(self.known) > 5)
+    @rule()
+    def start_again(self):
+        self.writer.delete_collection(NAME)
+        samples.create(self.writer)
+        self.known, self.pruning = {}, None
+
+    @invariant()
+    def the_reader_agrees(self):
+        self.agrees(self.reader)
+
+    def agrees(self, store):
+        snapshot, counts = store.snapshot(NAME), self.label_counts()
+        assert samples.indexed(snapshot) == {id: known.regions for id, known in self.known.items()}
+        listed = store.references(NAME).items
+        assert [(r.id, set(r.labels)) for r in listed] == [(id, k.labels) for id, k in self.known.items()]
+        labels = store.labels(NAME).items
+        assert {label.name: label.references for label in labels} == counts
+        assert all(snapshot.label_id(label.name) == int(label.id) for label in labels)
+        shown = store.collection(NAME)
+        descriptors = sum(len(found) for k in self.known.values() for _, _, found in k.regions.values())
+        assert (shown.references, shown.labels, shown.descriptors) == (len(listed), len(counts), descriptors)
+        kept = {path.read_bytes() for path in self.root.glob("originals/*/*")}
+        assert kept == {known.data for known in self.known.values()}
+
+
+def test_the_store_agrees_with_the_model(small_tail):
+    run_state_machine_as_test(
+        Machine,
+        settings=settings(
+            max_examples=int(os.environ.get("STORE_EXAMPLES", 10)),
+            stateful_step_count=25,
+            deadline=None,
+            derandomize=True,
+            database=None,
+            suppress_health_check=list(HealthCheck),
+        ),
+    )

@@ -1,0 +1,132 @@
+"""Seals and merges happen beside other work, and give space back."""
+
+import math
+import random
+
+import psutil
+import pytest
+
+from index_store import merging, readers
+from index_store.merging import next_merge
+from tests.live import wait_for
+from tests.store import samples
+from tests.store.samples import assert_tidy, content, indexed, reference
+from worker import upkeep
+
+
+def segment_bytes(store):
+    return sum(path.stat().st_size for path in (store.root / "segments").iterdir())
+
+
+def mapped_segments(store):
+    paths = (each.path for each in psutil.Process().memory_maps())
+    return {path for path in paths if path.startswith(str(store.root / "segments"))}
+
+
+def test_tiers_keep_segments_few_and_rewrites_logarithmic():
+    rng, sizes, written = random.Random(0), [], 0
+    for _ in range(2000):
+        sizes = sorted([*sizes, rng.randint(60_000, 300_000)])
+        while run := sizes[(taken := next_merge(sizes))]:
+            sizes[taken] = [sum(run)]
+            sizes.sort()
+            written += sum(run)
+        assert len(sizes) <= 2 + math.log2(sum(sizes) / 60_000)
+        assert sizes[-1] <= merging.LARGEST
+    assert written / sum(sizes) <= math.log2(2000)
+
+
+def test_the_tail_stays_small_with_no_job_worker(store):
+    for seed in range(12):
+        samples.teach(store, seed, size=60)
+        assert len(store.snapshot("things").channels["first"].tail) < 4 * samples.TAIL
+
+
+def test_the_background_seals_and_merges(store):
+    for seed in range(4):
+        samples.teach(store, seed, size=100)
+    for seed in (5, 6):
+        samples.teach(store, seed, size=40)
+    before = content(store)
+
+    def settled():
+        channels = store.snapshot("things").channels.values()
+        return all(len(each.sealed) <= 2 and not len(each.tail) for each in channels)
+
+    with upkeep.running(store):
+        wait_for(settled, 30)
+    assert content(store) == before
+    assert_tidy(store)
+
+
+def test_writes_and_reads_go_on_during_a_merge(store, other):
+    ids = [samples.teach(store, seed, size=100) for seed in range(3)]
+
+    def meanwhile(_):
+        other.delete_reference("things", ids.pop(0))
+        ids.append(samples.teach(other, 9, size=100))
+        assert not other.merge("things")
+        assert set(indexed(other.snapshot("things"))) == set(ids)
+
+    assert store.merge("things", meanwhile)
+    assert len(store.references("things").items) == 3
+    assert set(indexed(store.snapshot("things"))) == set(ids)
+    assert_tidy(store)
+
+
+def test_a_stopped_merge_leaves_nothing(store):
+    for seed in range(2):
+        samples.teach(store, seed, size=100)
+    before = set(store.root.rglob("*"))
+    with pytest.raises(ZeroDivisionError):
+        store.merge("things", lambda _: 1 / 0)
+    assert set(store.root.rglob("*")) == before
+
+
+def test_deleted_descriptors_give_their_space_back(store):
+    stored = store.add_references("things", [reference(seed, size=10_000) for seed in range(10)])
+    before = segment_bytes(store)
+    for taught, _ in stored[:5]:
+        store.delete_reference("things", taught.id)
+    store.settle()
+    assert segment_bytes(store) == store.collection("things").index_bytes
+    assert segment_bytes(store) == pytest.approx(before / 2, rel=0.03)
+    for taught, _ in stored[5:]:
+        store.delete_reference("things", taught.id)
+    store.settle()
+    assert segment_bytes(store) == 0
+
+
+def test_an_idle_reader_lets_go_of_merged_segments_once_no_request_has_them(store, other, monkeypatch):
+    monkeypatch.setattr(readers, "REFRESH_SECONDS", 0.01)
+    for seed in range(2):
+        samples.teach(store, seed, size=100)
+    snapshot = other.snapshot("things")
+    before = indexed(snapshot)
+    store.settle()
+    files = set(map(str, (store.root / "segments").iterdir()))
+    assert len(files) == 2
+    assert indexed(snapshot) == before
+    del snapshot
+    wait_for(lambda: mapped_segments(store) == files, 30)
+    store.delete_collection("things")
+    wait_for(lambda: not mapped_segments(store), 30)
+
+
+def test_a_deleted_collection_gives_all_its_space_back(store):
+    store.add_references("things", [reference(n, metadata={"text": "x" * 10**6}) for n in range(40)])
+    store.delete_collection("things")
+    store.settle()
+    store.close()
+    assert not list(store.files.stored())
+    assert (store.root / "catalog.sqlite").stat().st_size < 17 * 2**20
+
+
+def test_a_shared_original_goes_with_its_last_reference(store):
+    samples.create(store, "more")
+    here, there = samples.teach(store, 1), samples.teach(store, 1, name="more")
+    path = store.original_path("things", here)
+    store.delete_reference("things", here)
+    assert store.original("more", there) == b"file 1"
+    store.delete_reference("more", there)
+    assert not path.exists()
