@@ -95,7 +95,8 @@ def _heic() -> tuple[str, ...]:
         import pillow_heif
     except ImportError:
         raise UnsupportedMedia(
-            "This is a HEIC image, which needs the heic extra: pip install 'insignia[heic]'. Or send a JPEG."
+            "This is a HEIC image, which needs an extra. "
+            "In Insignia's folder, run: pip install '.[heic]'. Or send a JPEG."
         ) from None
     pillow_heif.register_heif_opener()
     return ("HEIF",)

@@ -27,7 +27,7 @@ class _Category(BaseModel):
 class _Annotation(BaseModel):
     image_id: Id
     category_id: Id
-    bbox: Rectangle | tuple[()] | None = None
+    bbox: list[float] | None = None
     iscrowd: bool | None = False
 
 
@@ -42,10 +42,11 @@ def read(document: Any, name: str, find: Callable[[str], str | None]) -> Listing
     labels = {str(category.id): category.name for category in file.categories}
     by_image = defaultdict(list)
     for position, annotation in enumerate(file.annotations):
-        by_image[str(annotation.get("image_id"))].append((annotation.get("id", position), annotation))
+        image_id = str(annotation.get("image_id")).removesuffix(".0")  # data frames write ids as floats
+        by_image[image_id].append((annotation.get("id", position), annotation))
     gatherer, image_ids = Gatherer(), {}
     for image in file.images:
-        annotations = by_image.pop(str(image.id), [])
+        annotations = by_image.pop(str(image.id).removesuffix(".0"), [])
         if not (path := find(image.file_name.strip())):
             cause = "There is no such file beside the list or in `images`. Name its folder with --images."
             gatherer.skipped.append(skip(image.file_name, cause))
@@ -72,6 +73,10 @@ def read(document: Any, name: str, find: Callable[[str], str | None]) -> Listing
 def _row(annotation: _Annotation, labels: dict[str, str]) -> tuple[str, Rectangle | None]:
     if str(annotation.category_id) not in labels:
         raise ValueError(f"the category {annotation.category_id} is not listed")
-    # A crowd's box holds many things and is not the outline of one.
-    box = None if annotation.iscrowd else annotation.bbox or None
-    return clean_label(labels[str(annotation.category_id)]), box
+    label = clean_label(labels[str(annotation.category_id)])
+    if annotation.iscrowd or not annotation.bbox:  # a crowd's box is not the outline of one thing
+        return label, None
+    if len(annotation.bbox) != 4:
+        raise ValueError("a bbox has four numbers: x, y, width and height")
+    x, y, width, height = annotation.bbox
+    return label, (x, y, width, height)

@@ -50,7 +50,8 @@ def read(text: str, name: str, find: Callable[[str], str | None]) -> Listing:
     """`find` gives the file that a path cell means. A bad row is skipped, and named by its line."""
     if not (header := find_header(text)):
         raise Invalid(
-            f"{printable(name)} has no header row. Above its rows, add the line: path,label,x,y,width,height"
+            f"{printable(name)} has no header row that names the columns path and label. "
+            "Above its rows, put a line such as: path,label,x,y,width,height"
         )
     path_at, label_at = header.column("path") or 0, header.column("label") or 0
     box_at = _box_columns(header, name)
@@ -155,9 +156,9 @@ def _number(column: str, cell: str, decimal: set[str]) -> float:
             text = text.replace(mark, "")
         elif mark not in decimal:
             raise ValueError(
-                f"{column} is {cell}, which may mean {text.replace(mark, '')} or {text.replace(',', '.')}. "
+                f"the box's {column} is {cell}, in which {mark!r} may mark thousands or decimals. "
                 "Save numbers without thousands separators, and with one or two decimals"
             )
     if not _NUMBER.fullmatch(text := text.replace(",", ".")):
-        raise ValueError(f"{column} is {cell[:40]!r}, which is not a number of pixels")
+        raise ValueError(f"the box's {column} is {cell[:40]!r}, which is not a number of pixels")
     return float(text)

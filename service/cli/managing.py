@@ -110,7 +110,7 @@ def collections(as_json: Json = False, url: Url = URL, api_key: Key = None) -> N
 def _follow(client: "Client", job: Job, title: str, wait: bool, as_json: bool) -> dict[str, Any]:
     """The job's result, where it is still to be shown. Otherwise this ends the command."""
     if not wait:
-        print(job.model_dump_json() if as_json else job.id)
+        print(json.dumps(job.model_dump(mode="json")) if as_json else job.id)
         raise typer.Exit
     try:
         with remote.progress(title) as show:
@@ -134,7 +134,7 @@ def _listing(header: tuple[str, ...], rows: list[Any], as_json: list[Any] | None
     if as_json is None:
         remote.table([header, *rows])
     for model in as_json or ():
-        print(model.model_dump_json())
+        remote.say_json(model)
 
 
 def register(app: typer.Typer) -> None:

@@ -1,5 +1,6 @@
 """What the commands that talk to a running service share: options, progress bars and exit codes."""
 
+import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
+from pydantic import BaseModel
 
 from insignia.errors import InsigniaError, Unavailable
 from insignia.models import Method, Skipped
@@ -76,6 +78,11 @@ def say(line: str = "", stream: Any = None) -> None:
     stream = stream or sys.stdout
     encoding = getattr(stream, "encoding", None) or "utf-8"
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def say_json(model: BaseModel) -> None:
+    """In ASCII, which any terminal or pipe takes."""
+    print(json.dumps(model.model_dump(mode="json")))
 
 
 def note(line: str) -> None:

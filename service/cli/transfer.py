@@ -1,7 +1,7 @@
 """`insignia import` and `insignia export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -11,18 +11,21 @@ from service.cli import remote
 from service.cli.remote import URL, CollectionName, Images, Json, Key, TextEncoding, Url, count
 
 
+def _setting(choices: Any, default: str) -> Any:
+    text = f"For a new collection: {', '.join(get_args(choices))}. By default {default}."
+    return typer.Option(help=text, metavar="NAME")
+
+
 def import_(
     collection: CollectionName,
-    path: Annotated[Path, typer.Argument(help="Label folders, a CSV, a COCO file, an export, or a zip.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="Label folders, a CSV, a COCO file, an export, or a zip.")
+    ],
     label: Annotated[
         str | None, typer.Option(help="What every file shows. PATH may then be one image or sound.")
     ] = None,
-    features: Annotated[
-        FeatureScheme | None, typer.Option(help="For a new collection.", show_default="sift, or audio")
-    ] = None,
-    feature_encoding: Annotated[
-        Encoding | None, typer.Option(help="For a new collection.", show_default="snn")
-    ] = None,
+    features: Annotated[FeatureScheme | None, _setting(FeatureScheme, "sift, or audio for sounds")] = None,
+    feature_encoding: Annotated[Encoding | None, _setting(Encoding, "snn")] = None,
     encoding: TextEncoding = "utf-8",
     images: Images = None,
     as_json: Json = False,
@@ -51,7 +54,7 @@ def import_(
                 client, collection, dataset, lambda done: show(done, f"{done:,.0f} of {total:,} files")
             )
         if as_json:
-            print(result.model_dump_json())
+            remote.say_json(result)
         else:
             remote.show_skipped(result.skipped)
             now = client.collection(collection)
@@ -65,7 +68,9 @@ def import_(
 
 def export(
     collection: CollectionName,
-    path: Annotated[Path, typer.Argument(help="A new or empty folder, or a new file that ends in .zip.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A new or empty folder, or a new file that ends in .zip.")
+    ],
     url: Url = URL,
     api_key: Key = None,
 ) -> None:
