@@ -16,7 +16,7 @@ def browser():
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         pytest.skip("The console's tests need Chromium on the PATH (Debian: apt-get install chromium).")
-    playwright.expect.set_options(timeout=120_000)
+    playwright.expect.set_options(timeout=15_000)
     camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program, args=camera)
@@ -29,7 +29,7 @@ def visit(browser):
 
     def open_console(server, collection=None, **options):
         context = browser.new_context(**{"viewport": {"width": 1280, "height": 800}, **options})
-        context.set_default_timeout(120_000)
+        context.set_default_timeout(15_000)
         opened.append(Console(context.new_page(), server, collection))
         return opened[-1]
 

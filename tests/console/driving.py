@@ -41,6 +41,8 @@ class Console:
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("console", self._logged)
         page.on("request", self._requested)
+        # Playwright takes over file dialogs a moment after it gets a listener: too late for a key press.
+        page.on("filechooser", lambda _: None)
 
     def _logged(self, message):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):

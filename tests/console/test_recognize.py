@@ -20,7 +20,7 @@ def warmth(page, label):
     return page.locator("canvas.heat").evaluate(WARMTH, [(x + width / 2) / 640, (y + height / 2) / 480])
 
 
-def test_boxes_heat_maps_threshold_and_curl_line(console, tmp_path):
+def test_boxes_heat_maps_and_curl_line(console, tmp_path):
     name = "it's a $(photo).png"
     page = console.recognize_photo(name)
     assert sorted(console.found.all_inner_texts()) == ["Acme", "Globex"]
@@ -46,10 +46,30 @@ def test_boxes_heat_maps_threshold_and_curl_line(console, tmp_path):
     page.get_by_role("checkbox", name="Heat map").uncheck()
     expect(page.locator("canvas.heat")).to_have_count(0)
 
-    page.get_by_role("slider").fill("1")
-    expect(page.get_by_text("Lower the threshold to see it.")).to_be_visible()
+
+def test_the_threshold_hides_and_shows_labels_without_asking_again(console):
+    asked = []
+
+    def rescore(route):
+        """Real scores are too near 1 for the slider to part them."""
+        answer = console.server.http.post(route.request.url, content=encode(photo()[0])).json()
+        for result in answer["labels"]:
+            result["score"] = {"Acme": 0.9, "Globex": 0.617}[result["label"]]
+        answer["labels"].sort(key=lambda result: -result["score"])
+        asked.append(route.request.url)
+        route.fulfill(json=answer)
+
+    console.page.route("**/recognize?*", rescore)
+    page = console.recognize_photo()
+    page.get_by_role("slider").fill("0.95")
+    expect(page.get_by_text("The closest is Acme, at 0.90.")).to_be_visible()
     expect(page.locator(".outline")).to_have_count(0)
-    expect(page.locator("pre")).to_contain_text("threshold=1")
+    expect(page.locator("pre")).to_contain_text("threshold=0.95")
+    for shown in (["Acme"], ["Acme", "Globex"]):
+        console.button("Show it").click()
+        expect(console.found).to_have_text(shown)
+    expect(page.get_by_role("slider")).to_have_value("0.61")
+    assert len(asked) == 1
 
 
 def test_paste_choose_and_photograph(console):

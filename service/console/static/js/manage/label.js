@@ -70,12 +70,10 @@ function figuresCard(collection, { name, references }) {
 
 function patchesCard({ api, collection, signal }, { id }) {
   const advice = (text) => h("p.muted", text);
+  if (collection.encoding !== "snn") return card("Strongest patches", advice("Only the snn encoding keeps patches of the references."));
   if (!collection.model) return card("Strongest patches", advice("After training, this shows the details that tell the label from the others."));
   return card("Strongest patches", fillLater(h("div"), signal, async () => {
-    const { items } = await api.atoms(id, signal).catch((error) => {
-      if (error.status !== 409) throw error;
-      return { items: [] };
-    });
+    const { items } = await api.atoms(id, signal);
     if (!items.length) return advice("The classifier leans on no patch of this label. Teach it more references, then train again.");
     return h("ul.patches", items.map(({ image, weight }, at) =>
       h("li", { title: `Weight ${weight.toPrecision(2)}` },

@@ -1,13 +1,14 @@
 // All labels, a page at a time. The service does the searching, so their number does not matter.
 import { thumbnail } from "../media/thumbnail.js";
 import { link } from "../routes.js";
-import { h } from "../ui/dom.js";
+import { fill, h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { pager } from "../ui/pager.js";
 import { card, empty, heading, linkButton } from "../ui/parts.js";
 
 export const PAGE_SIZE = 30;
+const IN_STRIP = 6;
 
 export function labelsPage(context) {
   const { api, collection, medium, query, signal } = context;
@@ -22,7 +23,7 @@ export function labelsPage(context) {
   });
   const load = (cursor, until) => api.labels({ search: search.value.trim(), cursor, limit: PAGE_SIZE }, until);
   const list = pager(signal, load, (labels, until) => labels.length
-    ? h("ul.tiles", labels.map((label) => tile(label, until)))
+    ? h("ul.tiles", labels.map((label) => tile(context, label, until)))
     : empty("search", "No label matches", ["No name holds “", h("bdi", search.value.trim()), "”."]));
   return [
     heading("Labels", `${count(collection.labels, "label")} in ${collection.name}.`, h("div.search", icon("search"), search), teach),
@@ -34,9 +35,21 @@ export function labelsPage(context) {
     history.replaceState(null, "", link(collection.name, "labels", search.value && { search: search.value }));
     list.restart();
   }
+}
 
-  function tile({ id, name, references, sample, sample_box: box }, until) {
-    return h("li", h("a.tile", { href: link(collection.name, "label", { id }), title: name },
-      thumbnail(context, sample, box, until), h("bdi.clip", name), h("small.muted", count(references, "reference"))));
-  }
+/** The first few labels, to show what a collection can find. */
+export function labelStrip(context) {
+  const { api, collection, signal } = context;
+  const element = h("div.slot.stack.tight.known");
+  api.labels({ limit: IN_STRIP }, signal).then(({ items, next }) => items.length > 0 && fill(element,
+    h("div.row.apart", h("h2", "What it knows"),
+      next && h("a", { href: link(collection.name, "labels") }, `All ${count(collection.labels, "label")}`)),
+    h("ul.tiles", items.map((label) => tile(context, label, signal)))),
+  () => {}); // A key that can only recognise may not list labels, and the page works without them.
+  return element;
+}
+
+function tile(context, { id, name, references, sample, sample_box: box }, signal) {
+  return h("li", h("a.tile", { href: link(context.collection.name, "label", { id }), title: name },
+    thumbnail(context, sample, box, signal), h("bdi.clip", name), h("small.muted", count(references, "reference"))));
 }

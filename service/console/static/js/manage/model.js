@@ -51,7 +51,10 @@ export function modelPage(context) {
         button(model ? "Train again" : "Train", train, { kind: "primary" })));
   }
 
-  function pruneCard({ model, descriptors }) {
+  function pruneCard({ model, descriptors, encoding }) {
+    if (encoding !== "snn") {
+      return card("Prune", h("p.muted", `Only the snn encoding can be pruned. With ${encoding}, the model has a fixed size already.`));
+    }
     const amount = h("input", { type: "number", min: 1, required: true, value: Math.ceil(descriptors / 10) });
     const unit = h("select", { "aria-label": "Unit" }, h("option", "descriptors"), h("option", "atoms"));
     const prune = async () => amount.reportValidity() && jobs.add(await api.prune({ [unit.value]: amount.valueAsNumber }));
@@ -78,8 +81,16 @@ export function modelPage(context) {
 }
 
 function summary({ kind, result }) {
-  if (kind === "train") return notice("success", "The new model is in use.");
-  if (!result?.rounds?.length) return notice("success", "The index is whole again.");
-  return table(["Round", "Atoms", "Descriptors", "Top-1"], result.rounds.map(({ atoms, descriptors, top1 }, at) =>
-    [at + 1, number(atoms), number(descriptors), share(top1)]));
+  if (kind === "train") {
+    return notice("success", "The new model is in use.",
+      result.voted_labels > 0 && ` Voting still answers for ${count(result.voted_labels, "label")} with too few references.`);
+  }
+  const { rounds } = result;
+  if (!rounds.length) return notice("success", "The index is whole again.");
+  if (rounds.length === 1) return notice("warning", "The index is that small already, so nothing was removed.");
+  return [
+    notice("success", `Kept ${number(rounds.at(-1).descriptors)} of ${count(rounds[0].descriptors, "descriptor")}.`),
+    table(["Round", "Atoms", "Descriptors", "Top-1"], rounds.map(({ atoms, descriptors, top1 }, at) =>
+      [at || "Before", number(atoms), number(descriptors), share(top1)])),
+  ];
 }

@@ -12,6 +12,8 @@ import { showWhy } from "./why.js";
 
 const METHODS = { auto: "Best available", vote: "Voting", snn: "Classifier" };
 const LIMIT = 10;
+// A candidate that scores less is not worth a mention.
+const FAINTEST = 0.05;
 // These stay as they were set from one query to the next.
 const settings = { threshold: 0.5, heat: true, boxes: true };
 
@@ -74,14 +76,14 @@ export function answerView(context, query, answer) {
 
   function render() {
     const results = passing();
-    const best = answer.labels[0];
+    const next = answer.labels.find((result) => result.score < settings.threshold && result.score >= FAINTEST);
     if (!results.some(({ label }) => label === singled)) singled = null;
     title.textContent = results.length ? `Found ${count(results.length, "label")}` : "Nothing recognised";
     level.textContent = score(settings.threshold);
     fill(list,
-      results.length ? h("ol.results", results.map(item)) : h("p.muted", best?.score >= 0.01
-        ? ["The closest is ", h("strong", h("bdi", best.label)), `, at ${score(best.score)}. Lower the threshold to see it.`]
-        : `It resembles nothing in ${collection.name}. If it should, teach from it.`),
+      results.length > 0 && h("ol.results", results.map(item)),
+      next && nearMiss(next, results.length ? "Next" : "The closest"),
+      !next && !results.length && h("p.muted", `It resembles nothing in ${collection.name}. If it should, teach from it.`),
       results.length === options.limit && button("Show more", () => askAgain({ limit: 2 * options.limit })));
     fill(timings, timingsCard(answer));
     request.show(curlLine(api, query, {
@@ -90,6 +92,16 @@ export function answerView(context, query, answer) {
       method: options.method === "auto" ? null : options.method,
     }));
     draw();
+  }
+
+  function nearMiss(result, opening) {
+    const lower = () => {
+      slider.value = Math.floor(100 * result.score) / 100;
+      change({ threshold: slider.valueAsNumber });
+      slider.focus();
+    };
+    return h("p.muted", `${opening} is `, h("strong", h("bdi", result.label)), `, at ${score(result.score)}. `,
+      button("Show it", lower, { kind: "inline", title: "Lower the threshold to its score" }));
   }
 
   function draw() {

@@ -1,4 +1,5 @@
 // Recognise: a query on the stage, and beside it what was found.
+import { labelStrip } from "../manage/labels.js";
 import { photograph } from "../media/camera.js";
 import { link } from "../routes.js";
 import { fill, h } from "../ui/dom.js";
@@ -25,7 +26,7 @@ export function recognizePage(context) {
   const nextTurn = turns(signal);
   const [tools, view, panel] = [h("div.row"), h("div.stack.tight"), h("div.stack")];
   const samples = sampleStrip(context, open);
-  const bench = h("div.workbench.idle", h("div.stack", view, samples.element), panel);
+  const bench = h("div.workbench.idle", h("div.stack", view, samples.element, labelStrip(context)), panel);
   acceptFiles(receive, signal);
   fill(view, dropZone(medium.sound ? "sound" : "recognize", `Drop or paste ${medium.some}`, medium.formats, choices("primary")));
   if (kept?.collection === collection.name) open(kept.query);

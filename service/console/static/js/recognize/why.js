@@ -72,10 +72,17 @@ function comparison(pictures, pairs, zoomed, stacked) {
     const style = { "--colour": `hsl(${40 + (280 * (to[at][1] - second.y)) / second.height} 95% 62%)` };
     return svg("g", { style },
       svg("line.pair", { x1: from[at][0], y1: from[at][1], x2: to[at][0], y2: to[at][1] }),
+      svg("path.pair.reach", { d: `M${from[at]}L${to[at]}` }),
       svg("path.pair.ends", { d: `M${from[at]}h0M${to[at]}h0` }));
   });
   const description = { role: "img", "aria-label": "The query beside the reference, with lines between their matches" };
-  return svg("svg.comparison", { viewBox: `0 0 ${width} ${height}`, ...description }, panels.map(panelImage), lines);
+  const em = SIDE / (stacked ? 20 : 34);
+  const names = panels.map(({ x, y }, side) =>
+    svg("text", { x: x + 0.6 * em, y: y + 1.4 * em, "font-size": em }, side ? "Reference" : "Query"));
+  // Hundreds of solid lines would hide the pictures.
+  const style = { "--ink": Math.max(0.25, Math.min(0.9, 45 / pairs.length)) };
+  return svg("svg.comparison", { viewBox: `0 0 ${width} ${height}`, ...description },
+    panels.map(panelImage), svg("g.pairs", { style }, lines), names);
 }
 
 const panelImage = ({ picture, part, x, y, width, height }) =>

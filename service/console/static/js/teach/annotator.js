@@ -32,7 +32,7 @@ export function annotator({ api, medium }, shown, draft) {
     fields: h("div.stack.tight",
       rows,
       h("div.row", more, editor && button("Add a box", editor.add, { icon: "recognize", kind: "quiet" })),
-      checkbox("Counter-example: it shows none of the labels", counter),
+      checkbox("Counter-example: shows no label", counter),
       editor && h("small.muted", BOX_HELP)),
     focus: () => rows.querySelector("input:enabled")?.focus({ preventScroll: true }),
   };
