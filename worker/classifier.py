@@ -77,4 +77,4 @@ def load(snapshot: Snapshot) -> Classifier | None:
     """The collection's classifier, if it is trained. A view on the mapped model, so it costs nothing."""
     if (model := snapshot.model) is None:
         return None
-    return restore(model.meta, model.arrays, np.asarray(model.label_ids, np.int64))
+    return restore(model.meta, model.arrays, model.label_array)

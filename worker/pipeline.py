@@ -20,7 +20,7 @@ def recognize(snapshot: Snapshot, data: bytes, request: RecognizeOptions, option
             f"or `insignia train {snapshot.name}`, or ask with method=auto or method=vote."
         )
     wanted = frozenset(filter(None, map(snapshot.label_id, request.labels)))
-    known = frozenset(snapshot.model.label_ids if model and snapshot.model else ())
+    known = snapshot.model.labels if model and snapshot.model else frozenset[int]()
     medium, rigid = media.of(scheme), scheme.purpose == "instances"
 
     def judge(observation: Observation) -> list[Finding]:

@@ -23,6 +23,7 @@ from worker.options import Options
 
 # RGB to red-green, yellow-blue and a lightness that counts for less, since it follows the lighting.
 _OPPONENT = np.array([[0.71, -0.71, 0], [0.41, 0.41, -0.82], [0.2, 0.2, 0.2]], np.float32)
+_FINEST = 0.8  # the full scale would double the time for descriptors five times as wide as grey ones
 
 
 def _colours(level: Level) -> Floats:
@@ -40,7 +41,7 @@ class ColorSift(GridScheme):
 
     def extract(self, pixels: NDArray[np.uint8], *, dense: bool = False) -> Features:
         parts, contrasts = [], []
-        for level in levels(pixels, dense):
+        for level in levels(pixels, dense, _FINEST):
             grey = np.asarray(cv2.cvtColor(level.pixels, cv2.COLOR_RGB2GRAY), np.float32)
             planes = [orientation_cells(np.ascontiguousarray(level.pixels[..., i])) for i in range(3)]
             rgb, contrast = root_sift(level, np.concatenate(planes, axis=2))

@@ -39,7 +39,7 @@ class Level:
         return view.reshape(len(self.frames), -1)
 
 
-def levels(pixels: NDArray[np.uint8], dense: bool) -> Iterator[Level]:
+def levels(pixels: NDArray[np.uint8], dense: bool, finest: float = 1) -> Iterator[Level]:
     height, width = pixels.shape[:2]
     zoom = (AREA / (height * width)) ** 0.5
     scales, stride = ((1, 0.71, 0.5, 0.35, 0.25), 1) if dense else ((0.8, 0.57, 0.4, 0.28), 2)
@@ -47,7 +47,7 @@ def levels(pixels: NDArray[np.uint8], dense: bool) -> Iterator[Level]:
     sides = np.clip(np.array([width, height]) * zoom, 72, 1024)
     shrinking = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     base = cv2.resize(pixels, tuple(np.rint(sides).astype(int).tolist()), interpolation=shrinking)
-    for scale in scales:
+    for scale in (scale for scale in scales if scale <= finest):
         # Whole strides, so that the grid is the same on the mirrored image.
         columns, rows = (np.rint(sides * scale / CELL / stride).astype(int) * stride).tolist()
         scaled = cv2.resize(base, (columns * CELL, rows * CELL), interpolation=cv2.INTER_AREA)
