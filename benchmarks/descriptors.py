@@ -38,6 +38,12 @@ def as_floats(rows: Bytes) -> Floats:
     return np.multiply(rows, np.float32(1 / _LEVELS), dtype=np.float32)
 
 
+def batches(rows: Bytes) -> Iterator[tuple[int, Floats]]:
+    """Each batch's first row, and its descriptors."""
+    for start in range(0, len(rows), _STEP):
+        yield start, as_floats(rows[start : start + _STEP])
+
+
 def _warped(pixels: Bytes, rng: np.random.Generator) -> Bytes:
     """A random crop under a random perspective, mirrored half the time."""
     height, width = pixels.shape[:2]
@@ -93,11 +99,10 @@ def true_neighbours(rows: Bytes, vectors: Floats, cache: Path, k: int = 10) -> N
     path = cache / f"truth-{len(rows)}-{len(vectors)}-{k}.npy"
     if not path.exists():
         print("finding the true neighbours", flush=True)
-        blocks = (as_floats(rows[start : start + _STEP]) for start in range(0, len(rows), _STEP))
         heap = faiss.ResultHeap(len(vectors), k)
-        for number, block in enumerate(blocks):
+        for start, block in batches(rows):
             distance, row = faiss.knn(vectors, block, k)
-            heap.add_result(distance, row + number * _STEP)
+            heap.add_result(distance, row + start)
         heap.finalize()
         np.save(path, heap.I)
     return np.load(path)
@@ -109,8 +114,7 @@ def hashed(rows: Bytes, codebook: Codebook, cache: Path) -> Entries:
     if not path.exists():
         print(f"hashing {len(rows):,} descriptors", flush=True)
         with path.with_suffix(".partial").open("wb") as file:
-            for start in range(0, len(rows), _STEP):
-                vectors = as_floats(rows[start : start + _STEP])
+            for start, vectors in batches(rows):
                 numbers = start + np.arange(len(vectors))
                 file.write(codebook.encode(vectors, numbers, numbers).to_bytes())
         path.with_suffix(".partial").rename(path)
