@@ -79,7 +79,7 @@ def train(
     meta, arrays = trained.classifier.state()
     meta["figures"] = figures = trained.figures.model_dump()
     meta["pruned"] = bool(snapshot.model and snapshot.model.meta.get("pruned"))
-    store.save_model(name, snapshot, meta, arrays, trained.classifier.label_ids.tolist())
+    store.save_model(snapshot.name, snapshot, meta, arrays, trained.classifier.label_ids.tolist())
     return figures
 
 
