@@ -17,7 +17,7 @@ Rectangle = tuple[float, float, float, float]  # x, y, width, height
 _SMALLEST, _LARGEST = 100.0, 560.0  # a region is described at a mean side between these, in pixels
 _MARGIN = 12  # pixels of context, so that the blobs on a mark's rim are found
 _SLANTED_ZOOM = 0.7
-_SLANTED_VIEWS = 4
+_SLANTED_VIEWS = 2
 _PLAIN = 1500  # a region with fewer features may be a mark, which also comes light on dark
 
 
