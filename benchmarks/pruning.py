@@ -64,7 +64,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         with Store(whole := Path(scratch, "whole")) as store:
             teach(store, arguments.data / arguments.set / "reference.csv")
-            training.train(store, OPTIONS, NAME, TrainOptions(), lambda *_: None)
+            training.train(store, store.snapshot(NAME), OPTIONS, TrainOptions())
             top1, size = measure("whole", store, listings)
             target = PruneOptions(descriptors=int(store.collection(NAME).descriptors / arguments.factor))
         for title, ratio in RATIOS.items():

@@ -104,7 +104,7 @@ def undo(store: Store, options: Options, name: str, progress: Progress) -> None:
     scheme = features.scheme(snapshot.features, options)
     if trainable(gather(store, snapshot, scheme, options)):
         training.train(
-            store, options, name, TrainOptions(), lambda done, step: progress((1 + done) / 2, step)
+            store, snapshot, options, TrainOptions(), lambda done, step: progress((1 + done) / 2, step)
         )
 
 

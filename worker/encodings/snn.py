@@ -17,6 +17,7 @@ from worker.features.base import Floats, Scheme
 from worker.matching import Index, neighbourhood_size
 from worker.observation import Observation
 from worker.pose import position
+from worker.sounds.pooling import windowed
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Block:
     power: float = 0.6
     floor: float = 0  # see `normalise`: it keeps weak evidence weak
     weight: float = 1
+    cells: int = len(PYRAMID)
 
 
 def plain(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
@@ -66,6 +68,7 @@ def consistent(observation: Observation, at: Landing) -> tuple[Floats, Backward]
 BLOCKS: dict[str, tuple[Block, ...]] = {
     "kinds": (Block(plain), Block(consistent)),
     "instances": (Block(plain, weight=0.5), Block(consistent, power=1, floor=20)),
+    "sounds": (Block(windowed, cells=1),),
 }
 
 
@@ -79,7 +82,7 @@ class Snn:
     def over(cls, index: Index, scheme: Scheme, regions: int, examples: int) -> "Snn":
         """The encoding for training `examples` on an index whose region ids are below `regions`."""
         k = neighbourhood_size(index.size(scheme.channels[0]))
-        width = len(PYRAMID) * len(BLOCKS[scheme.purpose]) * len(scheme.channels)
+        width = sum(block.cells for block in BLOCKS[scheme.purpose]) * len(scheme.channels)
         return cls(k, regions, max(_TRAINING_VALUES // (max(examples, 1) * width), 32))
 
     def encode(self, scheme: Scheme, observation: Observation) -> Code:

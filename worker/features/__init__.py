@@ -9,7 +9,7 @@ from insignia.errors import Invalid
 from worker.features.base import Scheme
 from worker.options import Options
 
-_EXTRAS = {"deep": ("torch", "transformers"), "audio": ("librosa", "soundfile", "soxr")}
+_EXTRAS = {"deep": ("torch", "transformers"), "audio": ("soundfile", "soxr")}
 
 
 def missing_extra(name: str) -> str | None:
