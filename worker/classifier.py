@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
-from index_store.store import Snapshot
 from numpy.typing import NDArray
 
+from index_store.store import Snapshot
 from worker import encodings
 from worker.encodings.base import Arrays, Encoding
 from worker.features.base import Floats, Scheme
 from worker.learning.calibration import Calibration
+from worker.learning.normalisation import Normalisation
 from worker.learning.weights import Weights
 from worker.observation import Observation
 
@@ -38,6 +39,7 @@ class Classifier:
     encoding: Encoding
     weights: Weights
     label_ids: NDArray[np.int64]
+    normalisation: Normalisation
     calibration: Calibration
 
     @property
@@ -49,7 +51,8 @@ class Classifier:
         margins = self.weights.apply(code.vector)
         # Merged labels were fitted as rivals, so the whole is the sum of the parts.
         label_ids, owner = np.unique(self.label_ids[margins.labels], return_inverse=True)
-        margin = np.bincount(owner, margins.margin, len(label_ids)).astype(np.float32)
+        normalised = self.normalisation(margins.labels, margins.margin)
+        margin = np.bincount(owner, normalised, len(label_ids)).astype(np.float32)
 
         def contributions(i: int) -> tuple[Floats, Floats]:
             return code.frames, code.shares(margins.credit(margins.labels[owner == i]))
@@ -61,7 +64,9 @@ class Classifier:
         meta, arrays = self.encoding.state()
         return (
             {"encoding": meta, "calibration": asdict(self.calibration)},
-            vars(self.weights) | {_ENCODING + name: array for name, array in arrays.items()},
+            vars(self.weights)
+            | vars(self.normalisation)
+            | {_ENCODING + name: array for name, array in arrays.items()},
         )
 
 
@@ -70,7 +75,8 @@ def restore(meta: dict[str, Any], arrays: Arrays, label_ids: NDArray[np.int64]) 
     own = {name.removeprefix(_ENCODING): a for name, a in arrays.items() if name.startswith(_ENCODING)}
     weights = Weights(*(arrays[field.name] for field in fields(Weights)))
     encoding = encodings.restore(meta["encoding"], own)
-    return Classifier(encoding, weights, label_ids, Calibration(**meta["calibration"]))
+    normalisation = Normalisation(arrays["gain"], arrays["shift"])
+    return Classifier(encoding, weights, label_ids, normalisation, Calibration(**meta["calibration"]))
 
 
 def load(snapshot: Snapshot) -> Classifier | None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from worker.geometry import Patches
     from worker.matching import Index, Matches
     from worker.observation import Observation
-    from worker.views import Description, Rectangle
+    from worker.views import Description, Pixels, Rectangle
 
 Judge = Callable[["Observation"], "list[Finding]"]
 
@@ -43,6 +43,8 @@ class Signal:
 
 class Medium(Protocol):
     """Boxes are in the upload's units."""
+
+    normalised: bool = False  # whether training puts all labels' margins on one scale (equation 5.6)
 
     def decode(self, scheme: Scheme, data: bytes, options: Options) -> Signal:
         """Refuses a file of the other medium, or one past the limits."""
@@ -80,8 +82,16 @@ class Medium(Protocol):
     ) -> "list[Finding]":
         """The answer that needs no training."""
 
+    def fuse(
+        self, scheme: Scheme, votes: "list[Finding]", trained: "list[Finding]", known: frozenset[int]
+    ) -> "list[Finding]":
+        """One answer from the votes and the classifier, which has learnt the labels `known`."""
+
     def survey(self, snapshot: "Snapshot", observation: "Observation", judge: Judge) -> "list[Finding]":
         """Have the query judged, whole or part by part. One finding a label."""
+
+    def depict(self, signal: Signal) -> "Pixels":
+        """The signal as an RGB picture for people."""
 
     def locate(self, signal: Signal, finding: "Finding", result: "LabelResult", salient: bool) -> None:
         """Fill in where the label is, and its saliency if `salient`."""

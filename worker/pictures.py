@@ -11,7 +11,7 @@ from index_store.store import Snapshot
 from insignia import images
 from insignia.errors import Invalid
 from insignia.models import Annotation, LabelResult, Recognition
-from worker import framing, geometry, instances, saliency, sketch, tally, voting
+from worker import framing, fusion, geometry, instances, saliency, sketch, tally, voting
 from worker.features.base import Scheme
 from worker.findings import Finding
 from worker.geometry import Patches
@@ -20,7 +20,7 @@ from worker.matching import Index, Matches
 from worker.media import Judge, Medium, Signal
 from worker.observation import Observation
 from worker.options import Options
-from worker.views import Description, Rectangle, crop, describe_region
+from worker.views import Description, Pixels, Rectangle, crop, describe_region
 
 _LONGEST_SIDE = {"instances": 1500, "kinds": 600}  # beyond these, schemes shrink the image anyway
 _FEWEST = 3  # keypoints, below which nothing could ever be verified
@@ -94,8 +94,16 @@ class Pictures(Medium):
     ) -> list[Finding]:
         return (voting.vote if scheme.purpose == "instances" else tally.elect)(snapshot, observation, wanted)
 
+    def fuse(
+        self, scheme: Scheme, votes: list[Finding], trained: list[Finding], known: frozenset[int]
+    ) -> list[Finding]:
+        return fusion.fuse(votes, trained, known, scheme.purpose == "instances")
+
     def survey(self, snapshot: Snapshot, observation: Observation, judge: Judge) -> list[Finding]:
         return judge(observation)
+
+    def depict(self, signal: Signal) -> Pixels:
+        return signal.values
 
     def locate(self, signal: Signal, finding: Finding, result: LabelResult, salient: bool) -> None:
         result.boxes = saliency.outlined_boxes(signal, finding)

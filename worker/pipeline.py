@@ -30,7 +30,7 @@ def recognize(snapshot: Snapshot, data: bytes, request: RecognizeOptions, option
             return votes
         with watch("classify"):
             trained = fusion.classified(snapshot, model.predict(scheme, observation), wanted)
-            return trained if request.method == "snn" else fusion.fuse(votes, trained, known, rigid)
+            return trained if request.method == "snn" else medium.fuse(scheme, votes, trained, known)
 
     with watch("decode"):
         signal = medium.decode(scheme, data, options)

@@ -16,7 +16,7 @@ from index_store.records import NewModel
 from index_store.store import Store
 from insignia.errors import Conflict
 from insignia.models import PruneOptions, PruneResult, PruneRound, TrainOptions
-from worker import features, training
+from worker import features, media, training
 from worker.encodings.base import Vector
 from worker.encodings.snn import Snn
 from worker.features.base import Features, Scheme
@@ -165,7 +165,12 @@ class Jury:
 
         examples, vectors = training.represent(describe, self._examples, lambda share: report(0.9 * share))
         trained = training.fit(
-            encoding, examples, vectors, index.label_name, lambda share: report(0.9 + 0.1 * share)
+            encoding,
+            examples,
+            vectors,
+            index.label_name,
+            lambda share: report(0.9 + 0.1 * share),
+            media.of(scheme).normalised,
         )
         voters = [example for example in examples if example in over_atoms]
         return Hearing(trained, self._top1(trained, examples), voters, [over_atoms[e] for e in voters])

@@ -18,7 +18,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from index_store.store import Snapshot, Store
 from insignia.errors import Conflict
 from insignia.models import TrainOptions, TrainResult
-from worker import encodings, features
+from worker import encodings, features, media
 from worker.classifier import Classifier
 from worker.encodings.aggregate import SAMPLE_IMAGES, Aggregate
 from worker.encodings.base import Encoding, Vector
@@ -28,6 +28,7 @@ from worker.learning import ridge
 from worker.learning.calibration import calibrate
 from worker.learning.examples import FEWEST, Example, gather, trainable
 from worker.learning.figures import cross_validate
+from worker.learning.normalisation import Normalisation
 from worker.matching import Index
 from worker.media import Signal
 from worker.observation import observe
@@ -74,7 +75,8 @@ def train(
         examples,
         step(0.1, 0.85, "Describing the references"),
     )
-    trained = fit(encoding, examples, vectors, snapshot.label_name, step(0.85, 0.98, "Fitting the labels"))
+    fitting = step(0.85, 0.98, "Fitting the labels")
+    trained = fit(encoding, examples, vectors, snapshot.label_name, fitting, media.of(scheme).normalised)
     progress(0.98, "Saving the model")
     meta, arrays = trained.classifier.state()
     meta["figures"] = figures = trained.figures.model_dump()
@@ -140,6 +142,7 @@ def fit(
     vectors: list[Vector],
     name_of: Callable[[int], str | None] = str,
     report: Report = lambda share: None,
+    normalised: bool = False,
 ) -> Trained:
     """Labels with too few references get no weights, and their examples count against the others."""
     files = _labels(examples)
@@ -149,13 +152,15 @@ def fit(
     )
     fitted = ridge.fit(vectors, truth, np.array([example.group for example in examples]), report)
     names = [name_of(label) or "" for label in files]
-    figures = cross_validate(fitted.held_out, truth, names, list(files.values()))
+    normalisation = Normalisation.of(fitted.held_out) if normalised else Normalisation.none(len(files))
+    held_out = normalisation.table(fitted.held_out)
+    figures = cross_validate(held_out, truth, names, list(files.values()))
     figures.voted_labels = len({label for example in examples for label in example.labels}) - len(files)
-    calibration = calibrate(fitted.held_out, truth)
+    calibration = calibrate(held_out, truth)
     return Trained(
-        Classifier(encoding, fitted.weights, np.array(list(files), np.int64), calibration),
+        Classifier(encoding, fitted.weights, np.array(list(files), np.int64), normalisation, calibration),
         figures,
-        fitted.held_out,
+        held_out,
     )
 
 

@@ -68,7 +68,7 @@ def consistent(observation: Observation, at: Landing) -> tuple[Floats, Backward]
 BLOCKS: dict[str, tuple[Block, ...]] = {
     "kinds": (Block(plain), Block(consistent)),
     "instances": (Block(plain, weight=0.5), Block(consistent, power=1, floor=20)),
-    "sounds": (Block(windowed, cells=1),),
+    "sounds": (Block(windowed, floor=1, cells=1),),
 }
 
 

@@ -33,6 +33,8 @@ _SHOWN_DECIBELS = 70
 
 
 class Sounds(Medium):
+    normalised = True
+
     def decode(self, scheme: Scheme, data: bytes, options: Options) -> Signal:
         return decoding.decode(data, options.max_seconds)
 
@@ -97,6 +99,11 @@ class Sounds(Medium):
         self, snapshot: Snapshot, scheme: Scheme, observation: Observation, wanted: frozenset[int]
     ) -> list[Finding]:
         return voting.vote(snapshot, observation.matches[audio.CHANNEL], wanted)
+
+    def fuse(
+        self, scheme: Scheme, votes: list[Finding], trained: list[Finding], known: frozenset[int]
+    ) -> list[Finding]:
+        return voting.fuse(votes, trained, known)
 
     def survey(self, snapshot: Snapshot, observation: Observation, judge: Judge) -> list[Finding]:
         return survey.survey(snapshot, observation, judge)

@@ -1,5 +1,6 @@
 """The answer that needs no training: each label's share of a passage's weighted matches."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,8 @@ from worker.matching import Matches
 from worker.sounds.weighting import NOBODY, by_label
 
 _MOST_LABELS = 32
-_SUPPORT, _SHARE, _BIAS = 1.5, 3.0, 2.5
+_SUPPORT, _SHARE, _BIAS = 1.5, 1.5, 1.8
+_UNVOTED = -12.0  # log-odds: the least that a vote counts against a trained label
 
 
 def vote(snapshot: Snapshot, matches: Matches, wanted: frozenset[int]) -> list[Finding]:
@@ -30,3 +32,10 @@ def vote(snapshot: Snapshot, matches: Matches, wanted: frozenset[int]) -> list[F
         for rank, column in enumerate(np.argsort(-odds).tolist())
         if (label := int(labels[column])) != NOBODY and (rank < _MOST_LABELS or label in wanted)
     ]
+
+
+def fuse(votes: list[Finding], trained: list[Finding], known: frozenset[int]) -> list[Finding]:
+    """The mean of both log-odds. Labels outside `known`, which the model has not learnt, keep their votes."""
+    voted = {finding.label: max(finding.odds, _UNVOTED) for finding in votes}
+    fused = [replace(each, odds=(each.odds + voted.get(each.label, _UNVOTED)) / 2) for each in trained]
+    return fused + [finding for finding in votes if finding.label not in known]

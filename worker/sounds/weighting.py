@@ -9,7 +9,7 @@ from worker.features.base import Floats
 from worker.matching import Matches
 
 NOBODY = 0  # stands for the counter-examples: label ids start at 1
-_FAR = 0.35  # the squared distance at which a match counts half
+_FAR = 0.2  # the squared distance at which a match counts half
 
 
 def by_label(
