@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 
 INSIGNIA = [sys.executable, "-P", "-m", "service"]
+COMPILING_SECONDS = 300  # for whatever may have to compile kernels, on a slow machine
 
 
 def free_port():
@@ -17,12 +18,12 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(condition, seconds=300):
-    """The first true value of `condition()`. The default allows for compiling kernels on a slow machine."""
+def wait_for(condition, seconds=60):
+    """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.1)
+        time.sleep(0.05)
     return value
 
 
@@ -46,7 +47,7 @@ class Process:
         return self.log_path.read_text(errors="replace")
 
     def wait_for_log(self, text, count=1):
-        wait_for(lambda: self.check_running() and self.log.count(text) >= count)
+        wait_for(lambda: self.check_running() and self.log.count(text) >= count, COMPILING_SECONDS)
         return self
 
     def check_running(self):
@@ -90,7 +91,7 @@ class Api(Process):
             return False
 
     def wait(self, path="/readyz"):
-        wait_for(lambda: self.answers(path))
+        wait_for(lambda: self.answers(path), COMPILING_SECONDS)
         return self
 
     def finished(self, job):
@@ -100,7 +101,7 @@ class Api(Process):
             now = self.http.get(f"/v1/jobs/{job['id']}").json()
             return now if now["status"] not in ("queued", "running") else None
 
-        return wait_for(ended)
+        return wait_for(ended, COMPILING_SECONDS)
 
 
 class Server(Api):

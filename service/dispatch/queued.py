@@ -90,8 +90,9 @@ class QueueDispatcher:
             failure_ttl=_RESULT_SECONDS,
         )
         with self._queue.connection.pipeline() as pipeline:
-            pipeline.set(file_key(job_id), data, ex=ttl)
+            # RQ opens the transaction, so it must come first.
             self._queue.enqueue_job(job, pipeline, at_front="again" in message)
+            pipeline.set(file_key(job_id), data, ex=ttl)
             pipeline.execute()
 
     async def _reply(self, job_id: str) -> dict[str, Any] | None:

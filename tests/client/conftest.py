@@ -1,5 +1,6 @@
 """A client of the shared server, a small taught collection, and the command line in this process."""
 
+import socket
 from dataclasses import dataclass
 
 import pytest
@@ -21,6 +22,14 @@ def marks(client):
     for label, image in MARKS.items():
         client.teach("client-marks", image, label)
     return "client-marks"
+
+
+@pytest.fixture
+def nobody():
+    """An address that refuses connections. The port is held, so that no other program can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 @dataclass

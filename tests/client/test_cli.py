@@ -11,7 +11,6 @@ from insignia.errors import TooLarge
 from insignia.outputs import inert
 from service.cli import command
 from tests.client.files import BOX, HOSTILE, MARKS, photo, small, write
-from tests.live import free_port
 from tests.pictures import encode
 
 PHOTOS = {
@@ -123,8 +122,8 @@ def test_evaluate_joins_lists_and_reports(insignia, marks, tmp_path):
     assert "&lt;b&gt;" in page and HOSTILE not in page
 
 
-def test_a_service_that_is_down_gives_one_line(insignia):
-    run = insignia("train", "logos", "--url", f"127.0.0.1:{free_port()}")
+def test_a_service_that_is_down_gives_one_line(insignia, nobody):
+    run = insignia("train", "logos", "--url", nobody)
     assert (run.code, run.out, run.err.count("\n")) == (4, "", 1) and "insignia serve" in run.err
 
 

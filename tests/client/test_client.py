@@ -12,7 +12,6 @@ from PIL import Image
 from insignia import AsyncClient, Client, Result, errors
 from insignia.routes import Routes
 from tests.client.files import BOX, HOSTILE, MARKS, photo, small, zipped
-from tests.live import free_port
 from tests.pictures import encode
 
 PHOTO = photo(MARKS[HOSTILE])
@@ -140,7 +139,6 @@ def test_a_name_stays_one_segment_of_the_path(client, marks):
     assert client.collection(marks).references == 2
 
 
-def test_a_service_that_is_down_is_named_without_its_password():
-    address = f"127.0.0.1:{free_port()}"
-    with pytest.raises(errors.Unreachable, match=f"No answer from http://{address} "):
-        Client(f"http://me:secret@{address}", trust_env=False).health()
+def test_a_service_that_is_down_is_named_without_its_password(nobody):
+    with pytest.raises(errors.Unreachable, match=f"No answer from http://{nobody} "):
+        Client(f"http://me:secret@{nobody}", trust_env=False).health()
