@@ -34,7 +34,7 @@ def recording(seed, *parts):
 
 
 def test_segments_lie_on_the_spectrogram_play_and_can_be_confirmed(visit, server, collection):
-    pytest.importorskip("librosa")
+    pytest.importorskip("soundfile")
     server.http.put(f"/v1/collections/{collection}", json={"features": "audio"}).raise_for_status()
     for seed in range(3):
         for label in PITCH:
