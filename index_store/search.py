@@ -14,8 +14,10 @@ from index_store.kernels import SUBS, VISIT, Addresses, Effort, Query, Scratch, 
 from index_store.products import Operand, aligned
 from index_store.segment import Segment
 
-_ROWS_AT_A_MILLION = 3500  # codes scanned for a query at quality 1, up to a million descriptors
-_GROWTH = 0.48  # beyond that, effort grows with about the square root of the index
+# The codes scanned for a query at quality 1: so many at a million descriptors, times their number to a
+# power. Sub-buckets are chosen more finely than whole cells, so fewer of their codes find as much.
+_IN_CELLS = 4000, 0.25
+_IN_SUB_BUCKETS = 1200, 0.65
 _WIDER = (1, 8, 64)  # multiples of the effort, for queries that found too few neighbours alive
 
 
@@ -81,7 +83,8 @@ def search(
     found = attempt(points, quality)
     for done, wider in pairwise(_WIDER):
         short = np.flatnonzero(found.region[:, -1] < 0)
-        if not len(short) or _rows_to_scan(0, k, quality * done) >= sum(map(len, segments)):
+        scanned = sum(_effort(codebook, part, k, quality * done).rows for part in (small, large))
+        if not len(short) or scanned >= sum(map(len, segments)):
             break
         again = attempt(points[short], quality * wider)
         found.distance[short], found.region[short], found.pose[short] = (
@@ -100,19 +103,17 @@ def warm_up() -> None:
     search(codebook, [], square[:1], 1)
 
 
-def _rows_to_scan(rows: int, k: int, quality: float) -> float:
-    return quality * max(_ROWS_AT_A_MILLION * math.pow(max(rows / 1e6, 1), _GROWTH), 16 * k)
-
-
 def _effort(codebook: Codebook, segments: Sequence[Segment], k: int, quality: float) -> Effort:
     """The effort for segments that are all small or all large."""
     total = sum(map(len, segments))
     if not total:
         return Effort(0, 0, 0)
     cells, subs = len(codebook.cells), len(codebook.subs)
-    rows = math.ceil(min(_rows_to_scan(total, k, quality), total))
+    split = segments[0].layout.split
+    at_a_million, growth = _IN_SUB_BUCKETS if split else _IN_CELLS
+    rows = math.ceil(min(quality * max(at_a_million * (total / 1e6) ** growth, 16 * k), total))
     share = rows / total
-    if not segments[0].layout.split:
+    if not split:
         return Effort(rows, min(math.ceil(1.5 * share * cells) + 2, cells), 0)
     buckets = min(math.ceil(share * cells * subs) + 4, cells * subs)
     return Effort(rows, min(math.ceil(max(1.5 * math.sqrt(buckets), 4 * buckets / subs)), cells), buckets)

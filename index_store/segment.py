@@ -35,7 +35,7 @@ _SECTIONS = ("directory", "blocks", "subs", "owners")
 # magic, version, codebook id, cells, sub-buckets, rows, whether split, a CRC-32 for each section
 _HEADER = struct.Struct("<8sI16sIIQI4I")
 _HEADER_BYTES = 128  # the fields, zeros, and a CRC-32 of both
-_ROWS_TO_SPLIT = 4  # rows a sub-bucket at which listing sub-buckets is smaller than a byte a row
+_ROWS_TO_SPLIT = 8  # rows a sub-bucket from which probing sub-buckets is quicker than scanning whole cells
 _SYNC_BYTES = 64 * 2**20  # so much unwritten data does not yet stall the catalog's own syncs
 
 
