@@ -1,0 +1,105 @@
+"""Bulk import beside SIFT alone on every core, and the slowest requests during an import and a merge.
+
+make bench-bulk DATA=../shared/data
+"""
+
+import itertools
+import os
+import shutil
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import distractors, timing
+from benchmarks.descriptors import argument_parser
+from benchmarks.distractors import COLLECTION
+from index_store.locks import locked
+from index_store.merging import next_merge, segment_rows
+from index_store.store import Store
+from insignia import Client, bulk, datasets
+from tests.live import Server
+
+ASKED = 20  # photos, in turns
+IDLE_REQUESTS = 200
+
+
+def import_(client, collection, listing):
+    client.create_collection(collection)
+    with datasets.read(listing) as dataset:
+        assert bulk.import_dataset(client, collection, dataset).imported, "it was all there before"
+
+
+def import_over_sift(client, listing):
+    """From the client's first byte to the job's end. SIFT gets its images decoded."""
+    images = list(map(timing.grey, timing.files(listing)))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        alone = timing.seconds(lambda: list(pool.map(timing.sift, images)))
+    whole = timing.seconds(import_, client, listing.parent.name, listing)
+    rates = f"import {len(images) / whole:.1f}, SIFT {len(images) / alone:.1f}"
+    print(f"{listing.parent.name}: images a second: {rates}; ratio {alone / whole:.2f}", flush=True)
+    return alone / whole
+
+
+def slowest(title, server, photos, going):
+    """The 99th percentile of one client's requests, for as long as `going(times so far)`."""
+    times = []
+    for file in itertools.takewhile(lambda _: going(times), itertools.cycle(photos)):
+        times.append(timing.seconds(timing.ask, server, COLLECTION, file))
+    median, tail, most = 1e3 * np.percentile(times, [50, 99, 100])
+    print(
+        f"{title}: {len(times)} requests; ms: median {median:.0f}, 99% {tail:.0f}, most {most:.0f}",
+        flush=True,
+    )
+    return tail
+
+
+def merge_is_due(store):
+    with store.catalog.read() as db:
+        rows = segment_rows(db, store.snapshot(COLLECTION).basis.collection)
+    return bool(rows[next_merge([row.descriptors for row in rows])])
+
+
+def main():
+    parser = argument_parser(__doc__)
+    parser.add_argument("--sets", nargs="+", default=["logos", "products"], help="to import")
+    parser.add_argument("--descriptors", type=float, default=50e6, help="to merge")
+    arguments = parser.parse_args()
+    data, cache, figures = arguments.data, arguments.cache, {}
+    cache.mkdir(parents=True, exist_ok=True)
+    photos = timing.files(data / "logos/query.csv")
+    photos = photos[:: len(photos) // ASKED]
+    timing.prepare_sift()
+
+    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        folder = shutil.copytree(distractors.all_photos(data, cache), Path(scratch, "data"))
+        server = Server(folder, "--job-niceness", 10)
+        with server, Client(server.wait().url) as client, Store(folder) as store:
+            import_(client, "warm", data / "products/catalogue.csv")
+            for name in arguments.sets:
+                figures[f"import_over_sift_{name}"] = import_over_sift(client, data / name / "reference.csv")
+
+            real = store.snapshot(COLLECTION)
+            slowest("warming up", server, photos, lambda times: len(times) < ASKED)
+            with ThreadPoolExecutor(1) as pool:
+                job = pool.submit(import_, client, COLLECTION, data / "logos/reference.csv")
+                importing = slowest("during an import", server, photos, lambda _: not job.done())
+            job.result()
+            while merge_is_due(store):
+                time.sleep(0.5)
+            idle = slowest("idle", server, photos, lambda times: len(times) < IDLE_REQUESTS)
+            figures["slowest_importing_over_idle"] = importing / idle
+
+            with locked(folder / "segments", patience=60):  # no merge may start yet
+                distractors.fill(store, real, int(arguments.descriptors))
+            client.teach(COLLECTION, photos[0], "a change, at which upkeep looks again")
+            merging = slowest("during a merge", server, photos, lambda _: merge_is_due(store))
+            idle = slowest("idle", server, photos, lambda times: len(times) < IDLE_REQUESTS)
+            figures["slowest_merging_over_idle"] = merging / idle
+    print(*(f"{name}={value:.2f}" for name, value in figures.items()))
+
+
+if __name__ == "__main__":
+    main()

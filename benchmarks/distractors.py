@@ -1,0 +1,135 @@
+"""Large collections in a real store: the photos of the other sets, then synthetic filler like them.
+
+A filler descriptor is a real one with a few of its 128 bits flipped, given to a random reference. So the
+filler is as dense where real descriptors are dense, but its matches agree on no geometry.
+"""
+
+import math
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import lru_cache
+from itertools import zip_longest
+from pathlib import Path
+
+import numba
+import numpy as np
+
+from index_store.codebook import BITS, CENTRE_AXES
+from index_store.entries import Entries
+from index_store.records import NewReference, NewRegion
+from index_store.store import Store
+from insignia import datasets
+from insignia.errors import FILE_REFUSALS
+from insignia.models import Annotation
+from worker import teaching
+from worker.options import Options
+
+COLLECTION = "scale"
+SETS = ("products", "buildings", "flowers", "scenes")
+LABELS = 5000
+
+_FLIPS = 4
+_A_REFERENCE = 5000  # descriptors
+_BATCH = 2000  # references
+_ALL_PHOTOS_FROM = 20_000_000
+
+
+def build(data: Path, cache: Path, size: int) -> Path:
+    """A data folder whose collection has `size` descriptors of distractors. It is kept in `cache`."""
+    folder, partial = cache / f"store-{size}", cache / f"store-{size}.partial"
+    if not folder.exists():
+        print(f"building a store of {size:,} distractors", flush=True)
+        shutil.rmtree(partial, ignore_errors=True)
+        if size >= _ALL_PHOTOS_FROM:
+            shutil.copytree(all_photos(data, cache), partial)
+        with Store(partial) as store:
+            if size < _ALL_PHOTOS_FROM:
+                _teach_photos(store, data, size)
+            fill(store, store.snapshot(COLLECTION), size)
+            store.settle()
+        partial.rename(folder)
+    return folder
+
+
+def all_photos(data: Path, cache: Path) -> Path:
+    folder = cache / "store-photos"
+    if not folder.exists():
+        with Store(folder.with_suffix(".partial")) as store:
+            _teach_photos(store, data, math.inf)
+            store.settle()
+        store.root.rename(folder)
+    return folder
+
+
+def _teach_photos(store, data, size):
+    """The sets take turns, until there are `size` descriptors."""
+    store.ensure_collection(COLLECTION)
+    sets = [datasets.read(data / name / "reference.csv") for name in SETS]
+    turns = zip_longest(*([(each, sample) for sample in each.samples] for each in sets))
+    photos = [photo for turn in turns for photo in turn if photo]
+
+    def describe(photo):
+        content, annotation = photo[0].read(photo[1]), photo[1].annotation
+        try:
+            known = store.is_taught(COLLECTION, content, annotation)
+            return None if known else teaching.describe(store, Options(), COLLECTION, content, annotation)
+        except FILE_REFUSALS:
+            return None
+
+    with ThreadPoolExecutor(2) as pool:
+        for start in range(0, len(photos), 64):
+            if store.collection(COLLECTION).descriptors >= size:
+                break
+            store.add_references(COLLECTION, list(filter(None, pool.map(describe, photos[start:][:64]))))
+
+
+def fill(store, real, size):
+    """Add filler, made from the descriptors of the snapshot `real`, until there are `size` descriptors."""
+    stored = store.snapshot(COLLECTION).size("sift")
+    if stored >= size:
+        return
+    rng, codebook = np.random.default_rng(stored), real.channels["sift"].codebook
+    parents = Entries.concatenate(real.entries("sift"))
+    parents = replace(parents.take(rng.permutation(len(parents))), region=np.zeros(len(parents), np.uint32))
+    regions = np.flatnonzero(real.regions.alive)
+    shapes = list(zip(real.regions.box[regions].tolist(), real.sketches(regions), strict=True))
+
+    def reference(number):
+        label, (box, sketch) = f"filler {number % LABELS}", shapes[number % len(shapes)]
+        own, other = (slice(at, at + _A_REFERENCE) for at in rng.integers(0, len(parents) - _A_REFERENCE, 2))
+        entries = replace(varied(codebook, parents.take(own), rng), pose=parents.pose[other])
+        annotation = Annotation(labels=[label], metadata={"filler": number})
+        region = NewRegion((label,), tuple(box), sketch)
+        return NewReference(b"filler", "image/png", None, *box[2:], annotation, [region], {"sift": entries})
+
+    numbers = range(stored // _A_REFERENCE, -(-size // _A_REFERENCE))
+    for start in range(0, len(numbers), _BATCH):
+        store.add_references(COLLECTION, list(map(reference, numbers[start:][:_BATCH])))
+
+
+def varied(codebook, entries, rng):
+    """The entries with a few bits flipped, and their offsets made to fit the new bits."""
+    child = replace(entries, bits=entries.bits.copy(), correction=entries.correction.copy())
+    flips = rng.integers(0, BITS, (len(entries), _FLIPS), np.uint8)
+    _flip(child.bucket, child.bits.view(np.uint8), child.correction, flips, *_along_signs(codebook))
+    return child
+
+
+@lru_cache
+def _along_signs(codebook):
+    """What each sign adds to the offset, for each unit of scale, in each cell and in each sub-bucket."""
+    decoder = codebook.decoder[:, :CENTRE_AXES].T * 2 * codebook.steps[2] / codebook.steps[1]
+    return codebook.cells @ decoder, codebook.subs @ decoder
+
+
+@numba.njit(nogil=True)
+def _flip(bucket, bits, correction, flips, cells, subs):
+    for row in range(len(bucket)):
+        cell, sub = divmod(bucket[row], len(subs))
+        change = 0.0
+        for bit in flips[row]:
+            bits[row, bit >> 3] ^= 1 << (bit & 7)
+            sign = 2 * (bits[row, bit >> 3] >> (bit & 7) & 1) - 1
+            change += 2 * sign * (cells[cell, bit] + subs[sub, bit])
+        correction[row, 0] = min(max(round(correction[row, 0] + correction[row, 1] * change), 0), 255)

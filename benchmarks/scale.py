@@ -1,0 +1,132 @@
+"""The logos among distractors, served over HTTP from a real store: time, memory and accuracy.
+
+make bench-scale DATA=../shared/data ARGS="--descriptors 100e6"
+
+The first run builds the store into --cache. That needs 45 bytes of free disk a descriptor, and keeps 28.
+"""
+
+import io
+import shutil
+import statistics
+import time
+from contextlib import ExitStack
+
+import psutil
+from PIL import Image
+
+from benchmarks import distractors, timing
+from benchmarks.descriptors import argument_parser
+from benchmarks.distractors import COLLECTION
+from insignia import Client, datasets
+from insignia.evaluation import evaluate
+from tests.live import Redis, Server, Worker
+
+SIDE = 1024
+MEASURES = ("request", "teaching", "memory", "top1")
+
+
+def enlarged(file):
+    image, output = Image.open(io.BytesIO(file)).convert("RGB"), io.BytesIO()
+    size = [round(side * SIDE / max(image.size)) for side in image.size]
+    image.resize(size, Image.Resampling.LANCZOS).save(output, "JPEG", quality=92)
+    return output.getvalue()
+
+
+def spread(items, count):
+    return items[:: max(len(items) // count, 1)][:count]
+
+
+def read_into_memory(folder):
+    """As a service that has run for a while has its segments."""
+    for path in folder.glob("segments/*"):
+        with path.open("rb") as file:
+            while file.read(2**24):
+                pass
+
+
+def teaching_over_empty(client, photos):
+    """Each photo is taught to the large collection and to an empty one, and taken out again."""
+    times = []
+    for file in photos:
+        client.create_collection("empty")
+        pair = []
+        for collection in (COLLECTION, "empty"):
+            start = time.perf_counter()
+            taught = client.teach(collection, file, "timed")
+            pair.append(time.perf_counter() - start)
+            client.delete_reference(collection, taught.id)
+        client.delete_collection("empty")
+        times.append(pair)
+    large, empty = (statistics.mean(each) for each in zip(*times[1:], strict=True))
+    print(f"ms to teach: {1e3 * large:.1f}, and {1e3 * empty:.1f} in an empty collection")
+    return large / empty
+
+
+def private_memory(folder, photos):
+    """MB that only the second of two workers holds, once both have answered requests.
+
+    A page of the index that one worker alone has touched counts as unique to it, though any can share it.
+    So this counts what is unique to it outside the segments.
+    """
+    with ExitStack() as stack:
+        redis = stack.enter_context(Redis(folder.parent))
+        api = stack.enter_context(Server(folder, "--redis-url", redis.url))
+        workers = [stack.enter_context(Worker(folder, redis.url, "--role", "requests")) for _ in range(2)]
+        for each in (*workers, api):
+            each.wait()
+        for file in photos:
+            timing.ask(api, COLLECTION, file)
+        maps = psutil.Process(workers[1].process.pid).memory_maps()
+    index = [each for each in maps if each.path.startswith(str(folder / "segments"))]
+    private = sum(each.private_clean + each.private_dirty for each in maps if each not in index)
+    mapped, copied = (sum(getattr(each, kind) for each in index) / 1e6 for kind in ("rss", "anonymous"))
+    assert mapped, "the second worker took no request"
+    print(f"the second worker has touched {mapped:,.0f} MB of the index, and copied {copied:.0f} MB of it")
+    return private / 1e6 + copied
+
+
+def top1(server, collection, listing):
+    with Client(server.url) as client, datasets.read(listing) as queries:
+        figures = evaluate(client, collection, [queries], "vote").figures
+    print(f"{collection}: top1 {figures.top1:.3f}, recall {figures.recall:.3f}", flush=True)
+    return figures.top1
+
+
+def main():
+    parser = argument_parser(__doc__)
+    parser.add_argument("--descriptors", type=float, default=100e6, help="of distractors")
+    parser.add_argument("--photos", type=int, default=40, help="for each timing")
+    parser.add_argument("--measure", nargs="*", choices=MEASURES, default=MEASURES)
+    arguments = parser.parse_args()
+    size, logos, cache = int(arguments.descriptors), arguments.data / "logos", arguments.cache.absolute()
+    cache.mkdir(parents=True, exist_ok=True)
+    if not (cache / f"store-{size}").exists() and shutil.disk_usage(cache).free < 45 * size + 2**30:
+        raise SystemExit(f"{cache} needs {45 * size / 1e9 + 1:.0f} GB free")
+    timing.prepare_sift()
+    folder = distractors.build(arguments.data, cache, size)
+    timing.teach(folder, COLLECTION, logos / "reference.csv")
+    read_into_memory(folder)
+    queries, figures = spread(timing.files(logos / "query.csv"), arguments.photos), {}
+    large = list(map(enlarged, queries))
+
+    with timing.one_core(), Server(folder) as server, Client(server.wait().url) as client:
+        about = client.collection(COLLECTION)
+        print(f"{about.descriptors:,} descriptors, {about.references:,} references, {about.labels:,} labels")
+        figures["bytes_a_descriptor"] = about.index_bytes / about.descriptors
+        if "request" in arguments.measure:
+            figures["request_over_sift"] = timing.request_over_sift(server, COLLECTION, large)
+        if "teaching" in arguments.measure:
+            figures["teaching_over_empty"] = teaching_over_empty(client, queries)
+    if "memory" in arguments.measure:
+        figures["second_worker_mb"] = private_memory(folder, large)
+    if "top1" in arguments.measure:
+        timing.teach(cache / "store-logos", "logos", logos / "reference.csv")
+        with Server(cache / "store-logos") as server:
+            figures["top1_alone"] = top1(server.wait(), "logos", logos / "query.csv")
+        with Server(folder) as server:
+            figures["top1"] = top1(server.wait(), COLLECTION, logos / "query.csv")
+    print(*(f"{name}={value:.3f}" for name, value in figures.items()))
+
+
+if __name__ == "__main__":
+    main()
