@@ -18,6 +18,7 @@ from index_store.segment import Segment
 # power. Sub-buckets are chosen more finely than whole cells, so fewer of their codes find as much.
 _IN_CELLS = 4000, 0.25
 _IN_SUB_BUCKETS = 1200, 0.65
+_BUCKETS = 2**18  # for which that holds; a coarser codebook needs more codes scanned
 _WIDER = (1, 8, 64)  # multiples of the effort, for queries that found too few neighbours alive
 
 
@@ -111,6 +112,8 @@ def _effort(codebook: Codebook, segments: Sequence[Segment], k: int, quality: fl
     cells, subs = len(codebook.cells), len(codebook.subs)
     split = segments[0].layout.split
     at_a_million, growth = _IN_SUB_BUCKETS if split else _IN_CELLS
+    if split:
+        at_a_million *= (_BUCKETS / (cells * subs)) ** 0.4
     rows = math.ceil(min(quality * max(at_a_million * (total / 1e6) ** growth, 16 * k), total))
     share = rows / total
     if not split:

@@ -1,0 +1,84 @@
+"""Each vector operation against numpy: for this CPU, and for one with no instruction to spare."""
+
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+
+from index_store import simd
+from index_store.segment import BLOCK
+from index_store.simd import FAR, TILE
+
+GENERIC = os.environ.get("NUMBA_CPU_NAME") == "generic"
+
+
+def compiled(operation):
+    function = numba.njit(lambda *arguments: operation(*arguments))
+    return lambda *values: function(*(v.ctypes.data if isinstance(v, np.ndarray) else v for v in values))
+
+
+def test_scalars():
+    words = np.array([1, 2**32 - 1], np.uint32)
+    assert compiled(simd.read_u32)(words[1:]) == 2**32 - 1
+    assert list(map(compiled(simd.lowest_bit), (1, 0b101000, 2**15))) == [0, 3, 15]
+
+
+def test_lanes_at_most(rng):
+    values, lanes_at_most = rng.standard_normal(16, np.float32), compiled(simd.lanes_at_most)
+    for limit in values:
+        assert lanes_at_most(values, limit) == (values <= limit) @ 2 ** np.arange(16)
+
+
+def test_least_lanes(rng):
+    values, out = rng.standard_normal((5, 48), np.float32), np.empty(16, np.float32)
+    least_lanes = compiled(simd.least_lanes)
+    for count in range(6):
+        least_lanes(out, values, count, 48)
+        assert (out == values[:count, :16].min(axis=0, initial=FAR)).all()
+
+
+def test_add_looked_up(rng):
+    values, table = rng.random(16, np.float32), rng.random(256, np.float32)
+    keys = rng.integers(0, 256, 16, np.uint8)
+    expected = values + table[keys]
+    compiled(simd.add_looked_up)(values, table, keys)
+    assert (values == expected).all()
+
+
+def test_subset_sums():
+    terms, out = np.array([100, -7, 127, 90], np.int8), np.empty(16, np.uint8)
+    compiled(simd.subset_sums)(out, terms)
+    assert (out == (np.arange(16)[:, None] >> np.arange(4) & 1) @ terms % 256).all()
+
+
+def test_estimate_block(rng):
+    out, estimate_block = np.empty(16, np.float32), compiled(simd.estimate_block)
+    for lanes in (0xFFFF, 0x0FF8, 1, 0x8000):
+        block = rng.integers(0, 256, BLOCK.itemsize, np.uint8).view(BLOCK)
+        tables = rng.integers(0, 16, (2, 16, 16), np.uint8)
+        estimate_block(out, block, lanes, tables, 300, *np.float32([0.5, 0.01, 0.001]))
+        bits, (offset, scale) = block["bits"][0], block["correction"][0]
+        agreement = np.take_along_axis(tables, np.stack([bits & 15, bits >> 4]), 2).sum((0, 1), dtype=int)
+        expected = 0.5 + 0.01 * offset + 0.001 * scale * (300 - 2 * agreement)
+        assert out == pytest.approx(np.where(lanes >> np.arange(16) & 1, expected, FAR), rel=1e-5, abs=1e-4)
+
+
+def test_multiply_tile(rng):
+    levels, weights = rng.integers(0, 256, (9, 2), np.uint8), rng.integers(-63, 64, (9, TILE, 2), np.int8)
+    start, sums = rng.integers(-(2**15), 2**15, TILE, np.int16), np.empty(TILE, np.int16)
+    compiled(simd.multiply_tile)(sums, start, weights, levels, 9)
+    assert (sums == (start + np.einsum("pi,pci->c", levels.astype(int), weights)).astype(np.int16)).all()
+
+
+def test_the_same_without_avx2():
+    if GENERIC:
+        assert not simd._has_avx2(numba.core.registry.cpu_target.target_context)
+        return
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
+    run = subprocess.run(
+        command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout
