@@ -1,12 +1,29 @@
 """Keys, the demo, the keyboard, phones, themes, and users' text."""
 
+import math
+from itertools import combinations
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.console.driving import photo, teach
+from tests.live import wait_for
 from tests.pictures import encode, logo
 
 MARKUP = '<img src=x onerror="alert(1)"> & [a/b]?#'
+
+
+def names_are_legible(page):
+    """Each lies inside the picture, and covers no other."""
+    measure = "(all) => all.map((each) => each.getBoundingClientRect().toJSON())"
+    frame, *tags = page.locator(".frame, .tag").evaluate_all(measure)
+
+    def shared(a, b):
+        sides = ("left", "right"), ("top", "bottom")
+        return math.prod(max(0, min(a[end], b[end]) - max(a[start], b[start])) for start, end in sides)
+
+    inside = all(shared(tag, frame) > 0.98 * shared(tag, tag) for tag in tags)
+    return inside and not any(shared(*pair) for pair in combinations(tags, 2))
 
 
 def test_the_key_is_asked_for_and_then_a_demo_sample_is_recognised(visit, start_server):
@@ -24,8 +41,11 @@ def test_the_key_is_asked_for_and_then_a_demo_sample_is_recognised(visit, start_
     page.keyboard.press("Escape")
     console.button("Enter the key").click()
     unlock("secret-2")
-    page.locator(".samples button").first.click()
-    expect(page.locator(".outline").first).to_be_visible()
+    page.locator(".samples button").nth(2).click()
+    expect(page.locator(".outline")).to_have_count(4)
+    page.set_viewport_size({"width": 360, "height": 740})
+    wait_for(lambda: names_are_legible(page))
+    page.set_viewport_size({"width": 1280, "height": 800})
     assert "$INSIGNIA_API_KEY" in page.locator("pre").inner_text()
     assert "secret" not in page.content()
     expect(console.tab("Labels").get_by_role("alert")).to_contain_text("This key can only recognise")

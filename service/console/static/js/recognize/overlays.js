@@ -1,19 +1,22 @@
 // Results drawn over their query. Both kinds give {element, draw(results, {boxes, heat})}.
-import { clipped, drawing, frame, outline, placement, tagSide } from "../media/frame.js";
+import { clipped, drawing, frame, outline, placement } from "../media/frame.js";
 import { heatMap } from "../media/heat.js";
 import { timeline } from "../media/timeline.js";
 import { fill, h } from "../ui/dom.js";
 import { score } from "../ui/format.js";
+import { arrangeTags } from "./tags.js";
 
 export function pictureOverlay({ shown, file }) {
   const [heatLayer, marks] = [h("div.layer"), h("div.layer")];
   let latest;
+  new ResizeObserver(() => arrangeTags(marks)).observe(marks);
   return { element: frame(shown, file.name, heatLayer, marks), draw };
 
   async function draw(results, { boxes, heat }) {
     // Drawn worst first, so that the best name lies on top.
     const places = boxes ? results.toReversed().flatMap((result) => result.boxes.map((box) => [box, result])) : [];
     fill(marks, drawing(shown, places.map(([box, result]) => outline(box, result.colour))), places.map(tag));
+    arrangeTags(marks);
     const maps = (latest = heat ? results.map((result) => result.saliency).filter(Boolean) : []);
     const canvas = maps.length > 0 && (await heatMap(maps));
     if (maps === latest) fill(heatLayer, canvas);
@@ -22,7 +25,7 @@ export function pictureOverlay({ shown, file }) {
   function tag([found, { label, colour }]) {
     const box = clipped(found, shown);
     return h("div.anchor", { style: { ...placement(box, shown), "--colour": colour } },
-      h("span.tag", { "data-side": tagSide(box, shown) }, h("bdi.clip", label), h("span.numeric", score(found.score))));
+      h("span.tag", h("bdi.clip", label), h("span.numeric", score(found.score))));
   }
 }
 
