@@ -20,7 +20,7 @@ def from_form(
 ) -> Annotation:
     return _checked(
         settings,
-        labels,
+        [label for label in labels if label],  # an HTML form sends the inputs that were left empty
         _parse(_BOXES, "boxes", boxes or "[]"),
         background,
         _parse(_METADATA, "metadata", metadata or "{}"),

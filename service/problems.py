@@ -9,6 +9,7 @@ from typing import Any
 import structlog
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import compile_path
@@ -61,6 +62,9 @@ def explain(errors: Sequence[Mapping[str, Any]], field: str = "") -> str:
     for error in errors[:5]:
         if isinstance(error.get("input"), bytes):
             return "The body is not marked as JSON. Send it with the header Content-Type: application/json."
+        if isinstance(error.get("input"), UploadFile):
+            name = error["loc"][1]
+            return f"{name}: send it as text, not as a file. With curl, write -F '{name}=<path'."
         if error["type"] == "json_invalid":
             return f"{field or 'The body'} is not valid JSON: {error['ctx']['error']}."
         if error["type"] == "missing" and error["loc"] == ("body",):

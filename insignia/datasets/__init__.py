@@ -141,16 +141,18 @@ def _read_list(tree: Tree, name: str, encoding: str, images: Path | None, max_by
 
     if not (name.lower().endswith(".json") or text.lstrip().startswith("{")):
         return table.read(text, name, find)
+    kind = "COCO file"
     try:
         document = json.loads(text)
         if isinstance(document, dict) and "insignia" in document:
+            kind = "export"
             return manifest.read(document, name, find)
         split = Path(name).stem.rpartition("_")[2]  # annotations/instances_val2017.json lists val2017/
         places = ("images", "data", split, f"../{split}", f"../images/{split}", "../images", "..")
         bases += [] if images else [posixpath.join(bases[0], place) for place in places]
         return coco.read(document, name, find)
     except ValidationError as error:
-        raise Invalid(f"{shown} is neither a COCO file nor an export. {printable(explain(error))}") from None
+        raise Invalid(f"{shown} is not a valid {kind}. {printable(explain(error))}") from None
     except (ValueError, RecursionError) as error:
         raise Invalid(f"{shown} is not valid JSON: {error}.") from None
 

@@ -5,8 +5,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.filesize import decimal
 
-from insignia.models import Job, PruneResult, TrainResult
+from insignia.models import Job, PruneResult, TrainedModel, TrainResult
 from service.cli import remote
 from service.cli.remote import URL, CollectionName, Json, Key, Url, count, say
 
@@ -66,7 +67,7 @@ def prune(
         after = client.collection(collection)
     say(
         f"{collection} went from {before.descriptors:,} to {count(after.descriptors, 'descriptor')}, "
-        f"and its index from {before.index_bytes / 1e6:,.1f} to {after.index_bytes / 1e6:,.1f} MB."
+        f"and its index from {decimal(before.index_bytes)} to {decimal(after.index_bytes)}."
     )
     rows = [
         (f"{each.atoms:,}", f"{each.descriptors:,}", "-" if each.top1 is None else f"{each.top1:.3f}")
@@ -99,7 +100,7 @@ def collections(as_json: Json = False, url: Url = URL, api_key: Key = None) -> N
         (
             *(each.name, each.features, each.encoding),
             *(f"{number:,}" for number in (each.labels, each.references, each.descriptors)),
-            f"{count(each.model.changes, 'change')} ago" if each.model else "never",
+            _staleness(each.model),
         )
         for each in found
     ]
@@ -122,6 +123,12 @@ def _follow(client: "Client", job: Job, title: str, wait: bool, as_json: bool) -
         print(json.dumps(job.result))
         raise typer.Exit
     return job.result or {}
+
+
+def _staleness(model: TrainedModel | None) -> str:
+    if model is None:
+        return "never"
+    return f"{count(model.changes, 'change')} ago" if model.changes else "up to date"
 
 
 def _section(header: tuple[str, ...], rows: list[Any]) -> None:

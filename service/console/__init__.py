@@ -24,6 +24,7 @@ router = APIRouter(include_in_schema=False)
 _files = StaticFiles(directory=Path(__file__).parent / "static")
 
 
+@router.head("/")
 @router.get("/")
 async def page(request: Request) -> Response:
     return await asset("index.html", request)

@@ -14,6 +14,7 @@ from service.openapi import binary
 from service.routes.parameters import COLLECTION, Id, Name, OneFile, Paging, checked
 
 REFERENCES = COLLECTION + "/references"
+_FIELDS = ("file", "label", "boxes", "background", "metadata")
 _BOXES = '[{"label": "Acme", "x": 210, "y": 96, "width": 180, "height": 75}]'
 
 router = APIRouter(tags=["references"])
@@ -41,6 +42,10 @@ async def teach(
     data = checked(call, await file.read())
     await file.close()  # or the request would hold the file twice while it waits
     lesson = await call.run(Teach(collection=name, annotation=annotation, filename=filename), data)
+    if unknown := sorted(field[:60] for field in (await call.request.form()).keys() - _FIELDS):
+        lesson.taught.warnings.append(
+            f"Ignored {', '.join(map(repr, unknown[:5]))}: the form's fields are {', '.join(_FIELDS)}."
+        )
     response.status_code = 201 if lesson.created else 200
     response.headers["Location"] = f"{REFERENCES.format(name=quote(name))}/{lesson.taught.id}"
     return lesson.taught

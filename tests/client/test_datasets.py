@@ -92,7 +92,7 @@ def test_a_bad_row_is_named_by_its_line_and_the_rest_goes_in(folder, row, cause)
         ("list.xlsx", zipped({"sheet": ""}), "Save its sheet as CSV"),
         ("list.json", '{"images": [}', "not valid JSON"),
         ("list.json", "[" * 100_000, "not valid JSON"),
-        ("list.json", '{"images": []}', "neither a COCO file nor an export"),
+        ("list.json", '{"images": []}', "not a valid COCO file"),
         ("cut.zip", zipped({"A/a.jpg": "x"})[:-9], "damaged or cut short"),
     ],
     ids=lambda value: str(value)[:20],

@@ -105,6 +105,13 @@ def test_a_second_file_is_not_dropped_in_silence(shelf):
     refused(shelf.request("POST", "/references", content=mark(1)), 422, "-F file=@")
 
 
+def test_slips_in_the_form_are_named(shelf):
+    (warning,) = ok(shelf.teach(1, label=["one", ""], box="[]"), 201)["warnings"]
+    assert "'box'" in warning and "boxes" in warning
+    reply = shelf.request("POST", "/references", files={"file": mark(1), "boxes": b"[]"})
+    refused(reply, 422, "boxes=<")
+
+
 def test_two_api_processes_are_never_stale(stack, start_server, collection):
     shelves = [Shelf(stack.api, collection), Shelf(start_server(data=stack.api.data), collection)]
     query = pictures.encode(scene(1)[0].crop((0, 0, 200, 220)))
