@@ -24,10 +24,7 @@ def _slant(tilt: float, degrees: float) -> NDArray[np.float64]:
 
 
 # Linear maps from a region to its simulated views. View 0 is the region as it was taught.
-VIEWS: Floats = np.array(
-    [np.eye(2), *(_slant(1.8, degrees) for degrees in (0, 90, 45, 135)), *(_slant(3, d) for d in (0, 30, 150))],
-    np.float32,
-)
+VIEWS: Floats = np.array([np.eye(2), *(_slant(1.8, degrees) for degrees in (30, 90, 150))], np.float32)
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ Rectangle = tuple[float, float, float, float]  # x, y, width, height
 
 _SMALLEST, _LARGEST = 100.0, 560.0  # a region is described at a mean side between these, in pixels
 _MARGIN = 12  # pixels of context, so that the blobs on a mark's rim are found
-_SLANTED_ZOOM = 0.7
-_SLANTED_VIEWS = 2
-_PLAIN = 1500  # a region with fewer features may be a mark, which also comes light on dark
+_SLANTED_SIDE = 170  # slanted views are coarser, which saves time; less so where there are few pixels
+_PLAIN, _BUSY = 600, 1500  # features of a region that may be a mark, and of one that is none
+_TWO_TONED = 0.85  # a mark's correlation with its own black and white copy
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,15 @@ def _view(scheme: Scheme, pixels: Pixels, box: Rectangle, view: int, zoom: float
     return features.take(((offset >= 0) & (offset <= box[2:])).all(axis=1))
 
 
+def _is_mark(pixels: Pixels, features: int) -> bool:
+    """Marks also come light on dark. Photos do not, and a negative would only fill the index."""
+    if not _PLAIN <= features < _BUSY:
+        return features < _PLAIN
+    grey = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (80, 80), interpolation=cv2.INTER_AREA)
+    tones = cv2.threshold(grey, 0, 1, cv2.THRESH_OTSU)[1]
+    return bool(cv2.matchTemplate(grey, tones, cv2.TM_CCOEFF_NORMED)[0, 0] > _TWO_TONED)
+
+
 def _views(scheme: Scheme, pixels: Pixels, box: Rectangle) -> Iterator[tuple[Features, int, bool]]:
     """Each view's features, its number, and whether it is a negative."""
     if scheme.purpose != "instances":
@@ -77,10 +86,11 @@ def _views(scheme: Scheme, pixels: Pixels, box: Rectangle) -> Iterator[tuple[Fea
     zoom = min(float(np.clip(side, _SMALLEST, _LARGEST)) / side, 2 * _LARGEST / max(box[2:]))
     front = _view(scheme, pixels, box, 0, zoom)
     yield front, 0, False
-    if len(front) < _PLAIN:
+    if _is_mark(crop(pixels, box)[0], len(front)):
         yield negative(front), 0, True
-    for view in range(1, 1 + _SLANTED_VIEWS):
-        yield _view(scheme, pixels, box, view, zoom * _SLANTED_ZOOM), view, False
+    zoom *= float(np.clip(_SLANTED_SIDE / (side * zoom), 0.5, 0.7))
+    for view in range(1, len(VIEWS)):
+        yield _view(scheme, pixels, box, view, zoom), view, False
 
 
 def describe_region(scheme: Scheme, pixels: Pixels, box: Rectangle) -> Description:
