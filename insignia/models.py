@@ -37,7 +37,9 @@ class Input(BaseModel):
 
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
-    next: str | None = Field(None, description="Pass as `cursor` for the next page; null on the last.")
+    next: str | None = Field(
+        default=None, description="Pass as `cursor` for the next page; null on the last."
+    )
 
 
 class Problem(BaseModel):
@@ -56,7 +58,7 @@ class Problem(BaseModel):
 class LabelledBox(Input):
     """A region in pixels of the image as a viewer shows it."""
 
-    label: LabelName | None = Field(None, description="Left out only in a counter-example.")
+    label: LabelName | None = Field(default=None, description="Left out only in a counter-example.")
     x: float
     y: float
     width: float = Field(gt=0)
@@ -66,9 +68,9 @@ class LabelledBox(Input):
 class Annotation(Input):
     """What a reference shows."""
 
-    labels: list[LabelName] = Field([], description="Shown somewhere in the image.")
-    boxes: list[LabelledBox] = Field([], description="Learn only these regions.")
-    background: bool = Field(False, description="A counter-example, which shows no label.")
+    labels: list[LabelName] = Field(default=[], description="Shown somewhere in the image.")
+    boxes: list[LabelledBox] = Field(default=[], description="Learn only these regions.")
+    background: bool = Field(default=False, description="A counter-example, which shows no label.")
     metadata: dict[str, Any] = {}
 
     @model_validator(mode="after")
@@ -93,7 +95,9 @@ class Taught(BaseModel):
     labels: list[str]
     descriptors: int
     warnings: list[str] = []
-    keypoints: list[tuple[float, float, float]] = Field([], description="A sample of x, y, size learnt.")
+    keypoints: list[tuple[float, float, float]] = Field(
+        default=[], description="A sample of x, y, size learnt."
+    )
 
 
 class Reference(BaseModel):
@@ -123,8 +127,8 @@ class Label(BaseModel):
     id: str
     name: str
     references: int
-    sample: str | None = Field(None, description="The id of one of its references, for a thumbnail.")
-    sample_box: LabelledBox | None = Field(None, description="Where the sample shows it, if boxed.")
+    sample: str | None = Field(default=None, description="The id of one of its references, for a thumbnail.")
+    sample_box: LabelledBox | None = Field(default=None, description="Where the sample shows it, if boxed.")
 
 
 class LabelEdit(Input):
@@ -147,8 +151,8 @@ class Atom(BaseModel):
 
 
 class RecognizeOptions(Input):
-    threshold: float = Field(0.5, ge=0, le=1)
-    limit: int = Field(10, ge=1)
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    limit: int = Field(default=10, ge=1)
     labels: list[LabelName] = []
     saliency: bool = True
     method: Method = "auto"
@@ -161,7 +165,9 @@ class Box(BaseModel):
     width: float
     height: float
     score: float
-    polygon: list[tuple[float, float]] | None = Field(None, description="The tilted outline, if known.")
+    polygon: list[tuple[float, float]] | None = Field(
+        default=None, description="The tilted outline, if known."
+    )
 
 
 class Segment(BaseModel):
@@ -185,14 +191,16 @@ class LabelResult(BaseModel):
     score: float = Field(description="The label's own confidence, 0 to 1.")
     boxes: list[Box] = []
     segments: list[Segment] = []
-    saliency: str | None = Field(None, description="A greyscale PNG over the whole query, as a data URL.")
+    saliency: str | None = Field(
+        default=None, description="A greyscale PNG over the whole query, as a data URL."
+    )
     matches: list[Match] = []
 
 
 class Recognition(BaseModel):
     width: int | None = None
     height: int | None = None
-    duration: float | None = Field(None, description="Seconds, for a sound.")
+    duration: float | None = Field(default=None, description="Seconds, for a sound.")
     method: str
     labels: list[LabelResult] = Field(description="Best first.")
     timings_ms: dict[str, float] = {}
@@ -222,7 +230,9 @@ class TrainResult(BaseModel):
     top1: float | None = None
     labels: list[LabelFigures] = []
     confusions: list[Confusion] = []
-    voted_labels: int = Field(0, description="Labels with too few references to train, which stay on voting.")
+    voted_labels: int = Field(
+        default=0, description="Labels with too few references to train, which stay on voting."
+    )
 
 
 class PruneRound(BaseModel):
@@ -276,14 +286,14 @@ class Collection(BaseModel):
 
 
 class TrainOptions(Input):
-    mirror: bool = Field(False, description="Also learn each reference flipped left to right.")
+    mirror: bool = Field(default=False, description="Also learn each reference flipped left to right.")
 
 
 class PruneOptions(Input):
     """How much to keep: give one of the two."""
 
-    atoms: int | None = Field(None, ge=1, le=2**53)
-    descriptors: int | None = Field(None, ge=1, le=2**53)
+    atoms: int | None = Field(default=None, ge=1, le=2**53)
+    descriptors: int | None = Field(default=None, ge=1, le=2**53)
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -298,8 +308,10 @@ class Job(BaseModel):
     collection: str
     status: JobStatus
     progress: float = Field(description="0 to 1.")
-    message: str | None = Field(None, description="What it is doing now.")
-    result: dict[str, Any] | None = Field(None, description="An ImportResult, TrainResult or PruneResult.")
+    message: str | None = Field(default=None, description="What it is doing now.")
+    result: dict[str, Any] | None = Field(
+        default=None, description="An ImportResult, TrainResult or PruneResult."
+    )
     error: str | None = None
     created_at: datetime
     started_at: datetime | None = None

@@ -30,7 +30,7 @@ class Result(Recognition):
         if self.width and self.height:
             return np.asarray(drawing.heat(found, (self.width, self.height)), np.float32) / np.float32(255)
         steps = max((drawing.open_map(each.saliency).width for each in found if each.saliency), default=1)
-        return np.asarray(drawing.heat(found, (steps, 1)), np.float32)[0] / np.float32(255)
+        return np.asarray(drawing.heat(found, (steps, 1)), np.float32).ravel() / np.float32(255)
 
     def draw(self, longest_side: int = drawing.LONGEST_SIDE) -> Image.Image:
         """The query with boxes, names and heat map; for a sound, a timeline."""

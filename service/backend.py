@@ -36,8 +36,8 @@ class Call:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.services: Services = request.state.services
-        self.settings = self.services.settings
-        self.store = self.services.store
+        self.settings: ServeSettings = self.services.settings
+        self.store: Store = self.services.store
 
     async def run(self, task: Task[Result], data: bytes = b"") -> Result:
         """Have a worker run a task."""

@@ -73,7 +73,7 @@ def recognize(
         remote.show_skipped(inputs.skipped)
         if not inputs.files:
             raise Invalid("There is no image or sound to recognise.")
-        writers = [partial(_print_json, saliency) if as_json else _print_text]
+        writers: list[outputs.Writer] = [partial(_print_json, saliency) if as_json else _print_text]
         if csv:
             writers.append(stack.enter_context(outputs.csv_writer(csv)))
         if coco:

@@ -99,12 +99,12 @@ class QueueDispatcher:
         unclaimed = 0
         while True:
             # Asked first: a worker that answers and then leaves must not look as if it had died.
-            streams = await self._redis.xread({JobResult.get_key(job_id): "0"}, block=1000)
+            streams = await self._redis.xread({_result_key(job_id): "0"}, block=1000)
             if streams:
                 return self._restore(job_id, streams)
             alive = await self._redis.zrangebyscore(WORKERS, time.time(), "+inf")
-            worker = await self._redis.hget(Job.key_for(job_id), "worker_name")
-            if await self._redis.exists(JobResult.get_key(job_id)) or worker in alive:
+            worker: Any = await self._redis.hget(Job.key_for(job_id), "worker_name")
+            if await self._redis.exists(_result_key(job_id)) or worker in alive:
                 continue
             if worker is not None:
                 log.warning("a worker died on this request", worker=worker.decode())
@@ -124,8 +124,8 @@ class QueueDispatcher:
         ).return_value
         return reply
 
-    async def _workers(self) -> list[bytes]:
-        workers: list[bytes] = await self._redis.zrangebyscore(WORKERS, time.time(), "+inf")
+    async def _workers(self) -> list[Any]:
+        workers: list[Any] = await self._redis.zrangebyscore(WORKERS, time.time(), "+inf")
         if not workers:
             raise Unavailable(
                 "No worker is running, or none has warmed up yet. "
@@ -137,8 +137,15 @@ class QueueDispatcher:
         """Drop a job, whether it was answered or nobody waits for it any more."""
         with suppress(RedisError):  # it all expires anyway
             await enqueuing
-            keys = file_key(job_id), Job.key_for(job_id), JobResult.get_key(job_id)
-            await self._redis.pipeline().lrem(self._queue.key, 1, job_id).delete(*keys).execute()
+            keys = file_key(job_id), Job.key_for(job_id), _result_key(job_id)
+            pipeline = self._redis.pipeline()
+            pipeline.lrem(self._queue.key, 1, job_id)
+            pipeline.delete(*keys)
+            await pipeline.execute()
+
+
+def _result_key(job_id: str) -> str:
+    return str(JobResult.get_key(job_id))  # type: ignore[no-untyped-call]
 
 
 @contextmanager

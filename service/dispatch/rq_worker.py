@@ -73,7 +73,8 @@ class RequestWorker:
                 now = time.time()
                 with self._redis.pipeline() as pipeline:
                     pipeline.zadd(WORKERS, {self.name: now + ALIVE_SECONDS})
-                    pipeline.zremrangebyscore(WORKERS, 0, now).execute()
+                    pipeline.zremrangebyscore(WORKERS, 0, now)
+                    pipeline.execute()
                 return True
         return False
 
@@ -87,7 +88,7 @@ class RequestWorker:
         }
         worker = SimpleWorker([queue], self.name, worker_ttl=16, maintenance_interval=30, **shared)
         queue.connection.delete(worker.key)  # left from before a lost connection
-        worker.register_birth()
+        worker.register_birth()  # type: ignore[no-untyped-call]
         self.beat()
         log.info("taking requests", worker=self.name)
         while not stop.is_set():

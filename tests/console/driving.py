@@ -12,7 +12,7 @@ _HAND_OVER = """([type, files]) => {
     transfer.items.add(new File([Uint8Array.from(atob(data), (byte) => byte.charCodeAt())], name));
   }
   const options = { bubbles: true, cancelable: true, dataTransfer: transfer, clipboardData: transfer };
-  document.body.dispatchEvent(type === "drop" ? new DragEvent(type, options) : new ClipboardEvent(type, options));
+  document.body.dispatchEvent(new (type === "drop" ? DragEvent : ClipboardEvent)(type, options));
 }"""
 
 
