@@ -60,22 +60,40 @@ def _multi_index(name, rows):
 def _graph(centres):
     graph = faiss.IndexHNSWFlat(centres.shape[1], 32)
     graph.add(centres)
-    graph.hnsw.efSearch = 32
     return graph
+
+
+def _nearest(rows, centres):
+    """Each descriptor's nearest centre, several times sooner than the graph finds it.
+
+    Like descriptors are held only against the centres that are near some of a few among them.
+    """
+    coarse = faiss.Kmeans(centres.shape[1], 256, niter=5, min_points_per_centroid=1)
+    coarse.train(centres)
+    groups = np.concatenate([coarse.assign(vectors)[1] for _, vectors in batches(rows)])
+    nearest = np.empty(len(rows), np.int64)
+    for group in np.unique(groups):
+        members = np.flatnonzero(groups == group)
+        vectors = as_floats(rows[members])
+        candidates = np.unique(faiss.knn(vectors[:: len(vectors) // 400 + 1], centres, 16)[1])
+        nearest[members] = candidates[faiss.knn(vectors, centres[candidates], 1)[1][:, 0]]
+    return nearest
 
 
 def _lists(count, rows, cache):
     """The centres, and the one that each descriptor belongs to."""
     path = cache / f"faiss-{len(rows)}-lists-{count}.npz"
     if not path.exists():
-        sample = as_floats(rows[_sample(rows, 40 * count)])
+        chosen = rows[_sample(rows, 40 * count)]
+        sample = as_floats(chosen)
         centres, _ = two_level_clustering(sample, int(count**0.5), count, clustering_niter=10)
         for _ in range(3):  # rounds of k-means across the first level's borders
-            nearest = _graph(centres).assign(sample, 1).ravel()
+            nearest = _nearest(chosen, centres)
             np.add.at(centres, nearest, sample)
             centres /= np.bincount(nearest, minlength=count)[:, None] + 1
-        graph = _graph(centres)
-        assigned = np.concatenate([graph.assign(vectors, 1).ravel() for _, vectors in batches(rows)])
+        assigned, checked = _nearest(rows, centres), _sample(rows, 10_000)
+        exact = faiss.knn(as_floats(rows[checked]), centres, 1)[1][:, 0] == assigned[checked]
+        print(f"{exact.mean():.1%} of the descriptors are in the list of their nearest centre", flush=True)
         np.savez(path, centres=centres, assigned=assigned)
     with np.load(path) as saved:
         return saved["centres"], saved["assigned"]
