@@ -54,11 +54,16 @@ def without_weighting():
     return patch.object(weighting, "coherence", lambda _, found: np.ones(len(found.frames), np.float32))
 
 
+def fitted(**changes):
+    return patch.object(Sounds, "fitting", replace(Sounds.fitting, **changes))
+
+
 VARIANTS = {
     "": (nullcontext, ("vote", "snn", "auto")),
-    " without windows": (without_windows, ("snn", "auto")),
-    " without weighting": (without_weighting, ("snn", "auto")),
-    " without normalisation": (partial(patch.object, Sounds, "normalised", False), ("snn", "auto")),
+    " without windows": (without_windows, ("snn",)),
+    " without weighting": (without_weighting, ("snn",)),
+    " without normalisation": (partial(fitted, normalised=False), ("snn",)),
+    " without echoes": (partial(fitted, echo=0), ("snn",)),
 }
 
 
@@ -125,6 +130,18 @@ def thinned(clips, labels, most):
     return [c for c in clips if seen.update([c.label]) or c.label not in labels or seen[c.label] <= most]
 
 
+def by_content(excerpt):
+    """Decode each original once. Its name is its hash, in whichever store it lies."""
+    seen = {}
+
+    def remembered(path, *span):
+        if (key := (path.name, *span)) not in seen:
+            seen[key] = excerpt(path, *span)
+        return seen[key]
+
+    return remembered
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -153,7 +170,10 @@ def main():
         "rare": (f"cross-validation, with {RARE} references for half of the labels", rare),
         "strangers": ("cross-validation, with half of the labels not taught", unknown, {"": VARIANTS[""]}),
     }
-    with patch.object(decoding, "decode", cache(decoding.decode)):
+    with (
+        patch.object(decoding, "decode", cache(decoding.decode)),
+        patch.object(decoding, "excerpt", by_content(decoding.excerpt)),
+    ):
         for name in arguments.trials:
             report(*trials[name])
 

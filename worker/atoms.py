@@ -9,6 +9,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from index_store.store import Snapshot, Store
 from insignia.errors import Conflict, NotFound
@@ -16,6 +17,8 @@ from insignia.models import Atom
 from worker import classifier, features, media
 from worker.classifier import Classifier
 from worker.encodings.pooling import PYRAMID, SIDE
+from worker.encodings.snn import BLOCKS
+from worker.features.base import Scheme
 from worker.options import Options
 from worker.views import Pixels, Rectangle
 
@@ -41,12 +44,12 @@ def strongest(store: Store, options: Options, collection: str, label_id: str, li
     # What was accepted once must not be refused under today's limits.
     options = replace(options, max_pixels=sys.maxsize, max_seconds=sys.maxsize)
     atoms: list[Atom] = []
-    for region, box, weight in _patches(snapshot, model, label):
+    for region, box, weight in _patches(snapshot, scheme, model, label):
         reference = snapshot.reference_id(int(snapshot.regions.reference[region]))
         with suppress(NotFound, FileNotFoundError):  # deleted since the snapshot
             patch = media.of(scheme).cut(scheme, store.original_path(collection, reference), options, box)
             x, y, width, height = (round(side, 2) for side in box)
-            image = _data_url(patch.values)
+            image = _data_url(media.of(scheme).depict(patch))
             atoms.append(
                 Atom(reference=reference, x=x, y=y, width=width, height=height, weight=weight, image=image)
             )
@@ -55,16 +58,17 @@ def strongest(store: Store, options: Options, collection: str, label_id: str, li
     return atoms
 
 
-def _patches(snapshot: Snapshot, model: Classifier, label: int) -> Iterator[tuple[int, Rectangle, float]]:
-    """Each region's best window, as a box and a weight. A cell's weight is spread over its squares."""
+def _patches(
+    snapshot: Snapshot, scheme: Scheme, model: Classifier, label: int
+) -> Iterator[tuple[int, Rectangle, float]]:
+    """Each region's best window, as a box and a weight."""
     weights = model.weights
     rows = np.flatnonzero((model.label_ids == label)[weights.labels])
     regions, owner = np.unique(weights.keys[rows], return_inverse=True)  # merged labels each have a row
-    cells = np.zeros((len(regions), len(PYRAMID)))
-    blocks = weights.values.shape[1] // len(PYRAMID)
-    np.add.at(cells, owner, weights.values[rows].reshape(-1, blocks, len(PYRAMID)).sum(axis=1))
-    squares = (cells / PYRAMID.sum(axis=1) @ PYRAMID).reshape(-1, SIDE, SIDE)
-    windows = sliding_window_view(squares, (_WINDOW, _WINDOW), axis=(1, 2)).sum(axis=(3, 4))
+    count = BLOCKS[scheme.purpose][0].cells
+    cells = np.zeros((len(regions), count))
+    np.add.at(cells, owner, weights.values[rows].reshape(-1, weights.values.shape[1] // count, count).sum(1))
+    windows, side = (_windows(cells), _WINDOW) if count > 1 else (cells[:, None], SIDE)
     best = windows.max(axis=(1, 2))
     for row in np.argsort(-best)[: np.count_nonzero(best > 0)]:
         region = int(regions[row])
@@ -72,7 +76,13 @@ def _patches(snapshot: Snapshot, model: Classifier, label: int) -> Iterator[tupl
             top, left = divmod(int(windows[row].argmax()), windows.shape[2])
             x, y, width, height = snapshot.regions.box[region].tolist()
             across, down = width / SIDE, height / SIDE
-            yield region, (x + left * across, y + top * down, _WINDOW * across, _WINDOW * down), best[row]
+            yield region, (x + left * across, y + top * down, side * across, side * down), best[row]
+
+
+def _windows(cells: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The weight of each window of each region. A pyramid cell's weight is spread over its squares."""
+    squares = (cells / PYRAMID.sum(axis=1) @ PYRAMID).reshape(-1, SIDE, SIDE)
+    return np.asarray(sliding_window_view(squares, (_WINDOW, _WINDOW), axis=(1, 2)).sum(axis=(3, 4)))
 
 
 def _data_url(pixels: Pixels) -> str:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from insignia.models import Annotation, LabelResult, Recognition
     from worker.findings import Finding
     from worker.geometry import Patches
+    from worker.learning.fitting import Fitting
     from worker.matching import Index, Matches
     from worker.observation import Observation
     from worker.views import Description, Pixels, Rectangle
@@ -44,7 +45,7 @@ class Signal:
 class Medium(Protocol):
     """Boxes are in the upload's units."""
 
-    normalised: bool = False  # whether training puts all labels' margins on one scale (equation 5.6)
+    fitting: "Fitting"
 
     def decode(self, scheme: Scheme, data: bytes, options: Options) -> Signal:
         """Refuses a file of the other medium, or one past the limits."""

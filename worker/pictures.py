@@ -16,6 +16,7 @@ from worker.features.base import Scheme
 from worker.findings import Finding
 from worker.geometry import Patches
 from worker.learning import strangers
+from worker.learning.fitting import PLAIN
 from worker.matching import Index, Matches
 from worker.media import Judge, Medium, Signal
 from worker.observation import Observation
@@ -29,6 +30,8 @@ _COPIED = 0.5  # of a sample, found in place in one region
 
 
 class Pictures(Medium):
+    fitting = PLAIN
+
     def decode(self, scheme: Scheme, data: bytes, options: Options, whole: bool = False) -> Signal:
         """`whole` keeps every pixel, for when only a part of the image will be described."""
         picture = images.decode(data, options.max_pixels, None if whole else _LONGEST_SIDE[scheme.purpose])

@@ -170,7 +170,7 @@ class Jury:
             vectors,
             index.label_name,
             lambda share: report(0.9 + 0.1 * share),
-            media.of(scheme).normalised,
+            media.of(scheme).fitting,
         )
         voters = [example for example in examples if example in over_atoms]
         return Hearing(trained, self._top1(trained, examples), voters, [over_atoms[e] for e in voters])

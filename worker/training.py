@@ -28,6 +28,7 @@ from worker.learning import ridge
 from worker.learning.calibration import calibrate
 from worker.learning.examples import FEWEST, Example, gather, trainable
 from worker.learning.figures import cross_validate
+from worker.learning.fitting import PLAIN, Fitting
 from worker.learning.normalisation import Normalisation
 from worker.matching import Index
 from worker.media import Signal
@@ -75,8 +76,8 @@ def train(
         examples,
         step(0.1, 0.85, "Describing the references"),
     )
-    fitting = step(0.85, 0.98, "Fitting the labels")
-    trained = fit(encoding, examples, vectors, snapshot.label_name, fitting, media.of(scheme).normalised)
+    report = step(0.85, 0.98, "Fitting the labels")
+    trained = fit(encoding, examples, vectors, snapshot.label_name, report, media.of(scheme).fitting)
     progress(0.98, "Saving the model")
     meta, arrays = trained.classifier.state()
     meta["figures"] = figures = trained.figures.model_dump()
@@ -142,18 +143,20 @@ def fit(
     vectors: list[Vector],
     name_of: Callable[[int], str | None] = str,
     report: Report = lambda share: None,
-    normalised: bool = False,
+    fitting: Fitting = PLAIN,
 ) -> Trained:
     """Labels with too few references get no weights, and their examples count against the others."""
     files = _labels(examples)
-    shown = [[label for label in example.labels if label in files] for example in examples]
+    echoes, echoed = fitting.echoes(examples, vectors[0].values.shape[1])
+    shown = [[label for label in example.labels if label in files] for example in examples + echoes]
     truth = sparse.csr_array(
         MultiLabelBinarizer(classes=list(files), sparse_output=True).fit_transform(shown)
     )
-    fitted = ridge.fit(vectors, truth, np.array([example.group for example in examples]), report)
+    fitted = ridge.fit(vectors + echoed, truth, np.array([each.group for each in examples + echoes]), report)
+    truth, held_out = truth[: len(examples)], fitted.held_out[: len(examples)]
     names = [name_of(label) or "" for label in files]
-    normalisation = Normalisation.of(fitted.held_out) if normalised else Normalisation.none(len(files))
-    held_out = normalisation.table(fitted.held_out)
+    normalisation = Normalisation.of(held_out) if fitting.normalised else Normalisation.none(len(files))
+    held_out = normalisation.table(held_out)
     figures = cross_validate(held_out, truth, names, list(files.values()))
     figures.voted_labels = len({label for example in examples for label in example.labels}) - len(files)
     calibration = calibrate(held_out, truth)

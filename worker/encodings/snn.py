@@ -19,6 +19,9 @@ from worker.observation import Observation
 from worker.pose import position
 from worker.sounds.pooling import windowed
 
+_ACROSS, _DOWN = 0.4, 0.2  # how far a part strays between two pictures of a kind, as shares of their sides
+_FINENESS = (PYRAMID.sum(axis=1) ** -2.0).astype(np.float32)
+
 
 @dataclass(frozen=True)
 class Landing:
@@ -49,12 +52,27 @@ class Block:
     floor: float = 0  # see `normalise`: it keeps weak evidence weak
     weight: float = 1
     cells: int = len(PYRAMID)
+    reach: int = 1  # times the usual number of neighbours
 
 
 def plain(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
     """Equation 4.12."""
     pooled, backward = sum_pool(at.row, at.square, at.activation, len(at.keys), PYRAMID)
     return pooled, at.by_feature(backward)
+
+
+def laid_out(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
+    """Equation 4.12 for kinds, which keep a rough layout: sky above, a flower's heart in the middle.
+
+    A match counts more the nearer its two ends lie in their pictures, and fine cells more than coarse.
+    """
+    matches = observation.matches[at.channel]
+    x, y = position(matches.pose.ravel()[at.match])
+    own_x, own_y = (matches.frames[:, :2] / np.float32(observation.signal.values.shape[1::-1])).T
+    apart = np.square((x - own_x[at.feature]) / _ACROSS) + np.square((y - own_y[at.feature]) / _DOWN)
+    values = at.activation * np.exp(apart / -2)
+    pooled, backward = sum_pool(at.row, at.square, values, len(at.keys), PYRAMID)
+    return pooled * _FINENESS, at.by_feature(backward)
 
 
 def consistent(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
@@ -66,9 +84,9 @@ def consistent(observation: Observation, at: Landing) -> tuple[Floats, Backward]
 
 # By the scheme's purpose. A model holds weights for exactly these blocks.
 BLOCKS: dict[str, tuple[Block, ...]] = {
-    "kinds": (Block(plain), Block(consistent)),
+    "kinds": (Block(laid_out, power=0.5), Block(consistent, weight=0.7)),
     "instances": (Block(plain, weight=0.5), Block(consistent, power=1, floor=20)),
-    "sounds": (Block(windowed, floor=1, cells=1),),
+    "sounds": (Block(windowed, floor=1, cells=1, reach=3),),
 }
 
 
@@ -81,7 +99,7 @@ class Snn:
     @classmethod
     def over(cls, index: Index, scheme: Scheme, regions: int, examples: int) -> "Snn":
         """The encoding for training `examples` on an index whose region ids are below `regions`."""
-        k = neighbourhood_size(index.size(scheme.channels[0]))
+        k = neighbourhood_size(index.size(scheme.channels[0])) * BLOCKS[scheme.purpose][0].reach
         width = sum(block.cells for block in BLOCKS[scheme.purpose]) * len(scheme.channels)
         return cls(k, regions, max(_TRAINING_VALUES // (max(examples, 1) * width), 32))
 

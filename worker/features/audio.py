@@ -22,14 +22,18 @@ PASSAGE = round(5 * COLUMNS_PER_SECOND)  # columns that are cleaned, and later j
 _OVERLAP = 2  # passages that cover each moment
 _CEPSTRA, _COARSE = 16, 4
 _SHORT, _LONG = 21, 87  # columns: a quarter of a second, and a second
-_WIDTH = _CEPSTRA + 4 * _COARSE + 6
-# Weights by cross-validation. The last puts unlike sounds about 1 apart, as unit vectors are.
+_WIDTH = _CEPSTRA + 4 * _COARSE + 7
+# Weights by cross-validation. The last puts unlike sounds about 1 apart.
 _DELTA, _MOTION, _RIPPLE, _LEVEL, _SCALE = 2, 11, 16, 0.7, 1 / 50
+_STILL = 0.3  # less motion or ripple than this is as good as none
+_USUAL = np.repeat([0, 0.02, 0.07, 0.14, 0.25, 0], [_CEPSTRA + _COARSE, *[_COARSE] * 3, 4, 2])[:, None]
 
 
 def _spread(deviations: Floats, columns: int) -> Floats:
     """The logarithm of a running root mean square."""
-    spread: Floats = np.log(np.sqrt(np.maximum(smooth(np.square(deviations), columns), 0)) + np.float32(0.1))
+    spread: Floats = np.log(
+        np.sqrt(np.maximum(smooth(np.square(deviations), columns), 0)) + np.float32(_STILL)
+    )
     return spread
 
 
@@ -47,11 +51,13 @@ def _descriptors(sound: Cleaned) -> Floats:
         _MOTION * _spread(np.diff(coarse, prepend=coarse[:, :1]), _SHORT),
         _MOTION * _spread(coarse - smooth(coarse, _SHORT), _SHORT),
         _MOTION * _spread(coarse - smooth(coarse, _LONG), _LONG),
-        _RIPPLE / 2 * np.log(np.maximum(smooth(ripple, _SHORT), 0) + 0.1),
+        _RIPPLE / 2 * np.log(np.maximum(smooth(ripple, _SHORT), 0) + _STILL),
         _LEVEL * (level - maximum_filter1d(level, _LONG)),
         _LEVEL * (level - smooth(level, _LONG)),
     ]
-    return (np.vstack(rows) * _SCALE).astype(np.float32)
+    # On a sphere around the usual sound, so that an extreme one stays within the range of the hash.
+    lifted = np.vstack([np.vstack(rows) * _SCALE - _USUAL, np.ones_like(level)])
+    return np.asarray(lifted / np.linalg.norm(lifted, axis=0), np.float32)
 
 
 def describe(power: Floats, start: int = 0, passage: int = 0) -> Features:
@@ -70,7 +76,7 @@ class Audio:
     purpose: Literal["sounds"] = "sounds"
 
     def extract(self, pixels: NDArray[Any], *, dense: bool = False) -> Features:
-        """Describe a spectrogram in overlapping passages, each as if sent alone. A frame's y is its passage."""
+        """Describe overlapping passages, each as if sent alone. A frame's y is its passage."""
         columns = pixels.shape[1]
         count = max(round((columns / PASSAGE - 1) * _OVERLAP), 0) + 1
         length = PASSAGE if count > 1 else columns

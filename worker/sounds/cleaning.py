@@ -22,6 +22,7 @@ _STANDS_OUT = 10  # above the noise, in the few bands where it does so most
 _NEARLY = 5
 _EVENT = (8, 16)  # from the noise to the peak: between these, subtraction goes from none to all
 
+_OVER = 2  # times the noise's low percentile is subtracted, or its flicker would be left
 _LEAST_KEPT = 0.2  # of the columns, as in the thesis: one click must not silence an engine
 _NOISE_PERCENTILE = 20
 _BANDS_HEARD = 6
@@ -58,6 +59,6 @@ def clean(power: Floats) -> Cleaned | None:
 
     audible = excess >= min(_STANDS_OUT, excess.max() - _NEARLY, np.quantile(excess, 1 - _LEAST_KEPT))
     audible &= decibels(steady.sum(axis=0)) > -_GATE
-    subtracted = noise * np.float32(np.interp(-decibels(noise.sum()), _EVENT, (0, 1)))
+    subtracted = noise * np.float32(np.interp(-decibels(noise.sum()), _EVENT, (0, _OVER)))
     gain = np.maximum(1 - subtracted / np.maximum(smooth(power, 5), 1e-12), 0)
     return Cleaned(decibels(power * gain + faintest), np.maximum(decibels(total), -_RANGE), audible)

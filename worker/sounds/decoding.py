@@ -30,6 +30,20 @@ class _Stream(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
+class _Mixer:
+    """The mean of the channels. One that is wired against the first is turned over, or they would cancel."""
+
+    def __init__(self, channels: int) -> None:
+        self._agreement, self._energy = np.zeros(channels), np.zeros(channels)
+
+    def mix(self, block: Floats) -> Floats:
+        steps = np.diff(block, axis=0)  # free of each channel's offset
+        self._agreement += steps[:, 0] @ steps
+        self._energy += np.einsum("ij,ij->j", steps, steps)
+        opposed = self._agreement < -0.5 * np.sqrt(self._energy[0] * self._energy)
+        return block @ (np.where(opposed, -1, 1) / len(opposed)).astype(np.float32)
+
+
 def decode(data: bytes, max_seconds: float) -> Signal:
     if not data:
         raise Invalid("The file is empty. Send the bytes of a sound.")
@@ -89,11 +103,11 @@ def _read(file: _Stream, most: int, max_seconds: float, media_type: str) -> Sign
     def blocks() -> Iterator[Floats]:
         nonlocal frames
         resampler, offset = soxr.ResampleStream(file.samplerate, RATE, 1), None
-        size, mix = _BLOCK // file.channels, np.full(file.channels, 1 / file.channels, np.float32)
+        size, mixer = _BLOCK // file.channels, _Mixer(file.channels)
         while len(block := file.read(min(size, most - frames), "float32", always_2d=True)):
             frames += len(block)
             _check_length(file, frames, max_seconds)
-            mono = np.nan_to_num(block, copy=False, posinf=0, neginf=0).clip(-_LOUDEST, _LOUDEST) @ mix
+            mono = mixer.mix(np.nan_to_num(block, copy=False, posinf=0, neginf=0).clip(-_LOUDEST, _LOUDEST))
             offset = mono.mean() if offset is None else offset  # the resampler would start it with a click
             yield resampler.resample_chunk(mono - offset)
         yield resampler.resample_chunk(np.empty(0, np.float32), last=True)

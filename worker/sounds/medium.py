@@ -16,24 +16,25 @@ from worker.features import audio
 from worker.features.base import Scheme
 from worker.findings import Finding
 from worker.geometry import Patches
+from worker.learning.fitting import Fitting
 from worker.matching import Index, Matches
 from worker.media import Judge, Medium, Signal
 from worker.observation import Observation
 from worker.options import Options
 from worker.saliency import data_url
-from worker.sounds import decoding, strangers, stretches, survey, voting, weighting
+from worker.sounds import decoding, strangers, stretches, survey, views, voting, weighting
 from worker.sounds.spectrogram import decibels
 from worker.sounds.timeline import Timeline
 from worker.views import Description, Pixels, Rectangle
 
 _WEAK = 3  # frames in a region
-_SAME = 0.01  # squared distance, which the hash alone may put between copies of a frame
+_SAME = 0.005  # squared distance, which the hash alone may put between copies of a frame
 _COPIED = 0.8  # of a sample, found again in one region
 _SHOWN_DECIBELS = 70
 
 
 class Sounds(Medium):
-    normalised = True
+    fitting = Fitting(normalised=True, echo=1)
 
     def decode(self, scheme: Scheme, data: bytes, options: Options) -> Signal:
         return decoding.decode(data, options.max_seconds)
@@ -49,10 +50,10 @@ class Sounds(Medium):
         regions, descriptions = [], []
         for start, seconds in stretches.divide(signal):
             first, last = round(start * signal.scale), round((start + seconds) * signal.scale)
-            if len(found := audio.describe(signal.values[:, first:last], first)):
-                pose = stretches.pack((found.frames[:, 0] - first) / signal.scale)
-                regions.append(NewRegion(tuple(annotation.labels), (start, 0, seconds, 0), b"", len(found)))
-                descriptions.append(Description(found.descriptors, pose, found.frames))
+            if found := views.describe_stretch(signal.values[:, first:last], first):
+                box = start, 0, seconds, 0
+                regions.append(NewRegion(tuple(annotation.labels), box, b"", len(found.pose)))
+                descriptions.append(found)
         if not regions:
             raise Invalid(
                 "There is nothing to learn from: the recording is silent, or shorter than an eighth of a "

@@ -21,7 +21,7 @@ _PAUSE = 7  # steps, or half a second: a shorter one does not end a segment
 
 @dataclass(frozen=True)
 class Timeline:
-    """For each step of the recording: the evidence from 0 to 1, and the log-odds of the passage it is from."""
+    """For each step of the recording: the evidence from 0 to 1, and the log-odds of its passage."""
 
     evidence: Floats
     odds: Floats

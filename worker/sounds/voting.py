@@ -1,5 +1,6 @@
 """The answer that needs no training: each label's share of a passage's weighted matches."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -9,23 +10,25 @@ from index_store.store import Snapshot
 from worker.features.base import Floats
 from worker.findings import Finding
 from worker.matching import Matches
-from worker.sounds.weighting import NOBODY, by_label
+from worker.sounds.weighting import NOBODY, ballots, by_label
 
 _MOST_LABELS = 32
-_SUPPORT, _SHARE, _BIAS = 1.5, 1.5, 1.8
+_SUPPORT, _SHARE, _BIAS = 1.5, 1.5, 0.4
 _UNVOTED = -12.0  # log-odds: the least that a vote counts against a trained label
+_TRUST = 4.0  # and the most that the classifier counts: it has not heard the latest corrections
 
 
 def vote(snapshot: Snapshot, matches: Matches, wanted: frozenset[int]) -> list[Finding]:
     """A label needs both near matches and most of them: with one label taught, it has all of any sound's."""
-    labels, votes = by_label(snapshot, matches, matches.weight)
-    totals = votes.sum(axis=0) + 1e-9
-    support, share = totals / max(len(matches.frames), 1), totals / (matches.weight.sum() + 1e-6)
-    odds = _SUPPORT * np.log(support) + _SHARE * np.log(share) + _BIAS
+    weight = ballots(matches)
+    labels, votes = by_label(snapshot, matches, weight)
+    share = (votes.sum(axis=0) + 1e-9) / (weight.sum() + 1e-6)
+    support = (by_label(snapshot, matches, weight, doubt=True)[1].sum(axis=0) + 1e-9) / max(len(weight), 1)
+    odds = _SUPPORT * np.log(support / (1.02 - support)) + _SHARE * np.log(share) + _BIAS
 
     def heat(column: int) -> Floats:
         own = votes[:, [column]].toarray()[:, 0]
-        return np.column_stack([matches.frames[:, :3], own * own / (matches.weight.sum(axis=1) + 1e-9)])
+        return np.column_stack([matches.frames[:, :3], own * own / (weight.sum(axis=1) + 1e-9)])
 
     return [
         Finding(label, float(odds[column]), partial(heat, column))
@@ -37,5 +40,8 @@ def vote(snapshot: Snapshot, matches: Matches, wanted: frozenset[int]) -> list[F
 def fuse(votes: list[Finding], trained: list[Finding], known: frozenset[int]) -> list[Finding]:
     """The mean of both log-odds. Labels outside `known`, which the model has not learnt, keep their votes."""
     voted = {finding.label: max(finding.odds, _UNVOTED) for finding in votes}
-    fused = [replace(each, odds=(each.odds + voted.get(each.label, _UNVOTED)) / 2) for each in trained]
+    fused = [
+        replace(each, odds=(_TRUST * math.tanh(each.odds / _TRUST) + voted.get(each.label, _UNVOTED)) / 2)
+        for each in trained
+    ]
     return fused + [finding for finding in votes if finding.label not in known]

@@ -9,19 +9,25 @@ from worker.features.base import Floats
 from worker.matching import Matches
 
 NOBODY = 0  # stands for the counter-examples: label ids start at 1
-_FAR = 0.2  # the squared distance at which a match counts half
+_FAR = 0.115  # the squared distance at which a match counts half
+_VOTERS = 12  # neighbours
+_HASH_ERROR = 0.01
 
 
 def by_label(
-    snapshot: Snapshot, matches: Matches, values: Floats
+    snapshot: Snapshot, matches: Matches, values: Floats, doubt: bool = False
 ) -> tuple[NDArray[np.int64], sparse.csr_array]:
-    """The labels that the matches reach, and (features, labels) sums of a value of each match."""
+    """The labels that the matches reach, and (features, labels) sums of a value of each match.
+
+    With `doubt`, a match counts less in a recording of several labels: it may be the sound of another.
+    """
     feature, rank = np.nonzero(matches.region >= 0)
     region = matches.region[feature, rank]
     _, first, member = np.unique(snapshot.regions.label_set[region], return_index=True, return_inverse=True)
     sets = [snapshot.labels_of(one) or (NOBODY,) for one in region[first].tolist()]
     labels, column = np.unique(np.array([id for ids in sets for id in ids], np.int64), return_inverse=True)
-    holds = np.ones(len(column), np.float32), column, np.cumsum([0, *map(len, sets)])
+    sizes = np.array([len(each) for each in sets], np.intp)
+    holds = np.repeat(sizes ** (-0.5 * doubt), sizes).astype(np.float32), column, np.cumsum([0, *sizes])
     sums = sparse.csr_array((values[feature, rank], (feature, member)), (len(values), len(sets)))
     return labels, sums @ sparse.csr_array(holds, (len(sets), len(labels)))
 
@@ -44,4 +50,19 @@ def activation(matches: Matches) -> Floats:
     Ranks alone would make any sound as good as a known one, so far neighbours fade.
     """
     rank = np.arange(matches.distance.shape[1], 0, -1, dtype=np.float32)
-    return np.asarray(rank / rank.sum() / (1 + (np.maximum(matches.distance, 0) / _FAR) ** 4), np.float32)
+    return np.asarray(rank / rank.sum() * _nearness(matches.distance), np.float32)
+
+
+def ballots(matches: Matches) -> Floats:
+    """What each match counts in a vote, summing to at most 1 for a frame.
+
+    A neighbour far nearer than the others takes all, so that a correction shows in the next answer.
+    """
+    distance = np.clip(matches.distance, 0, 4) + _HASH_ERROR
+    rank = np.maximum(_VOTERS - np.arange(distance.shape[1]), 0)
+    claim = rank * (distance[:, :1] / distance) ** 3
+    return np.asarray(claim / claim.sum(axis=1, keepdims=True) * _nearness(matches.distance), np.float32)
+
+
+def _nearness(distance: Floats) -> Floats:
+    return np.asarray(1 / (1 + (np.maximum(distance, 0) / _FAR) ** 4), np.float32)
