@@ -1,12 +1,14 @@
-"""Each encoding on one set and feature scheme: accuracy, model size, and the cost of training and of a request.
+"""Each encoding on one set and feature scheme: accuracy, model size, and what training and a request cost.
 
 make bench-schemes DATA=../shared/data ARGS="scenes dense-sift"
 
 The set is taught once, to a real store. Each encoding is then trained as the job trains it, in a process
-of its own and on one thread. Times are CPU times.
+of its own and on one thread. Times are CPU times. The `deep` network runs once for each image, and the
+time that it took is counted again at every use.
 """
 
 import argparse
+import hashlib
 import multiprocessing
 import resource
 import statistics
@@ -18,6 +20,7 @@ from pathlib import Path
 from typing import get_args
 
 import cv2
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from index_store.store import Store
@@ -25,11 +28,36 @@ from insignia import datasets, metrics
 from insignia.models import Encoding, RecognizeOptions, TrainOptions
 from worker import classifier, features, media, teaching, training
 from worker.engine import Engine
-from worker.learning.examples import Example
+from worker.features.base import Features
 from worker.options import Options
 
 OPTIONS = Options()
-TIMED = 20  # queries
+TIMED = 15  # queries
+
+
+class Remembered:
+    """A scheme's `extract`, with its results kept in a folder. `saved` is the time that this has spared."""
+
+    saved = []  # noqa: RUF012
+
+    def __init__(self, scheme, folder):
+        self.extract, self.channels, self.folder = scheme.extract, scheme.channels, folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def __call__(self, pixels, *, dense=False):
+        path, start = self.folder / f"{hashlib.sha256(pixels.tobytes()).hexdigest()}.npz", time.thread_time()
+        if not path.exists():
+            found = self.extract(pixels)
+            np.savez(path, seconds=time.thread_time() - start, frames=found.frames, **found.descriptors)
+            return found
+        with np.load(path) as kept:
+            found = Features(kept["frames"], {channel: kept[channel] for channel in self.channels})
+            self.saved.append(float(kept["seconds"]) - (time.thread_time() - start))
+        return found
+
+
+def clock():
+    return time.process_time() + sum(Remembered.saved)
 
 
 def read(path):
@@ -59,9 +87,9 @@ def classified(store, name, queries):
     scheme, model = features.scheme(snapshot.features, OPTIONS), classifier.load(snapshot)
     answers = []
     for data, truth in queries:
-        example = Example(0, (), (), lambda data=data: media.decode(scheme, data, OPTIONS))
-        vector = training.vector_of(example, model.encoding, scheme, snapshot, snapshot.regions.box)
-        margins = model.weights.apply(vector)
+        signal = media.decode(scheme, data, OPTIONS)
+        code = model.encoding.code(scheme.extract(signal.values, dense=True), signal)
+        margins = model.weights.apply(code.vector)
         best = margins.margin.argmax()
         label = snapshot.label_name(model.label_ids[margins.labels[best]])
         answers.append(
@@ -75,15 +103,13 @@ def request_times(store, name, queries):
     engine, spent = Engine(store, OPTIONS), {"vote": [], "auto": []}
     for data, _ in queries[:: max(len(queries) // TIMED, 1)]:
         for method, times in spent.items():
-            start = time.process_time()
+            start = clock()
             engine.recognize(name, data, RecognizeOptions(threshold=0, limit=1, method=method))
-            times.append(1000 * (time.process_time() - start))
+            times.append(1000 * (clock() - start))
     return [statistics.median(times) for times in spent.values()]
 
 
 def measure(arguments, folder, encoding):
-    threadpool_limits(1)
-    cv2.setNumThreads(1)
     name, source = f"{arguments.set}-{arguments.features}", arguments.data / arguments.set
     queries = read(source / "query.csv")
     strangers = read(arguments.data / "unrelated" / "query.csv") if arguments.strangers else []
@@ -91,9 +117,9 @@ def measure(arguments, folder, encoding):
         teach(store, name, read(source / "reference.csv"), arguments.features)
         if encoding == "vote":
             return f"vote: {accuracy(requested(store, name, queries + strangers, 'vote'))}"
-        snapshot, start = replace(store.snapshot(name), encoding=encoding), time.process_time()
+        snapshot, start = replace(store.snapshot(name), encoding=encoding), clock()
         figures = training.train(store, snapshot, OPTIONS, TrainOptions(mirror=arguments.mirror))
-        seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        seconds, peak = clock() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         if encoding == "snn":
             answers = requested(store, name, queries + strangers, "auto")
         else:
@@ -121,12 +147,18 @@ def main():
     parser.add_argument("encodings", nargs="*", default=["vote", *get_args(Encoding)])
     parser.add_argument("--mirror", action="store_true")
     parser.add_argument("--strangers", action="store_true", help="add the unrelated photos to the queries")
-    parser.add_argument("--store", type=Path, help="keep what is taught in this data folder, for later runs")
+    parser.add_argument("--store", type=Path, help="keep what is taught in this folder, for later runs")
     arguments = parser.parse_args()
+    scheme = features.scheme(arguments.features, OPTIONS)
+    threadpool_limits(1)
+    cv2.setNumThreads(0)
     with tempfile.TemporaryDirectory() as temporary:
+        folder = arguments.store or Path(temporary)
+        if arguments.features == "deep":
+            scheme.extract = Remembered(scheme, folder / "remembered")
         for encoding in arguments.encodings:
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-                line = process.submit(measure, arguments, arguments.store or Path(temporary), encoding)
+                line = process.submit(measure, arguments, folder / "data", encoding)
                 print(line.result(), flush=True)
 
 

@@ -9,12 +9,14 @@ A collection keeps its own copy of its codebook, so a new one affects new collec
 import argparse
 import csv
 from collections import defaultdict
+from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
+from sklearn.decomposition import PCA
 
-from index_store.codebook import Codebook
+from index_store.codebook import CENTRE_AXES, Codebook, Floats
 from worker.features import codebook_path, scheme
 from worker.features.sift import negative
 from worker.media import decode
@@ -29,6 +31,18 @@ def references(data: Path, sets: list[str], rng: np.random.Generator) -> list[Pa
             paths = sorted({data / name / row["path"] for row in csv.DictReader(rows)})
         listed.append([paths[i] for i in rng.permutation(len(paths))])
     return list(filter(None, chain.from_iterable(zip_longest(*listed))))
+
+
+def whitened(vectors: Floats, cells: int, sub_buckets: int) -> Codebook:
+    """A codebook whose axes are scaled half way to white, at the same total variance.
+
+    On a grid, a few axes (the main direction, the contrast) would otherwise decide every distance.
+    """
+    pca = PCA(CENTRE_AXES).fit(vectors)
+    variance = pca.explained_variance_
+    axes = pca.components_.T * variance**-0.25 * (variance.sum() / np.sqrt(variance).sum()) ** 0.5
+    codebook = Codebook.train((vectors - pca.mean_) @ axes, cells, sub_buckets)
+    return replace(codebook, mean=pca.mean_, axes=axes @ codebook.axes)
 
 
 def main() -> None:
@@ -55,7 +69,8 @@ def main() -> None:
             samples[channel].append(vectors)
     for channel, parts in samples.items():
         vectors = np.concatenate(parts)
-        codebook = Codebook.train(vectors, arguments.cells, arguments.sub_buckets)
+        train = whitened if channel == "dense-sift" else Codebook.train
+        codebook = train(vectors, arguments.cells, arguments.sub_buckets)
         codebook.save(codebook_path(channel))
         print(f"{codebook_path(channel)}: {codebook.id}, from {len(vectors):,} descriptors")
 

@@ -10,18 +10,19 @@ from worker.encodings.base import Arrays, Code, Vector
 from worker.encodings.dictionary import Coder, Points, Sample
 from worker.encodings.pooling import square
 from worker.features.base import Features, Floats, Scheme
-from worker.features.dense_sift import GridScheme
+from worker.features.dense_sift import GridScheme, unit
 from worker.media import Signal
 from worker.observation import Observation
 
-SAMPLE_IMAGES = 450  # that a dictionary is learnt from
-_SAMPLE_POINTS = 120_000
+SAMPLE_IMAGES = 300  # that a dictionary is learnt from
+_SAMPLE_POINTS = 72_000
+_POINTS_AN_IMAGE = 600  # at most: the rest overlap these
 
 
 @dataclass(frozen=True)
 class Aggregate:
     mean: Floats
-    axes: Floats
+    axes: Floats  # scaled half way to white, so that the strongest few do not decide every distance
     coders: tuple[Coder, ...]
     k: None = None
 
@@ -33,21 +34,21 @@ class Aggregate:
         from sklearn.decomposition import PCA  # slow to import, and requests do not need it
 
         rng = np.random.default_rng(0)
-        parts, sizes = [], []
+        parts, sizes, quota = [], [], min(_SAMPLE_POINTS // count, _POINTS_AN_IMAGE)
         for signal, label in images:
             features = scheme.extract(signal.values, dense=True)
             sizes.append(len(features))
-            features = features.take(rng.permutation(len(features))[: _SAMPLE_POINTS // count])
+            features = features.take(rng.permutation(len(features))[:quota])
             parts.append((_joined(features), _place(features, signal), np.full(len(features), label)))
         descriptors, place, labels = (np.concatenate(part) for part in zip(*parts, strict=True))
-        pca = PCA(min(64 if descriptors.shape[1] <= 128 else 96, len(descriptors))).fit(descriptors)
-        axes = np.ascontiguousarray(pca.components_.T / np.sqrt(pca.explained_variance_.sum() + 1e-9))
-        sample = Sample((descriptors - pca.mean_) @ axes, place, labels, float(np.mean(sizes)))
+        pca = PCA(min(64 if descriptors.shape[1] < 256 else 96, len(descriptors))).fit(descriptors)
+        axes = np.ascontiguousarray(pca.components_.T * (pca.explained_variance_ + 1e-6) ** -0.25)
+        sample = Sample(unit((descriptors - pca.mean_) @ axes)[0], place, labels, float(np.mean(sizes)))
         return cls(pca.mean_, axes, tuple(kind.learn(sample) for kind in kinds))
 
     def points(self, features: Features, signal: Signal) -> Points:
         place = _place(features, signal)
-        return Points(_joined(features) @ self.axes - self.mean @ self.axes, place, square(*place.T))
+        return Points(unit(_joined(features) @ self.axes - self.mean @ self.axes)[0], place, square(*place.T))
 
     def encode(self, scheme: Scheme, observation: Observation) -> Code:
         features = observation.features

@@ -6,25 +6,22 @@ from typing import ClassVar, Self
 import numpy as np
 
 from worker.encodings.base import Backward, normalise
-from worker.encodings.dictionary import Points, Sample, k_means, nearest
+from worker.encodings.dictionary import Dictionary, Points, Sample
 from worker.encodings.pooling import PYRAMID, sum_pool
 from worker.features.base import Floats
 
 
 @dataclass(frozen=True)
-class BagOfWords:
+class BagOfWords(Dictionary):
     name: ClassVar[str] = "bow"
-    words: Floats
 
     @classmethod
     def learn(cls, sample: Sample) -> Self:
-        return cls(k_means(sample.values, sample.words(1024, 0.5)))
+        return cls(**vars(Dictionary.clustered(sample.values, sample.words(1024, 0.5), 1)))
 
     def code(self, points: Points) -> tuple[Floats, Backward]:
-        word = nearest(points.values, self.words, 1)[0][:, 0]
-        counts, backward = sum_pool(
-            word, points.square, np.ones(len(word), np.float32), len(self.words), PYRAMID
-        )
+        word = self.cheapest(points.values, 1)[0][:, 0]
+        counts, backward = sum_pool(word, points.square, np.ones(len(word), np.float32), len(self), PYRAMID)
         # The square root makes the inner product Hellinger's kernel.
         return normalise(counts, 0.5).ravel(), lambda credit: backward(credit.reshape(counts.shape))
 

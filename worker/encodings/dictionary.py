@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from worker.encodings.base import Backward
 from worker.features.base import Floats
 
+_ANCHORS = 64
+_SHORTLIST = 256
+
 
 @dataclass(frozen=True)
 class Points:
     """One image's descriptors on their principal axes, and where each lies."""
 
-    values: Floats  # (n, d); the mean squared length over a collection is 1
+    values: Floats  # (n, d), of unit length
     place: Floats  # (n, 2), from 0 to 1 over the image
     square: NDArray[np.intp]  # of the pooling grid
 
@@ -46,17 +49,69 @@ class Coder(Protocol):
         """A flat vector of unit length, and the way back from its credit to the points."""
 
 
+@dataclass(frozen=True)
+class Dictionary:
+    """Words that each give a point the cost `point @ slope + offset`.
+
+    Trying every word would take most of the time. So a point tries only the shortlist of its nearest
+    anchor: the words that were most often cheapest around there.
+    """
+
+    slopes: Floats
+    offsets: Floats
+    anchors: Floats
+    shortlists: NDArray[np.int32]
+
+    @staticmethod
+    def over(slopes: Floats, offsets: Floats, values: Floats, k: int) -> "Dictionary":
+        """Shortlists for the `k` cheapest words of points like `values`."""
+        anchors = k_means(values, _ANCHORS if len(slopes) > _SHORTLIST else 1)
+        word, _ = cheapest(values, slopes, offsets, k)
+        uses = np.zeros((len(anchors), len(slopes)))
+        np.add.at(uses, (nearest_word(values, anchors)[:, None], word), 1 / np.arange(1, word.shape[1] + 1))
+        order = np.lexsort((anchors @ slopes.T + offsets, -uses))
+        return Dictionary(slopes, offsets, anchors, order[:, :_SHORTLIST].astype(np.int32))
+
+    @staticmethod
+    def clustered(values: Floats, count: int, k: int) -> "Dictionary":
+        """The centres of k-means, for `nearest`."""
+        words = k_means(values, count)
+        return Dictionary.over(-2 * words, np.vecdot(words, words), values, k)
+
+    def __len__(self) -> int:
+        return len(self.slopes)
+
+    def cheapest(self, values: Floats, k: int) -> tuple[NDArray[np.intp], Floats]:
+        """The (n, k) cheapest words of each point and their costs, least first."""
+        shape = len(values), min(k, self.shortlists.shape[1])
+        word, cost = np.empty(shape, np.intp), np.empty(shape, np.float32)
+        anchor = nearest_word(values, self.anchors)
+        groups = np.split(np.argsort(anchor), np.cumsum(np.bincount(anchor)))
+        for words, rows in zip(self.shortlists, groups, strict=False):
+            place, cost[rows] = cheapest(values[rows], self.slopes[words], self.offsets[words], k)
+            word[rows] = words[place]
+        return word, cost
+
+    def nearest(self, values: Floats, k: int) -> tuple[NDArray[np.intp], Floats]:
+        """For a `clustered` dictionary: the same, with squared distances."""
+        word, cost = self.cheapest(values, k)
+        return word, np.maximum(cost + np.vecdot(values, values)[:, None], 0)
+
+
 def k_means(values: Floats, count: int) -> Floats:
     from sklearn.cluster import MiniBatchKMeans  # slow to import, and requests do not need it
 
-    model = MiniBatchKMeans(count, init="random", n_init=1, batch_size=8192, max_iter=10, random_state=0)
+    model = MiniBatchKMeans(
+        count, init="random", n_init=1, batch_size=8192, max_iter=6, compute_labels=False, random_state=0
+    )
     return np.ascontiguousarray(model.fit(values).cluster_centers_, np.float32)
 
 
-def nearest(values: Floats, words: Floats, k: int) -> tuple[NDArray[np.intp], Floats]:
-    """The (n, k) nearest words of each point and their squared distances, nearest first."""
-    word, cost = cheapest(values, -2 * words, np.vecdot(words, words), k)
-    return word, np.maximum(cost + np.vecdot(values, values)[:, None], 0)
+def nearest_word(values: Floats, words: Floats) -> NDArray[np.intp]:
+    costs = values @ (-2 * words.T)
+    costs += np.vecdot(words, words)
+    word: NDArray[np.intp] = costs.argmin(axis=1)
+    return word
 
 
 def cheapest(values: Floats, slopes: Floats, offsets: Floats, k: int) -> tuple[NDArray[np.intp], Floats]:

@@ -35,6 +35,11 @@ def square(x: Floats, y: Floats) -> NDArray[np.intp]:
     return row * SIDE + column
 
 
+def zones(cells: Cells) -> tuple[Floats, NDArray[np.intp]]:
+    """Squares that no cell tells apart are pooled as one: (cells, zones) members, and each square's zone."""
+    return np.unique(cells.astype(np.float32), axis=1, return_inverse=True)
+
+
 def sum_pool(
     bins: NDArray[np.intp], squares: NDArray[np.intp], values: Floats, count: int, cells: Cells
 ) -> tuple[Floats, Backward]:
@@ -54,8 +59,7 @@ def vector_pool(
     bins: NDArray[np.intp], squares: NDArray[np.intp], vectors: Floats, count: int, cells: Cells
 ) -> tuple[Floats, Backward]:
     """(cells, count * d) sums of (n, d) vectors. The way back gives (n,) shares."""
-    # Squares that no cell tells apart are pooled as one.
-    members, zone = np.unique(cells.astype(np.float32), axis=1, return_inverse=True)
+    members, zone = zones(cells)
     place, items = zone[squares] * count + bins, len(vectors)
     shape = members.shape[1] * count, items
     falls = sparse.csc_array((np.ones(items, np.float32), place, np.arange(items + 1)), shape)

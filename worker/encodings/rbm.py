@@ -13,16 +13,17 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from worker.encodings.base import Backward, normalise
-from worker.encodings.dictionary import Points, Sample, cheapest, least
+from worker.encodings.dictionary import Dictionary, Points, Sample, least
 from worker.encodings.pooling import PYRAMID, max_pool
 from worker.features.base import Floats
+from worker.features.dense_sift import unit
 
 AWAKE = 8  # answers that a descriptor's code keeps: the others are next to nothing
 BATCH = 256
-STEPS, RATE = 600, 1.0
-PULL = 4.0  # of the targets, against the likelihood
-TUNING_STEPS, TUNING_RATE = 400, 1.0
-GAIN = 4.0
+STEPS, RATE = 200, 3.0
+PULL = 1.0  # of the targets, against the likelihood
+TUNING_STEPS, TUNING_RATE = 150, 10.0
+RADIUS = 4.0  # of the sphere that the visible units lie on
 
 
 def _batches(count: int, steps: int, rng: np.random.Generator) -> Iterator[NDArray[np.int64]]:
@@ -39,39 +40,26 @@ def targets(answers: Floats) -> Floats:
 
 
 @dataclass
-class Rbm:
-    name: ClassVar[str] = "rbm"
-    scale: Floats  # of each principal axis, into the Gaussian visible units
+class Machine:
+    """A binary hidden unit for each word. The visible units lie on a sphere, so a dream cannot run away."""
+
     weights: Floats  # (words, d)
     bias: Floats
 
-    @classmethod
-    def learn(cls, sample: Sample) -> Self:
-        rng = np.random.default_rng(0)
-        scale = (sample.values.var(axis=0) + 1e-4) ** -0.25  # half way to white
-        scale *= GAIN / np.sqrt(np.square(sample.values * scale).sum(axis=1).mean() + 1e-9)
-        visible = sample.values * scale
-        words = sample.words(2048, 0.25)
-        machine = cls(
-            scale, visible[rng.integers(len(visible), size=words)] / 2, np.full(words, -6, np.float32)
-        )
-        machine._contrast(visible, rng)
-        machine._tune(visible, sample.label, rng)
-        return machine
-
-    def _contrast(self, visible: Floats, rng: np.random.Generator) -> None:
+    def contrast(self, visible: Floats, rng: np.random.Generator) -> None:
         """Contrastive divergence, with a cross-entropy penalty that pulls the codes to their targets."""
         for rows in _batches(len(visible), STEPS, rng):
             data = visible[rows]
             answers = data @ self.weights.T + self.bias
             hidden = _sigmoid(answers)
-            dream = (rng.random(hidden.shape, np.float32) < hidden).astype(np.float32) @ self.weights
+            awake = rng.random(hidden.shape, np.float32) < hidden
+            dream = unit(awake.astype(np.float32) @ self.weights)[0] * np.float32(RADIUS)
             dreamt = _sigmoid(dream @ self.weights.T + self.bias)
             wish = hidden + np.float32(PULL) * (targets(answers) - hidden)
             self.weights += np.float32(RATE / BATCH) * (wish.T @ data - dreamt.T @ dream)
             self.bias += np.float32(RATE) * (wish - dreamt).mean(axis=0)
 
-    def _tune(self, visible: Floats, label: NDArray[np.intp], rng: np.random.Generator) -> None:
+    def tune(self, visible: Floats, label: NDArray[np.intp], rng: np.random.Generator) -> None:
         """Backpropagation from a softmax that tells a descriptor's label from its code."""
         head = np.zeros((len(self.bias), label.max() + 1), np.float32)
         for rows in _batches(len(visible), TUNING_STEPS, rng):
@@ -84,10 +72,28 @@ class Rbm:
             self.weights -= blame.T @ visible[rows]
             self.bias -= blame.sum(axis=0)
 
+
+@dataclass(frozen=True)
+class Rbm(Dictionary):
+    name: ClassVar[str] = "rbm"
+
+    @classmethod
+    def learn(cls, sample: Sample) -> Self:
+        rng = np.random.default_rng(0)
+        visible, words = sample.values * np.float32(RADIUS), sample.words(2048, 0.25)
+        weights = visible[rng.choice(len(visible), words, replace=False)]
+        # Each word starts as a descriptor, and wakes for the few that are most like it.
+        likeness = weights @ visible[rng.integers(len(visible), size=4096)].T
+        machine = Machine(weights, -np.quantile(likeness, 1 - 1 / words, axis=1).astype(np.float32))
+        machine.contrast(visible, rng)
+        machine.tune(visible, sample.label, rng)
+        return cls(**vars(Dictionary.over(-machine.weights, -machine.bias, visible, AWAKE)))
+
     def code(self, points: Points) -> tuple[Floats, Backward]:
-        word, cost = cheapest(points.values * self.scale, -self.weights, -self.bias, AWAKE)
-        pooled, backward = max_pool(word, points.square[:, None], _sigmoid(-cost), len(self.bias), PYRAMID)
-        return normalise(pooled, 1).ravel(), lambda credit: backward(credit.reshape(pooled.shape)).sum(axis=1)
+        word, cost = self.cheapest(points.values * np.float32(RADIUS), AWAKE)
+        pooled, backward = max_pool(word, points.square[:, None], _sigmoid(-cost), len(self), PYRAMID)
+        vector = normalise(pooled, 0.5).ravel()
+        return vector, lambda credit: backward(credit.reshape(pooled.shape)).sum(axis=1)
 
 
 def _sigmoid(values: Floats) -> Floats:

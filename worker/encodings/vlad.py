@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from worker.encodings.base import Backward, normalise
-from worker.encodings.dictionary import Points, Sample, k_means, nearest
+from worker.encodings.dictionary import Points, Sample, k_means, nearest_word
 from worker.encodings.pooling import grids, vector_pool
 from worker.features.base import Floats
 
@@ -23,7 +23,7 @@ class Vlad:
         return cls(k_means(sample.values, sample.words(128, 8)))
 
     def code(self, points: Points) -> tuple[Floats, Backward]:
-        word = nearest(points.values, self.words, 1)[0][:, 0]
+        word = nearest_word(points.values, self.words)
         residuals = points.values - self.words[word]
         residuals /= np.linalg.norm(residuals, axis=1, keepdims=True) + np.float32(1e-6)
         pooled, backward = vector_pool(word, points.square, residuals, len(self.words), CELLS)

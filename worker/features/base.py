@@ -14,7 +14,7 @@ class Features:
     """Local features of one image or recording.
 
     `frames` is (n, 4): x, y, size and angle in radians, in the units of the input (pixels, or
-    seconds along x). `descriptors` holds an (n, d) array of unit vectors for each channel.
+    seconds along x). `descriptors` holds an (n, d) array for each channel, of about unit length.
     """
 
     frames: Floats

@@ -17,13 +17,13 @@ from worker.features.dense_sift import (
     orientation_cells,
     pool,
     root_sift,
+    shape,
     unit,
 )
 from worker.options import Options
 
 # RGB to red-green, yellow-blue and a lightness that counts for less, since it follows the lighting.
 _OPPONENT = np.array([[0.71, -0.71, 0], [0.41, 0.41, -0.82], [0.2, 0.2, 0.2]], np.float32)
-_FINEST = 0.8  # the full scale would double the time for descriptors five times as wide as grey ones
 
 
 def _colours(level: Level) -> Floats:
@@ -41,12 +41,11 @@ class ColorSift(GridScheme):
 
     def extract(self, pixels: NDArray[np.uint8], *, dense: bool = False) -> Features:
         parts, contrasts = [], []
-        for level in levels(pixels, dense, _FINEST):
+        for level in levels(pixels, dense):
             grey = np.asarray(cv2.cvtColor(level.pixels, cv2.COLOR_RGB2GRAY), np.float32)
             planes = [orientation_cells(np.ascontiguousarray(level.pixels[..., i])) for i in range(3)]
             rgb, contrast = root_sift(level, np.concatenate(planes, axis=2))
-            shape = root_sift(level, orientation_cells(grey))[0]
-            descriptors = {"dense-sift": shape, "rgb-sift": rgb, "color": _colours(level)}
+            descriptors = {"dense-sift": shape(level, grey)[0], "rgb-sift": rgb, "color": _colours(level)}
             parts.append(Features(level.frames, descriptors))
             contrasts.append(contrast)
         return gather(parts, contrasts, dense)

@@ -6,10 +6,11 @@ each descriptor is a window of 4 x 4 cells on them.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
+from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -22,6 +23,10 @@ ORIENTATIONS = 8
 # Added to every bin, in grey levels a pixel: faint patches tend to one descriptor, not to their noise.
 FLOOR = 0.05
 FLAT = 0.1  # a patch whose mean bin is below this is not worth indexing
+_CONTRAST = 0.17  # what its logarithm counts, beside the unit vector
+# The grid's stride, in cells, at each scale.
+_INDEXED = {0.8: 2, 0.57: 2, 0.4: 2, 0.28: 2}
+_DENSE = {1: 2, 0.71: 1, 0.5: 1, 0.35: 1, 0.25: 1}
 _TENT = np.array([1, 3, 5, 7, 7, 5, 3, 1], np.float32) / 32
 
 
@@ -39,15 +44,14 @@ class Level:
         return view.reshape(len(self.frames), -1)
 
 
-def levels(pixels: NDArray[np.uint8], dense: bool, finest: float = 1) -> Iterator[Level]:
+def levels(pixels: NDArray[np.uint8], dense: bool) -> Iterator[Level]:
     height, width = pixels.shape[:2]
     zoom = (AREA / (height * width)) ** 0.5
-    scales, stride = ((1, 0.71, 0.5, 0.35, 0.25), 1) if dense else ((0.8, 0.57, 0.4, 0.28), 2)
     # A sliver is stretched, so that it has a grid and the grid stays small.
     sides = np.clip(np.array([width, height]) * zoom, 72, 1024)
     shrinking = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     base = cv2.resize(pixels, tuple(np.rint(sides).astype(int).tolist()), interpolation=shrinking)
-    for scale in (scale for scale in scales if scale <= finest):
+    for scale, stride in (_DENSE if dense else _INDEXED).items():
         # Whole strides, so that the grid is the same on the mirrored image.
         columns, rows = (np.rint(sides * scale / CELL / stride).astype(int) * stride).tolist()
         scaled = cv2.resize(base, (columns * CELL, rows * CELL), interpolation=cv2.INTER_AREA)
@@ -65,28 +69,54 @@ def pool(planes: Floats) -> Floats:
 
 def orientation_cells(plane: Floats) -> Floats:
     """(height, width) values -> a histogram of gradient orientations for each cell."""
-    dx, dy = (cv2.Sobel(plane, cv2.CV_32F, x, 1 - x, ksize=3, scale=1 / 8) for x in (1, 0))
-    magnitude, angle = (values.ravel() for values in cv2.cartToPolar(dx, dy))
-    position = angle * np.float32(ORIENTATIONS / (2 * np.pi))
-    lower = position.astype(np.int32)
-    upper_part = magnitude * (position - lower.astype(np.float32))
-    planes = np.zeros(plane.size * ORIENTATIONS, np.float32)
-    first = np.arange(0, len(planes), ORIENTATIONS)
-    planes[first + lower % ORIENTATIONS] = magnitude - upper_part
-    planes[first + (lower + 1) % ORIENTATIONS] = upper_part
-    return pool(planes.reshape(*plane.shape, ORIENTATIONS))
+    dx, dy = (cv2.Sobel(plane, cv2.CV_32F, x, 1 - x, ksize=1, scale=1 / 2) for x in (1, 0))
+    return _histograms(*cv2.cartToPolar(dx, dy))
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _histograms(magnitude: Any, angle: Any) -> Floats:
+    """`pool` of the orientation planes, without making them: a pixel is in only two of the eight."""
+    rows, columns = magnitude.shape[0] // CELL, magnitude.shape[1] // CELL
+    cells = np.zeros((rows, columns * ORIENTATIONS), np.float32)
+    line = np.empty((columns + 2) * ORIENTATIONS, np.float32)  # with a cell beyond each end
+    for y in range(rows * CELL):
+        line[:] = 0
+        for x in range(columns * CELL):
+            position = angle[y, x] * np.float32(ORIENTATIONS / (2 * np.pi))
+            lower = int(position)
+            part = magnitude[y, x] * (position - np.float32(lower))
+            first, step = (x + CELL // 2) // CELL * ORIENTATIONS, (x + CELL // 2) % CELL
+            for orientation, value in ((lower, magnitude[y, x] - part), (lower + 1, part)):
+                at = np.uint64(first + orientation % ORIENTATIONS)
+                line[at] += value * _TENT[CELL + step]
+                line[at + np.uint64(ORIENTATIONS)] += value * _TENT[step]
+        for i in range(ORIENTATIONS):
+            line[ORIENTATIONS + i] += line[i]
+            line[columns * ORIENTATIONS + i] += line[(columns + 1) * ORIENTATIONS + i]
+        below, step = divmod(y + CELL // 2, CELL)
+        for row, weight in ((max(below - 1, 0), _TENT[CELL + step]), (min(below, rows - 1), _TENT[step])):
+            for i in range(columns * ORIENTATIONS):
+                cells[row, i] += weight * line[ORIENTATIONS + i]
+    return cells.reshape(rows, columns, ORIENTATIONS)
 
 
 def unit(vectors: Floats) -> tuple[Floats, Floats]:
     """The rows at unit length, and their squared lengths before."""
     energy = np.einsum("ij,ij->i", vectors, vectors)
-    return vectors / np.sqrt(np.maximum(energy, 1e-12))[:, None], energy
+    return vectors * (np.maximum(energy, 1e-12) ** -0.5)[:, None], energy
 
 
 def root_sift(level: Level, cells: Floats) -> tuple[Floats, Floats]:
     """The level's descriptors, and the contrast of each: its mean bin."""
     descriptors, energy = unit(level.windows(np.sqrt(cells + np.float32(FLOOR))))
     return descriptors, energy / np.float32(descriptors.shape[1]) - np.float32(FLOOR)
+
+
+def shape(level: Level, grey: Floats) -> tuple[Floats, Floats]:
+    """The `dense-sift` channel and its contrast: RootSIFT, then the contrast that unit length took away."""
+    descriptors, contrast = root_sift(level, orientation_cells(grey))
+    strength = np.float32(_CONTRAST) * np.log(contrast + np.float32(FLAT))
+    return np.column_stack([descriptors, strength]), contrast
 
 
 def gather(parts: list[Features], contrast: list[Floats], dense: bool) -> Features:
@@ -111,7 +141,7 @@ class DenseSift(GridScheme):
     def extract(self, pixels: NDArray[np.uint8], *, dense: bool = False) -> Features:
         parts, contrasts = [], []
         for level in levels(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8), dense):
-            descriptors, contrast = root_sift(level, orientation_cells(level.pixels))
+            descriptors, contrast = shape(level, level.pixels)
             parts.append(Features(level.frames, {"dense-sift": descriptors}))
             contrasts.append(contrast)
         return gather(parts, contrasts, dense)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
@@ -25,6 +26,7 @@ _POSITIVES = BATCH // 3
 _PENALTIES = (0.03, 0.1, 0.3, 1.0)  # times the variance of the vectors
 _WEIGHTS = 8_000_000  # about the most that a model keeps
 _SKETCH = 1024
+_COLUMNS = 8192  # that are made dense at a time
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def fit(
         penalty, dual, margins = _solve(gram(matrix), targets, groups[rows], penalties)
         penalties = (penalty,)  # one for all batches keeps their margins on one scale
         for label, weights in zip(columns, _primal(matrix, dual), strict=True):
-            pieces[label].append(_strongest(keys, weights.reshape(len(keys), width), most_rows))
+            pieces[label].append(_strongest(keys, weights, most_rows))
         held_out.append((margins.ravel(), np.repeat(rows, len(columns)), np.tile(columns, len(rows))))
     margin, row, column = (np.concatenate(part) for part in zip(*held_out, strict=True))
     first = np.unique(row * labels + column, return_index=True)[1]
@@ -75,14 +77,16 @@ def gram(matrix: sparse.bsr_array) -> Doubles:
     starts = np.searchsorted(owner[rare], np.arange(examples + 1))
     rest = sparse.bsr_array((matrix.data[rare], matrix.indices[rare], starts), matrix.shape)
     products: Doubles = (rest @ rest.T).toarray().astype(np.float64)
-    step = max(8192 // width, 1)
+    step = max(_COLUMNS // width, 1)
     chunk, slot = np.divmod(np.where(rare, -1, np.cumsum(common)[matrix.indices] - 1), step)
     for number in range(chunk.max(initial=-1) + 1):
         blocks = np.flatnonzero(chunk == number)
-        dense = np.zeros((examples, step, width), np.float32)
-        dense[owner[blocks], slot[blocks]] = matrix.data[blocks, 0]
-        flat = dense.reshape(examples, -1)
-        products += flat @ flat.T
+        for start in range(0, width, _COLUMNS):
+            values = matrix.data[blocks, 0, start : start + _COLUMNS]
+            dense = np.zeros((examples, step, values.shape[1]), np.float32)
+            dense[owner[blocks], slot[blocks]] = values
+            flat = dense.reshape(examples, -1)
+            products += flat @ flat.T
     return products
 
 
@@ -98,9 +102,23 @@ def _stack(vectors: Sequence[Vector]) -> tuple[NDArray[np.int32], sparse.bsr_arr
 
 def _primal(matrix: sparse.bsr_array, dual: Doubles) -> Iterator[Floats]:
     """Each label's weights, a few labels at a time: together they would not fit in memory."""
-    transposed = matrix.T
+    width = matrix.blocksize[1]
     for start in range(0, dual.shape[1], 32):
-        yield from (transposed @ dual[:, start : start + 32].astype(np.float32)).T
+        factors = np.ascontiguousarray(dual[:, start : start + 32], np.float32)
+        weights = np.zeros((matrix.shape[1] // width, factors.shape[1], width), np.float32)
+        _combine(matrix.data.reshape(-1, width), matrix.indices, matrix.indptr, factors, weights)
+        yield from weights.swapaxes(0, 1)
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _combine(blocks: Floats, columns: Rows, starts: Rows, factors: Floats, weights: Floats) -> None:
+    """`matrix.T @ factors`, for which scipy would first copy the whole matrix."""
+    for example in range(len(factors)):
+        for block in range(starts[example], starts[example + 1]):
+            for label in range(factors.shape[1]):
+                total, factor = weights[columns[block], label], factors[example, label]
+                for i in range(len(total)):
+                    total[i] += factor * blocks[block, i]
 
 
 def _solve(
