@@ -77,9 +77,8 @@ def main():
         folder = arguments.store or Path(temporary)
         for step in teach, train:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                print(
-                    process.submit(step, folder, arguments.labels, arguments.references).result(), flush=True
-                )
+                line = process.submit(step, folder, arguments.labels, arguments.references)
+                print(line.result(), flush=True)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,19 @@ def saliency(result):
     return np.asarray(Image.open(io.BytesIO(data)), float)
 
 
+def assert_shown_in_place(shelf):
+    """Rings on the left and crosses on the right: each one's heat and box lie on its own side."""
+    image = specimen("rings", 50)
+    image.paste(specimen("crosses", 50).crop((100, 0, *SIZE)), (100, 0))
+    found = {result.label: result for result in shelf.ask(image, threshold=0, limit=2).labels}
+    for kind, side in ("rings", 0), ("crosses", 1):
+        heat = saliency(found[kind])
+        halves = heat[:, : heat.shape[1] // 2].sum(), heat[:, heat.shape[1] // 2 :].sum()
+        assert halves[side] > 2 * halves[1 - side]
+        box = found[kind].boxes[0]
+        assert (box.x + box.width / 2) // 100 == side
+
+
 class Shelf:
     """One collection, worked on by a real engine and job worker."""
 

@@ -5,7 +5,7 @@ from PIL import Image
 
 from insignia.errors import Conflict
 from tests import pictures
-from tests.kinds.specimens import KINDS, SIZE, Shelf, saliency, specimen
+from tests.kinds.specimens import KINDS, SIZE, Shelf, assert_shown_in_place, specimen
 from worker import training
 
 
@@ -37,15 +37,7 @@ def test_the_job_reports_cross_validated_figures(trained):
 
 
 def test_two_kinds_in_one_picture_are_each_shown_in_place(trained):
-    image = specimen("rings", 50)
-    image.paste(specimen("crosses", 50).crop((100, 0, *SIZE)), (100, 0))
-    found = {result.label: result for result in trained.ask(image, threshold=0, limit=2).labels}
-    for kind, side in ("rings", 0), ("crosses", 1):
-        heat = saliency(found[kind])
-        halves = heat[:, : heat.shape[1] // 2].sum(), heat[:, heat.shape[1] // 2 :].sum()
-        assert halves[side] > 3 * halves[1 - side]
-        box = found[kind].boxes[0]
-        assert (box.x + box.width / 2) // 100 == side
+    assert_shown_in_place(trained)
 
 
 def test_labels_come_and_go_without_training_again(shelf):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import numpy as np
+
 from worker.encodings.base import Backward, normalise
 from worker.encodings.dictionary import Dictionary, Points, Sample, soft
 from worker.encodings.pooling import PYRAMID, max_pool
