@@ -75,7 +75,7 @@ def test_labels_come_and_go_without_training(field):
 
 
 def test_a_counter_example_silences_what_it_resembles(field):
-    samples = sound(54, ("warbler", 4)) + sound(54, ("alarm", 4)) / 40  # a toy, with a faint whine
+    samples = sound(54, ("warbler", 4)) + sound(54, ("alarm", 4)) / 22  # a toy, with a faint whine
     assert list(field.hear(encode(samples))) == ["warbler"]
     field.teach(encode(samples))
     assert not field.hear(encode(samples), method="vote")

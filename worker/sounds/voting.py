@@ -13,14 +13,14 @@ from worker.matching import Matches
 from worker.sounds.weighting import NOBODY, ballots, by_label
 
 _MOST_LABELS = 32
-_SUPPORT, _SHARE, _BIAS = 1.5, 1.5, 0.4
+_SUPPORT, _SHARE, _BIAS = 1.5, 1.5, 0.7
 _UNVOTED = -12.0  # log-odds: the least that a vote counts against a trained label
 _TRUST = 4.0  # and the most that the classifier counts: it has not heard the latest corrections
 
 
 def vote(snapshot: Snapshot, matches: Matches, wanted: frozenset[int]) -> list[Finding]:
     """A label needs both near matches and most of them: with one label taught, it has all of any sound's."""
-    weight = ballots(matches)
+    weight = _unopposed(snapshot, matches)
     labels, votes = by_label(snapshot, matches, weight)
     share = (votes.sum(axis=0) + 1e-9) / (weight.sum() + 1e-6)
     support = (by_label(snapshot, matches, weight, doubt=True)[1].sum(axis=0) + 1e-9) / max(len(weight), 1)
@@ -35,6 +35,15 @@ def vote(snapshot: Snapshot, matches: Matches, wanted: frozenset[int]) -> list[F
         for rank, column in enumerate(np.argsort(-odds).tolist())
         if (label := int(labels[column])) != NOBODY and (rank < _MOST_LABELS or label in wanted)
     ]
+
+
+def _unopposed(snapshot: Snapshot, matches: Matches) -> Floats:
+    """The ballots, but for the frames that counter-examples win, which go to no label at all."""
+    weight = ballots(matches)
+    labels, votes = by_label(snapshot, matches, weight)
+    if NOBODY in labels:
+        weight[votes[:, [0]].toarray()[:, 0] > weight.sum(axis=1) / 2] = 0
+    return weight
 
 
 def fuse(votes: list[Finding], trained: list[Finding], known: frozenset[int]) -> list[Finding]:
