@@ -182,7 +182,7 @@ class Match(BaseModel):
     reference: str
     inliers: int
     pairs: list[tuple[float, float, float, float]] | None = Field(
-        None, description="With `explain`: query x, query y, reference x, reference y."
+        default=None, description="With `explain`: query x, query y, reference x, reference y."
     )
 
 
