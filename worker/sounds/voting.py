@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from index_store.store import Snapshot
 from worker.features.base import Floats
@@ -13,18 +15,19 @@ from worker.matching import Matches
 from worker.sounds.weighting import NOBODY, ballots, by_label
 
 _MOST_LABELS = 32
-_SUPPORT, _SHARE, _BIAS = 1.5, 1.5, 0.7
+_SUPPORT, _SHARE, _VETO, _BIAS = 1.5, 1.5, 5.0, 0.7
 _UNVOTED = -12.0  # log-odds: the least that a vote counts against a trained label
 _TRUST = 4.0  # and the most that the classifier counts: it has not heard the latest corrections
 
 
 def vote(snapshot: Snapshot, matches: Matches, wanted: frozenset[int]) -> list[Finding]:
     """A label needs both near matches and most of them: with one label taught, it has all of any sound's."""
-    weight = _unopposed(snapshot, matches)
+    weight = ballots(matches)
     labels, votes = by_label(snapshot, matches, weight)
     share = (votes.sum(axis=0) + 1e-9) / (weight.sum() + 1e-6)
     support = (by_label(snapshot, matches, weight, doubt=True)[1].sum(axis=0) + 1e-9) / max(len(weight), 1)
     odds = _SUPPORT * np.log(support / (1.02 - support)) + _SHARE * np.log(share) + _BIAS
+    odds += _VETO * np.log(_unopposed(labels, votes, weight))
 
     def heat(column: int) -> Floats:
         own = votes[:, [column]].toarray()[:, 0]
@@ -37,13 +40,10 @@ def vote(snapshot: Snapshot, matches: Matches, wanted: frozenset[int]) -> list[F
     ]
 
 
-def _unopposed(snapshot: Snapshot, matches: Matches) -> Floats:
-    """The ballots, but for the frames that counter-examples win, which go to no label at all."""
-    weight = ballots(matches)
-    labels, votes = by_label(snapshot, matches, weight)
-    if NOBODY in labels:
-        weight[votes[:, [0]].toarray()[:, 0] > weight.sum(axis=1) / 2] = 0
-    return weight
+def _unopposed(labels: NDArray[np.int64], votes: sparse.csr_array, weight: Floats) -> Floats:
+    """The share of each label's votes that lie outside the frames which counter-examples win."""
+    opposed = votes @ (labels == NOBODY) > weight.sum(axis=1) / 2
+    return np.asarray((~opposed @ votes + 1e-9) / (votes.sum(axis=0) + 1e-9), np.float32)
 
 
 def fuse(votes: list[Finding], trained: list[Finding], known: frozenset[int]) -> list[Finding]:
