@@ -34,10 +34,13 @@ def fuse(votes: list[Finding], trained: list[Finding], known: frozenset[int], ri
     """Labels outside `known`, which the model has not learnt, keep their votes."""
     voted = {finding.label: finding for finding in votes}
     fused = [finding for finding in votes if finding.label not in known]
+    # A model forces a new kind into the nearest one that it knows. Only the votes can say otherwise.
+    newcomer = 0 if rigid else max((finding.odds for finding in fused), default=0)
     for finding in trained:
         vote = voted.get(finding.label)
         if rigid and vote:
             fused.append(replace(vote, odds=(vote.odds + finding.odds) / 2))
         else:
-            fused.append(replace(finding, sources=vote.sources if vote else []))
+            odds = min(finding.odds, -newcomer) if newcomer > 0 else finding.odds
+            fused.append(replace(finding, odds=odds, sources=vote.sources if vote else []))
     return fused
