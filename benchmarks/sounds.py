@@ -19,6 +19,7 @@ from unittest.mock import patch
 
 import librosa
 import numpy as np
+import soundfile
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedGroupKFold
 
@@ -31,6 +32,7 @@ from worker.engine import Engine
 from worker.options import Options
 from worker.sounds import decoding, pooling, stretches, weighting
 from worker.sounds.medium import Sounds
+from worker.sounds.spectrogram import RATE
 
 NAME = "sounds"
 OPTIONS = Options()
@@ -130,6 +132,19 @@ def thinned(clips, labels, most):
     return [c for c in clips if seen.update([c.label]) or c.label not in labels or seen[c.label] <= most]
 
 
+def cluttered(clips, rng):
+    """Weak labels: each clip is followed by another, at random, whose label is not given."""
+
+    def joined(clip, other):
+        parts = [librosa.load(io.BytesIO(each.data), sr=RATE, duration=5)[0] for each in (clip, other)]
+        soundfile.write(file := io.BytesIO(), np.concatenate(parts), RATE, "FLOAT", format="WAV")
+        return replace(clip, data=file.getvalue())
+
+    return [
+        joined(clip, clips[other]) for clip, other in zip(clips, rng.permutation(len(clips)), strict=True)
+    ]
+
+
 def by_content(excerpt):
     """Decode each original once. Its name is its hash, in whichever store it lies."""
     seen = {}
@@ -147,7 +162,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--set", default="sounds", help="a folder of DATA, with reference.csv and query.csv")
     parser.add_argument("--source", default=r"-\w\.\w+$", help="the part of a path that numbers a clip")
-    parser.add_argument("--trials", nargs="+", default=["queries", "folds", "rare", "strangers"])
+    parser.add_argument("--trials", nargs="+", default=["queries", "folds", "rare", "strangers", "clutter"])
     arguments = parser.parse_args()
     references, queries = (
         read(arguments.data / arguments.set / f"{part}.csv", arguments.source)
@@ -169,6 +184,10 @@ def main():
         "folds": ("cross-validation", folds),
         "rare": (f"cross-validation, with {RARE} references for half of the labels", rare),
         "strangers": ("cross-validation, with half of the labels not taught", unknown, {"": VARIANTS[""]}),
+        "clutter": (
+            "cross-validation, with another sound after each reference",
+            ((cluttered(taught, rng), asked) for taught, asked in folds),
+        ),
     }
     with (
         patch.object(decoding, "decode", cache(decoding.decode)),
