@@ -1,7 +1,4 @@
-"""Lay a sketch exactly over the query: Lucas-Kanade on a homography, held in place by the matches.
-
-Region coordinates here are shares of the longer side, from the region's centre.
-"""
+"""Lay a sketch exactly over the query: Lucas-Kanade on a homography, held in place by the matches."""
 
 import cv2
 import numpy as np
@@ -9,71 +6,16 @@ from numba import njit
 from numpy.typing import NDArray
 
 from worker.features.base import Floats
+from worker.rectifying import Matrix, Pyramid, grey, levelled, rectify
 from worker.views import Pixels
-
-Matrix = NDArray[np.float64]
 
 _MARGIN = 5  # pixels around the rectified query, for the sketch to move in
 _STEPS = 6
 _ANCHOR = 0.7  # what a matched keypoint weighs, against a pixel on an edge
 _STIFFNESS = np.array([0.4, 0.4, 0.01, 0.4, 0.4, 0.01, 0.6, 0.6])
-_FAINT = 5.0  # grey levels: normalisation does not amplify what varies less
 
 
-class Pyramid:
-    """The query at ever smaller sizes, so that any part of it can be sampled without aliasing."""
-
-    def __init__(self, pixels: Pixels) -> None:
-        self._levels = [pixels]
-        while min(self._levels[-1].shape[:2]) >= 24:
-            self._levels.append(np.asarray(cv2.pyrDown(self._levels[-1]), np.uint8))
-
-    def rectify(self, homography: Matrix, extent: Floats, size: tuple[int, int], margin: int = 0) -> Pixels:
-        """The region's place in the query as RGBA, `size` pixels and a margin. Alpha is 0 outside the query."""
-        step_x, step_y = extent[0] / size[0], extent[1] / size[1]
-        step = (area_scale(homography) * step_x * step_y) ** 0.5
-        level = min(max(int(np.log2(1.3 * step + 1e-6)), 0), len(self._levels) - 1)
-        shrink = 0.5**level
-        to_level = np.array([[shrink, 0, -0.5 * shrink], [0, shrink, -0.5 * shrink], [0, 0, 1]])
-        left, top = (0.5 - margin) * step_x - extent[0] / 2, (0.5 - margin) * step_y - extent[1] / 2
-        matrix = to_level @ homography @ np.array([[step_x, 0, left], [0, step_y, top], [0, 0, 1]])
-        return _sample(self._levels[level], matrix, size[0] + 2 * margin, size[1] + 2 * margin)
-
-
-def area_scale(homography: Matrix) -> float:
-    """Query pixels that a unit of area covers at the region's centre."""
-    (a, b, x), (c, d, y), (g, h, w) = homography.tolist()
-    return abs(float(a * (d * w - y * h) - b * (c * w - y * g) + x * (c * h - d * g)) / w**3)
-
-
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def _sample(image: Pixels, matrix: Matrix, width: int, height: int) -> Pixels:
-    result = np.empty((height, width, 4), np.uint8)
-    right, bottom = image.shape[1] - 1, image.shape[0] - 1
-    for j in range(height):
-        for i in range(width):
-            depth = 1 / max(matrix[2, 0] * i + matrix[2, 1] * j + matrix[2, 2], 1e-3)
-            x = (matrix[0, 0] * i + matrix[0, 1] * j + matrix[0, 2]) * depth
-            y = (matrix[1, 0] * i + matrix[1, 1] * j + matrix[1, 2]) * depth
-            result[j, i, 3] = (x > -1) & (y > -1) & (x < right + 1) & (y < bottom + 1)
-            fine_x, fine_y = np.uint32(min(max(x, 0), right) * 256), np.uint32(min(max(y, 0), bottom) * 256)
-            x0, y0, fx, fy = fine_x >> 8, fine_y >> 8, np.int64(fine_x & 255), np.int64(fine_y & 255)
-            x1, y1 = np.uint32(min(x0 + 1, right)), np.uint32(min(y0 + 1, bottom))
-            for c in range(3):
-                upper = image[y0, x0, c] * (256 - fx) + image[y0, x1, c] * fx
-                lower = image[y1, x0, c] * (256 - fx) + image[y1, x1, c] * fx
-                result[j, i, c] = (upper * (256 - fy) + lower * fy + 32768) >> 16
-    return result
-
-
-def _normalised(pixels: Pixels) -> Floats:
-    """Grey levels at the same local mean and contrast everywhere, which takes the lighting out."""
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    detail = cv2.GaussianBlur(grey, (3, 3), 0.7) - cv2.blur(grey, (9, 9))
-    return np.asarray(detail / np.sqrt(cv2.blur(detail * detail, (9, 9)) + _FAINT**2), np.float32)
-
-
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@njit(inline="always")
 def _descent(gx: float, gy: float, x: float, y: float, row: NDArray[np.floating]) -> None:
     """How a value with this gradient, at this place, changes with the homography's eight parameters."""
     radial = -(gx * x + gy * y)
@@ -98,25 +40,19 @@ def _solve(matrix: Matrix, vector: Matrix) -> Matrix:
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def _lucas_kanade(
-    sketch: Floats, seen: Floats, inside: Pixels, anchors: Matrix, extent: Floats
-) -> tuple[Matrix, float]:
-    """The homography, less the identity, that moves the sketch onto `seen`, and their correlation.
+def _lucas_kanade(sketch: Floats, seen: Floats, inside: Pixels, anchors: Matrix, extent: Floats) -> Matrix:
+    """The homography, less the identity, that moves the sketch onto `seen`.
 
     `anchors` are rows of x, y in the region and x, y where their matches lie in `seen`.
     """
     height, width = sketch.shape
-    per_x, per_y, unit = width / extent[0], height / extent[1], max(width, height)
+    per_x, per_y, unit = np.float32(width / extent[0]), np.float32(height / extent[1]), max(width, height)
     count = (height - 2) * (width - 2)
-    descent, values, warped = (
-        np.empty((8, count), np.float32),
-        np.empty(count, np.float32),
-        np.empty(count, np.float32),
-    )
-    xs, ys, row, count = values.copy(), values.copy(), np.empty(8), 0
+    descent, values = np.empty((8, count), np.float32), np.empty(count, np.float32)
+    xs, ys, warped, row, count = values.copy(), values.copy(), values.copy(), np.empty(8), 0
     for j in range(1, height - 1):
         for i in range(1, width - 1):
-            if inside[j + _MARGIN, i + _MARGIN]:
+            if inside[j + _MARGIN, i + _MARGIN, 3]:
                 x, y = (i + 0.5 - width / 2) / per_x, (j + 0.5 - height / 2) / per_y
                 gx, gy = sketch[j, i + 1] - sketch[j, i - 1], sketch[j + 1, i] - sketch[j - 1, i]
                 _descent(gx * per_x / 2, gy * per_y / 2, x, y, row)
@@ -139,26 +75,29 @@ def _lucas_kanade(
             for n in range(count):
                 total += descent[p, n] * descent[q, n]
             hessian[p, q] = hessian[q, p] = total * 0.7 + prior[p, q]
-    change, gradient, correlation = np.zeros(9), np.empty(8), 0.0
+    change, gradient = np.zeros(9), np.empty(8)
     right, bottom = np.float32(seen.shape[1] - 1.01), np.float32(seen.shape[0] - 1.01)
+    flat, stride, zero = seen.ravel(), np.int32(seen.shape[1]), np.float32(0)
+    beside, below, across = flat[1:], flat[stride:], flat[stride + 1 :]
+    us, vs, places = values.copy(), values.copy(), np.empty(count, np.uint32)
     for _ in range(_STEPS):
-        a, b, c, d, e, f, g, h, _ = change
-        both = own = other = np.float32(1e-3)
-        for n in range(count):
+        a, b, c, d, e, f, g, h, _ = change.astype(np.float32)
+        for n in range(count):  # apart from the lookups, so that it vectorises
             x, y = xs[n], ys[n]
-            depth = 1 / max(g * x + h * y + 1, 0.1)
-            u = min(max((a * x + b * y + c + x) * depth * per_x + right / 2, 0), right)
-            v = min(max((d * x + e * y + f + y) * depth * per_y + bottom / 2, 0), bottom)
-            column, line = np.uint32(u), np.uint32(v)
-            fu, one = np.float32(u - column), np.uint32(1)
-            upper = seen[line, column] + fu * (seen[line, column + one] - seen[line, column])
-            lower = seen[line + one, column] + fu * (
-                seen[line + one, column + one] - seen[line + one, column]
-            )
-            value = upper + np.float32(v - line) * (lower - upper)
-            both, own, other = both + value * values[n], own + values[n] ** 2, other + value**2
-            warped[n] = value
-        correlation, gain = both / np.sqrt(own * other), np.float32(both / own)
+            depth = np.float32(1) / max(g * x + h * y + np.float32(1), np.float32(0.1))
+            u = (a * x + b * y + c + x) * depth * per_x + right * np.float32(0.5)
+            v = (d * x + e * y + f + y) * depth * per_y + bottom * np.float32(0.5)
+            u, v = min(u, right) if u > zero else zero, min(v, bottom) if v > zero else zero
+            column, line = np.int32(u), np.int32(v)
+            us[n], vs[n], places[n] = u - np.float32(column), v - np.float32(line), line * stride + column
+        for n in range(count):
+            at = places[n]
+            upper = flat[at] + us[n] * (beside[at] - flat[at])
+            warped[n] = upper + vs[n] * (below[at] + us[n] * (across[at] - below[at]) - upper)
+        both = own = np.float32(1e-3)
+        for n in range(count):
+            both, own = both + warped[n] * values[n], own + values[n] ** 2
+        gain = both / own
         for p in range(8):
             total = np.float32(0)
             for n in range(count):
@@ -172,30 +111,18 @@ def _lucas_kanade(
             largest = max(largest, abs(step[p]))
         if largest * unit < 0.2:
             break
-    return change.reshape(3, 3), correlation
+    for p in (6, 7):  # so that no corner goes behind the camera
+        change[p] = min(max(change[p], -0.4), 0.4)
+    return change.reshape(3, 3)
 
 
-def shrink(sketch: Pixels, side: float) -> Pixels:
-    """The sketch at a mean side of at most `side` pixels."""
-    height, width = sketch.shape[:2]
-    zoom = side / (width * height) ** 0.5
-    if zoom > 0.95:
-        return sketch
-    size = max(round(width * zoom), 6), max(round(height * zoom), 6)
-    return np.asarray(cv2.resize(sketch, size, interpolation=cv2.INTER_AREA), np.uint8)
-
-
-def refine(
-    query: Pyramid, sketch: Pixels, extent: Floats, homography: Matrix, pairs: Floats, inverted: bool
-) -> tuple[Matrix, float]:
-    """A better homography at the sketch's resolution, and the correlation that it reaches.
+def refine(query: Pyramid, sketch: Floats, extent: Floats, homography: Matrix, pairs: Floats) -> Matrix:
+    """A better homography, at the resolution of the levelled sketch.
 
     `pairs` are the matches: x and y in the region, x and y in the query.
     """
-    seen = query.rectify(homography, extent, (sketch.shape[1], sketch.shape[0]), _MARGIN)
-    anchors = pairs.astype(np.float64)
+    seen = rectify(query, homography, extent, len(sketch), sketch.shape[1], _MARGIN)
+    anchors = np.array(pairs, np.float64, order="C")
     anchors[:, 2:] = cv2.perspectiveTransform(anchors[None, :, 2:], cv2.invert(homography)[1])[0]
-    own = -_normalised(sketch) if inverted else _normalised(sketch)
-    change, correlation = _lucas_kanade(own, _normalised(seen), seen[..., 3], anchors, extent)
-    change[2, :2] = np.clip(change[2, :2], -0.4, 0.4)  # so that no corner goes behind the camera
-    return homography @ (np.eye(3) + change), correlation
+    change = _lucas_kanade(sketch, levelled(grey(seen)), seen, anchors, extent)
+    return homography + homography @ change

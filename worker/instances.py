@@ -56,10 +56,8 @@ class Instances:
     def outlines(self) -> Floats:
         """(n, 4, 2): the regions' corners in the query, clockwise from the top left."""
         corners = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]]) * self.extent[:, None]
-        outlines: Floats = (
-            corners @ self.transform[:, :, :2].transpose(0, 2, 1) + self.transform[:, None, :, 2]
-        )
-        return outlines
+        linear, shift = self.transform[:, :, :2], self.transform[:, None, :, 2]
+        return np.ascontiguousarray(corners @ linear.transpose(0, 2, 1) + shift, np.float32)
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
@@ -81,12 +79,8 @@ def _fit(table: Floats, inliers: NDArray[np.intp], model: Floats) -> None:
         xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
     determinant = xx * yy - xy * xy
     xx, xy, yy = yy / determinant, -xy / determinant, xx / determinant
-    model[0], model[1], model[2], model[3] = (
-        a * xx + b * xy,
-        a * xy + b * yy,
-        c * xx + d * xy,
-        c * xy + d * yy,
-    )
+    model[0], model[1] = a * xx + b * xy, a * xy + b * yy
+    model[2], model[3] = c * xx + d * xy, c * xy + d * yy
     model[4], model[5], model[6], model[7] = rx, ry, qx, qy
     model[8], model[9], model[10] = xx, xy, yy
 
@@ -96,21 +90,9 @@ def _explain(
     table: Floats, model: Floats, inverted: float, start: int, stop: int, fits: NDArray[np.bool_]
 ) -> None:
     """Flag the matches that the model explains. It is trusted less the farther it extrapolates."""
-    a, b, c, d, rx, ry, qx, qy = (
-        model[0],
-        model[1],
-        model[2],
-        model[3],
-        model[4],
-        model[5],
-        model[6],
-        model[7],
-    )
-    xx, xy, yy = model[8], model[9], model[10]
-    area, length = (
-        max(a * d - b * c, np.float32(1e-3)),
-        np.sqrt((a + d) ** 2 + (c - b) ** 2) + np.float32(1e-6),
-    )
+    a, b, c, d, rx, ry, qx, qy, xx, xy, yy = model
+    area = max(a * d - b * c, np.float32(1e-3))
+    length = np.sqrt((a + d) ** 2 + (c - b) ** 2) + np.float32(1e-6)
     log_scale, cos, sin = np.float32(0.5) * np.log(area), (a + d) / length, (c - b) / length
     slack = np.float32(_TOLERANCE**2) * area
     for offset in range(stop - start):
@@ -152,11 +134,12 @@ def _grow(
             _explain(table, models[found], table[INVERTED, seed], start, stop, fits)
             before, size, stamp = size, 0, stamp + 1
             for i in range(start, stop):
-                if fits[i - start] and not taken[i]:
-                    if query_seen[query_site[i]] != stamp and region_seen[region_site[i]] != stamp:
-                        query_seen[query_site[i]] = region_seen[region_site[i]] = stamp
-                        inliers[end + size] = i
-                        size += 1
+                if not fits[i - start] or taken[i]:
+                    continue
+                if query_seen[query_site[i]] != stamp and region_seen[region_site[i]] != stamp:
+                    query_seen[query_site[i]] = region_seen[region_site[i]] = stamp
+                    inliers[end + size] = i
+                    size += 1
             if size == before or size == 0:
                 break
         if size:

@@ -6,7 +6,7 @@ import numpy as np
 from index_store.codebook import Codebook
 from index_store.search import search
 from index_store.segment import Segment
-from worker import features, geometry, instances, matching, sightings, sketch
+from worker import features, geometry, instances, matching, outlines, rectifying, sightings, sketch
 from worker.options import Options
 from worker.views import describe_region
 
@@ -24,4 +24,5 @@ def rehearse(options: Options) -> None:
     matches = matching.Matches(asked.frames, found.distance, found.region, found.pose, weight)
     patches = geometry.verify(matches, np.array([box], np.float32))
     grown = instances.grow(patches)
-    sightings.inspect(pixels, patches.correspondences, grown, [sketch.draw(pixels, box)] * len(grown))
+    outlines.overlaps(grown.outlines(), 128, 128)
+    sightings.inspect(rectifying.pyramid(pixels), patches, grown, 0, sketch.read(sketch.draw(pixels, box)), 1)

@@ -1,21 +1,45 @@
 """Instances -> Sightings: each proposed place, held against the sketch of its region."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from worker import alignment, likeness, sketch
-from worker.alignment import Matrix, Pyramid
+from worker import alignment, likeness, rectifying
 from worker.features.base import Floats
-from worker.geometry import QX, QY, RX, RY, SIZE, WEIGHT, Correspondences
+from worker.geometry import QX, QY, RX, RY, SIZE, WEIGHT, Patches
 from worker.instances import Instances
+from worker.rectifying import Matrix, Pyramid
 from worker.views import Pixels
 
-_ALIGN_SIDES = (22, 40)  # pixels: coarse for reach, then finer for precision
-_SMALLEST_SIDE = 20
+_COARSE, _FINE = 22, 40  # mean sides of the sketch in pixels: first for reach, then for precision
+_SMALLEST = 8  # mean side in the query
+_AMPLE_DETAIL = 100.0  # a comparison of less counts only in part
 _CORNERS = np.array([[[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]]])
+
+
+class Clues(NamedTuple):
+    """What speaks for and against one sighting."""
+
+    support: float  # log of the inliers' weight
+    clutter: float  # the same for the also-rans
+    mass: float
+    mass2: float
+    spread: float  # of the inliers over the region
+    shape: float  # correlation
+    bare_shape: float  # without whole rows and columns
+    detail: float  # log of how much there was to compare
+    visible: float  # share of the region inside the query
+    size: float  # log of its mean side in pixels
+    turn: float  # from upright
+    aside: float  # from the query's centre
+    agreement: float  # of hues
+    hue_pattern: float  # their correlation
+    hue_shift: float  # their distance over all
+    hue_distance: float  # and cell by cell
+    inv: float
 
 
 @dataclass(frozen=True)
@@ -26,71 +50,80 @@ class Sighting:
     outline: Floats  # (4, 2), clockwise from the region's top left
     points: Floats  # (inliers, 4): x, y and size in the query, and weight
     places: Floats  # (inliers, 2): where those lie in the region's box, from 0 to 1
-    clues: Floats
+    correlation: float
+    clues: Clues
 
 
-def _homography(transform: Floats, extent: Floats) -> Matrix:
-    homography = np.vstack([transform, [0, 0, 1]])
-    homography[:2, 2] += transform[:, :2] @ extent / 2
-    return homography
+def _shrunk(pixels: Pixels, side: float) -> Pixels:
+    height, width = pixels.shape[:2]
+    if (zoom := side / (width * height) ** 0.5) > 0.95:
+        return pixels
+    size = max(round(width * zoom), 6), max(round(height * zoom), 6)
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _levelled(pixels: Pixels, inverted: bool = False) -> Floats:
+    image: Floats = rectifying.levelled(rectifying.grey(pixels))
+    return -image if inverted else image
+
+
+def clutter(found: Instances) -> float:
+    """The support that chance alone gives in this query and index. Bounded, since all may be real."""
+    return float(np.clip(np.median(found.support), 0.3, 3)) if len(found) else 1.0
 
 
 def inspect(
-    pixels: Pixels, pairs: Correspondences, instances: Instances, sketches: Sequence[bytes]
-) -> list[Sighting]:
-    query, sightings = Pyramid(pixels), []
-    for i, drawn in enumerate(sketches):
-        extent, inverted = instances.extent[i], bool(instances.inverted[i])
-        inliers = pairs.table[:, instances.inliers[i]]
-        anchors = inliers[[RX, RY, QX, QY]].T - (*extent / 2, 0, 0)
-        first = homography = _homography(instances.transform[i], extent)
-        side = (alignment.area_scale(homography) * extent[0] * extent[1]) ** 0.5
-        if side < 8 or not drawn:  # deleted since the snapshot, if it has no sketch
-            continue
-        own = alignment.shrink(sketch.read(drawn), max(side, _SMALLEST_SIDE))
-        cs = []
-        for align_side in _ALIGN_SIDES:
-            coarse = alignment.shrink(own, align_side)
-            homography, correlation = alignment.refine(query, coarse, extent, homography, anchors, inverted)
-            cs.append(correlation)
-        height, width = own.shape[:2]
-        seen = query.rectify(homography, extent, (width, height))
-        cell = max((width * height) ** 0.5 / 13, 4)
-        alike = likeness.compare(
-            own, seen, inverted, max(round(height / cell), 2), max(round(width / cell), 2)
-        )
-        outline = cv2.perspectiveTransform(_CORNERS * extent, homography)[0]
-        s = np.linalg.svd(
-            homography[:2, :2] - np.outer(homography[:2, 2], homography[2, :2]) / homography[2, 2]
-        )[1]
-        spread = (
-            np.sqrt(np.linalg.det(np.cov(anchors[:, :2].T / extent[:, None]) + 1e-4 * np.eye(2)))
-            if len(anchors) > 1
-            else 1e-4
-        )
-        clues = np.array(
-            [
-                instances.support[i],
-                len(anchors),
-                side,
-                (width * height) ** 0.5,
-                inverted,
-                *cs,
-                *alike,
-                s[0] / s[1],
-                np.arctan2(homography[1, 0] - homography[0, 1], homography[0, 0] + homography[1, 1]),
-                spread,
-                inliers[WEIGHT].max(),
-            ],
-            np.float32,
-        )
-        sightings.append(
-            Sighting(
-                int(instances.region[i]),
-                outline.astype(np.float32),
-                inliers[[QX, QY, SIZE, WEIGHT]].T,
-                inliers[[RX, RY]].T / extent,
-                clues,
-            )
-        )
-    return sightings
+    query: Pyramid, patches: Patches, found: Instances, i: int, sketch: Pixels, chance: float
+) -> Sighting | None:
+    """Align instance `i` and compare it with its region's RGBA sketch. None if it is too small to judge."""
+    extent, inverted = found.extent[i], bool(found.inverted[i])
+    inliers = patches.correspondences.table[:, found.inliers[i]]
+    pairs = inliers[[RX, RY, QX, QY]].T
+    pairs[:, :2] -= extent / 2
+    homography: Matrix = np.eye(3)
+    homography[:2] = found.transform[i]
+    homography[:2, 2] += found.transform[i, :, :2] @ extent / 2
+    if (side := rectifying.mean_side(homography, extent)) < _SMALLEST:
+        return None
+    sketch = _shrunk(sketch, min(max(side, _COARSE), _FINE))
+    own = _levelled(sketch, inverted)
+    for levelled in (_levelled(_shrunk(sketch, _COARSE), inverted), own):
+        homography = alignment.refine(query, levelled, extent, homography, pairs)
+    seen = rectifying.rectify(query, homography, extent, *own.shape, 0)
+    shape, bare_shape, detail, visible = likeness.shapes(own, _levelled(seen), seen)
+    agreement, pattern, shift, distance = (0, 0, 0, 0) if inverted else likeness.colours(sketch, seen, own)
+
+    places = inliers[[RX, RY]].T / extent
+    a, b, c, d = rectifying.local_map(homography)
+    _, height, width = query.levels[0].tolist()
+    x, y = (inliers[[QX, QY]].sum(axis=1) / len(places)).tolist()
+    centred = places - places.sum(axis=0) / len(places)
+    (xx, xy), (_, yy) = (centred.T @ centred / len(places)).tolist()
+    trust = (detail / (detail + _AMPLE_DETAIL)) ** 0.5
+    others = found.region == found.region[i]
+    others[i] = False
+    P = patches.correspondences
+    g = np.searchsorted(P.regions, found.region[i])
+    w = P.table[WEIGHT, P.starts[g] : P.starts[g + 1]]
+    mass = math.log(((w**2).sum() + 1) / (len(w) * (P.table[WEIGHT, ::16] ** 2).mean() + 1))
+    clues = Clues(
+        support=math.log(found.support[i] + 0.5),
+        clutter=math.log(chance + 0.2),
+        mass=mass,
+        mass2=math.log1p(np.maximum(found.support[others] - 1.5 * chance, 0).sum()),
+        spread=((xx + 1e-4) * (yy + 1e-4) - xy * xy) ** 0.25,
+        shape=trust * shape,
+        bare_shape=trust * bare_shape,
+        detail=math.log(detail + 10),
+        visible=visible,
+        size=math.log(min(side, (width * height) ** 0.5)),
+        turn=min(abs(math.atan2(c - b, a + d)), 0.8),
+        aside=math.hypot(x / width - 0.5, y / height - 0.5),
+        agreement=trust * agreement,
+        hue_pattern=trust * pattern,
+        hue_shift=min(shift, 0.6),
+        hue_distance=min(distance, 0.5),
+        inv=inverted,
+    )
+    outline = cv2.perspectiveTransform(_CORNERS * extent, homography)[0].astype(np.float32)
+    return Sighting(int(found.region[i]), outline, inliers[[QX, QY, SIZE, WEIGHT]].T, places, shape, clues)

@@ -5,7 +5,7 @@ import numpy as np
 
 from worker.views import Pixels, Rectangle, crop
 
-SIDE = 80  # the mean of its width and height, at most. It takes about 3 kB.
+SIDE = 40  # the mean of its width and height, at most. It takes about 1 kB.
 
 
 def draw(pixels: Pixels, box: Rectangle) -> bytes:
@@ -13,9 +13,11 @@ def draw(pixels: Pixels, box: Rectangle) -> bytes:
     zoom = min(SIDE / (box[2] * box[3]) ** 0.5, 4 * SIDE / max(box[2:]), 1)
     size = [max(round(side * zoom), 8) for side in box[2:]]
     small = cv2.resize(part, size, interpolation=cv2.INTER_AREA)
-    settings = [cv2.IMWRITE_JPEG_QUALITY, 85, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+    settings = [cv2.IMWRITE_JPEG_QUALITY, 90, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     return cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
 
 
 def read(data: bytes) -> Pixels:
-    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
+    """As RGBA."""
+    pixels = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR))
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGBA), np.uint8)

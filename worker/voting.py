@@ -1,62 +1,126 @@
-"""Sightings -> Findings: how sure each label is, given its rivals for the same place."""
+"""Patches -> Findings: look at the likeliest places, and weigh each label against its rivals there."""
 
 from functools import partial
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from index_store.store import Snapshot
-from worker import instances, sightings
+from worker import evidence, instances, outlines, rectifying, sightings, sketch
+from worker.evidence import Contest
 from worker.features.base import Floats
 from worker.findings import Finding, Place, Source
+from worker.geometry import Patches
+from worker.instances import Instances
+from worker.media import Signal
 from worker.observation import Observation
-from worker.sightings import Sighting
+from worker.sightings import Clues, Sighting
+
+_MOST = 28  # instances inspected, beyond those that are plainly real
+_PLAINLY_REAL = 6.0  # support
+_ALLIES = 3  # references of a label inspected at one place
+_EXACT = 0.9  # correlation of a picture with itself
 
 
-def look(snapshot: Snapshot, observation: Observation) -> list[Sighting]:
+def _worth_a_look(snapshot: Snapshot, found: Instances, width: int, height: int) -> list[int]:
+    same = outlines.overlaps(found.outlines(), width, height)[0] > 0.6
+    label_set = snapshot.regions.label_set[found.region]
+    same &= label_set[:, None] == label_set
+    chosen: list[int] = []
+    for i in np.argsort(-found.support).tolist():
+        if (len(chosen) < _MOST or found.support[i] > _PLAINLY_REAL) and same[i, chosen].sum() < _ALLIES:
+            chosen.append(i)
+    return chosen
+
+
+def _passed_over(snapshot: Snapshot, patches: Patches, wanted: frozenset[int]) -> NDArray[np.bool_]:
+    """Flag the patches of the wanted labels."""
+    regions = patches.correspondences.regions
+    _, first, member = np.unique(snapshot.regions.label_set[regions], return_index=True, return_inverse=True)
+    holds = np.array([not wanted.isdisjoint(snapshot.labels_of(region)) for region in regions[first]], bool)
+    return holds[member][patches.group]
+
+
+def look(
+    snapshot: Snapshot, observation: Observation, wanted: frozenset[int] = frozenset()
+) -> list[Sighting]:
+    """The best places of any label, since rivals count even when not asked for, and of each wanted one."""
     (patches,) = observation.patches.values()
-    found = instances.grow(patches)
-    sketches = snapshot.sketches(found.region.tolist())
-    return sightings.inspect(observation.signal.values, patches.correspondences, found, sketches)
+    height, width = observation.signal.values.shape[:2]
+    query, seen = rectifying.pyramid(observation.signal.values), list[Sighting]()
+    clutter = None
+
+    def inspect(found: Instances) -> None:
+        nonlocal clutter
+        clutter = clutter or sightings.clutter(found)
+        chosen = _worth_a_look(snapshot, found, width, height)
+        for i, drawn in zip(chosen, snapshot.sketches(found.region[chosen].tolist()), strict=True):
+            # A region deleted since the snapshot has no sketch.
+            if drawn and (one := sightings.inspect(query, patches, found, i, sketch.read(drawn), clutter)):
+                seen.append(one)
+
+    inspect(instances.grow(patches))
+    if missing := wanted.difference(*(snapshot.labels_of(one.region) for one in seen)):
+        inspect(instances.grow(patches, _passed_over(snapshot, patches, missing)))
+    return seen
 
 
-def overlap(first: Floats, second: Floats) -> float:
-    """The share of the smaller outline that the other covers."""
-    shared = cv2.intersectConvexConvex(first, second)[0]
-    return float(shared / max(min(cv2.contourArea(first), cv2.contourArea(second)), 1e-6))
+def _precedence(boxes: Floats, seen: list[Sighting]) -> Floats:
+    """What sighting i concedes to j. A place of this very picture that was taught overrules its look-alikes,
+    and a later teaching of it an earlier one: that is how corrections hold.
+
+    `boxes` are the regions' own, in the signal's pixels.
+    """
+    corners = np.array([one.outline[[0, 2]] for one in seen])
+    moved = abs(np.hstack([corners[:, 0], corners[:, 1] - corners[:, 0]]) - boxes).max(axis=1)
+    rows = [(one.region, one.correlation, one.clues.support, one.clues.hue_distance) for one in seen]
+    region, correlation, support, hue_distance = np.array(rows).T
+    taught = (moved < 2 + 0.03 * boxes[:, 2:].max(axis=1)) & (correlation > _EXACT) & (hue_distance < 0.04)
+    overrules = taught & (~taught[:, None] | (region > region[:, None])) & (support > support[:, None] - 0.1)
+    nearness = 8 * np.maximum(np.log(0.15 / (1.01 - correlation)), 0)  # as a copy nears perfection
+    edge: Floats = nearness - nearness[:, None] + 40 * (overrules.astype(np.float32) - overrules.T)
+    return edge
+
+
+def contest(snapshot: Snapshot, signal: Signal, seen: list[Sighting]) -> Contest:
+    region = np.array([one.region for one in seen])
+    labels = [set(snapshot.labels_of(one.region)) for one in seen]
+    agree = np.array(
+        [[mine == theirs or not mine.isdisjoint(theirs) for theirs in labels] for mine in labels]
+    )
+    reference = snapshot.regions.reference[region]
+    together = np.clip((_overlaps(signal, seen)[0] - 0.1) / 0.25, 0, 1)
+    return Contest(
+        dict(zip(Clues._fields, np.array([one.clues for one in seen]).T, strict=True)),
+        allies=together * (agree & (reference[:, None] != reference)),
+        rivals=together * ~agree,
+        edge=_precedence(snapshot.regions.box[region] * np.float32(signal.scale), seen),
+    )
+
+
+def _overlaps(signal: Signal, seen: list[Sighting]) -> tuple[Floats, Floats]:
+    height, width = signal.values.shape[:2]
+    return outlines.overlaps(np.array([one.outline for one in seen]), width, height)
 
 
 def vote(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) -> list[Finding]:
-    seen = look(snapshot, observation)
-    evidence = [float(2 * np.log(s.clues[0] + 0.5) + 10 * s.clues[10] - 7) for s in seen]
-    ranked = np.argsort(evidence)[::-1]
-    best = list(evidence)
-    for i in ranked:
-        for j in ranked:
-            if (
-                best[j] > best[i] - 1
-                and not set(snapshot.labels_of(seen[i].region)) & set(snapshot.labels_of(seen[j].region))
-                and overlap(seen[i].outline, seen[j].outline) > 0.6
-            ):
-                evidence[i] = min(
-                    best[i], 2 * (best[i] - best[j]) + (-1 if seen[j].region > seen[i].region else 1)
-                )
-                break
+    if not (seen := look(snapshot, observation, wanted)):
+        return []
+    odds = evidence.odds(contest(snapshot, observation.signal, seen)).tolist()
+    covered = _overlaps(observation.signal, seen)[1]
     by_label: dict[int, list[int]] = {}
-    for i in np.argsort(evidence)[::-1]:
+    for i in np.argsort(odds)[::-1].tolist():
         for label in snapshot.labels_of(seen[i].region):
-            by_label.setdefault(label, []).append(int(i))
+            if label not in by_label or odds[i] > 0:
+                by_label.setdefault(label, []).append(i)
     findings = []
     for label, rows in by_label.items():
-        places: list[Place] = []
+        apart: list[int] = []
         for i in rows:
-            if (not places or evidence[i] > 0) and all(
-                overlap(seen[i].outline, p.outline) < 0.5 for p in places
-            ):
-                places.append(Place(seen[i].outline, evidence[i]))
-        good = [seen[i] for i in rows if i == rows[0] or evidence[i] > 0]
-        sources = [Source(s.region, s.points[:, :2], s.places) for s in good]
-        findings.append(
-            Finding(label, places[0].odds, partial(np.concatenate, [s.points for s in good]), places, sources)
-        )
+            if not (covered[i, apart] > 0.5).any():
+                apart.append(i)
+        places = [Place(seen[i].outline, odds[i]) for i in apart]
+        sources = [Source(seen[i].region, seen[i].points[:, :2], seen[i].places) for i in rows]
+        heat = partial(np.concatenate, [seen[i].points for i in rows])
+        findings.append(Finding(label, places[0].odds, heat, places, sources))
     return findings
