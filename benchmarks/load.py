@@ -58,6 +58,7 @@ def best_rate(api, photos, rounds, client_counts, title):
 def soak(api, photos, clients, duration, processes):
     end, memory, endless = time.monotonic() + duration, [], itertools.cycle(photos)
     watched = {name: psutil.Process(each.process.pid) for name, each in processes.items()}
+    before = {name: sum(each.cpu_times()[:2]) for name, each in watched.items()}
     rate, statuses, seconds = drive(
         api,
         iter(lambda: next(endless) if time.monotonic() < end else None, None),
@@ -67,11 +68,12 @@ def soak(api, photos, clients, duration, processes):
     percentiles = statistics.quantiles(seconds, n=100)
     print(f"{clients} clients for {duration} s: {rate:.2f} answers/s, statuses {dict(statuses)}")
     print(f"seconds to answer: median {percentiles[49]:.2f}, 99th percentile {percentiles[98]:.2f}")
-    print("resident MB, the median of each tenth of the run:")
+    print("CPU ms an answer; then resident MB, the median of each tenth of the run:")
     tenths = [memory[i * len(memory) // 10 :][: max(1, len(memory) // 10)] for i in range(10)]
-    for name in watched:
+    for name, process in watched.items():
+        cpu = 1000 * (sum(process.cpu_times()[:2]) - before[name]) / statuses[200]
         medians = [statistics.median(sample[name] for sample in tenth) for tenth in tenths]
-        print(f"  {name:<9}", *(f"{median:4.0f}" for median in medians))
+        print(f"  {name:<9}{cpu:6.1f} |", *(f"{median:4.0f}" for median in medians))
     return rate
 
 
@@ -83,6 +85,9 @@ def main():
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--max-queue", type=int, default=100)
+    parser.add_argument(
+        "--store", type=Path, help="a data folder to keep, so that a second run starts sooner"
+    )
     arguments = parser.parse_args()
     lists, rounds = arguments.data / arguments.set, arguments.rounds
     with (lists / "query.csv").open() as rows:
@@ -90,7 +95,7 @@ def main():
     photos = [(lists / path).read_bytes() for path in paths[:: len(paths) // PHOTOS][:PHOTOS]]
 
     with ExitStack() as stack:
-        data = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "data"
+        data = arguments.store or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "data"
         redis = stack.enter_context(Redis(data.parent))
         api = stack.enter_context(Server(data, "--redis-url", redis.url, "--max-queue", arguments.max_queue))
         first, second, jobs = (

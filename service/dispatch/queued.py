@@ -26,6 +26,10 @@ from service.dispatch.tasks import Result, Task
 from service.problems import Refused
 
 _RESULT_SECONDS = 30
+_NO_WORKER = (
+    "No worker is running, or none has warmed up yet. "
+    "Start `insignia worker` with the same --data and --redis-url."
+)
 
 log = structlog.get_logger(__name__)
 
@@ -98,20 +102,24 @@ class QueueDispatcher:
     async def _reply(self, job_id: str) -> dict[str, Any] | None:
         unclaimed = 0
         while True:
-            # Asked first: a worker that answers and then leaves must not look as if it had died.
-            streams = await self._redis.xread({_result_key(job_id): "0"}, block=1000)
-            if streams:
+            if streams := await self._redis.xread({_result_key(job_id): "0"}, block=1000):
                 return self._restore(job_id, streams)
-            alive = await self._redis.zrangebyscore(WORKERS, time.time(), "+inf")
-            worker: Any = await self._redis.hget(Job.key_for(job_id), "worker_name")
-            if await self._redis.exists(_result_key(job_id)) or worker in alive:
+            # In one transaction: a worker that answers and then leaves must not look as if it had died.
+            looking = self._redis.pipeline()
+            looking.exists(_result_key(job_id))
+            looking.hget(Job.key_for(job_id), "worker_name")  # empty while the job waits
+            looking.zrangebyscore(WORKERS, time.time(), "+inf")
+            looking.lpos(self._queue.key, job_id)
+            answered, worker, alive, place = await looking.execute()
+            if answered or worker in alive:
                 continue
-            if worker is not None:
+            if worker:
                 log.warning("a worker died on this request", worker=worker.decode())
                 return None
-            await self._workers()
+            if not alive:
+                raise Unavailable(_NO_WORKER)
             # For a moment, a job is neither in the queue nor marked with its worker.
-            unclaimed = unclaimed + 1 if await self._redis.lpos(self._queue.key, job_id) is None else 0
+            unclaimed = unclaimed + 1 if place is None else 0
             if unclaimed > 1:
                 log.warning("the queue lost this request")
                 return None
@@ -127,10 +135,7 @@ class QueueDispatcher:
     async def _workers(self) -> list[Any]:
         workers: list[Any] = await self._redis.zrangebyscore(WORKERS, time.time(), "+inf")
         if not workers:
-            raise Unavailable(
-                "No worker is running, or none has warmed up yet. "
-                "Start `insignia worker` with the same --data and --redis-url."
-            )
+            raise Unavailable(_NO_WORKER)
         return workers
 
     async def _forget(self, job_id: str, enqueuing: asyncio.Future[None]) -> None:

@@ -1,5 +1,6 @@
 """Workers, Redis and the API itself going away."""
 
+import re
 import signal
 import socket
 import time
@@ -39,6 +40,21 @@ def test_a_killed_workers_request_is_answered_by_another(queue):
     release()
     assert ok(reply.result())["method"] == str(other.process.pid)
     assert time.monotonic() - killed < 15
+
+
+def test_a_long_wait_is_not_taken_for_a_fault(queue):
+    logged = len(queue.api.log)
+    held, worker, release = queue.hold()
+    waiting = []
+    for turn in range(3):
+        waiting.append(queue.later(f"pass turn-{turn}"))
+        queue.wait_until_waiting(turn + 1)
+    time.sleep(1.5)  # the API looks after its requests once a second
+    release()
+    for reply in (held, *waiting):
+        ok(reply.result())
+    assert re.findall(r"turn-(\d)", worker.log) == ["0", "1", "2"]
+    assert "warning" not in queue.api.log[logged:]
 
 
 def test_sigterm_drains_a_worker_and_then_requests_fail_fast(queue):
