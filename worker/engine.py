@@ -1,15 +1,19 @@
 """The short tasks of a worker, on one store. One engine serves any number of threads."""
 
+import logging
+
 import numpy as np
 
 from index_store.store import Store
-from insignia.errors import NotFound
+from insignia.errors import InsigniaError, NotFound
 from insignia.models import Annotation, Atom, Recognition, RecognizeOptions, Reference, Taught
-from worker import advice, features, pipeline, teaching
+from worker import advice, features, media, pipeline, teaching
 from worker.options import Options
 from worker.rehearsal import rehearse
 
 _KEYPOINTS_SHOWN = 600
+
+log = logging.getLogger(__name__)
 
 
 class Engine:
@@ -18,8 +22,14 @@ class Engine:
         self.options = options
 
     def warm_up(self) -> None:
-        """Compile the kernels, or load them from numba's cache, so that no request waits for it."""
+        """Compile or load the kernels, and the schemes that collections use, so that no request waits."""
         rehearse(self.options)
+        for name in {collection.features for collection in self.store.collections()} - {"sift"}:
+            try:
+                scheme = features.scheme(name, self.options)
+                scheme.extract(media.of(scheme).stranger(0).values)
+            except InsigniaError as refusal:  # the other collections can still be served
+                log.warning("the %s features are not available: %s", name, refusal.detail)
 
     def recognize(self, collection: str, data: bytes, request: RecognizeOptions) -> Recognition:
         return pipeline.recognize(self.store.snapshot(collection), data, request, self.options)
@@ -34,9 +44,7 @@ class Engine:
             name = "sift"
         scheme = features.scheme(name, self.options)
         studied = signal, regions, descriptions = teaching.study(scheme, self.options, data, annotation)
-        if (
-            self.store.ensure_collection(collection).features != name
-        ):  # created meanwhile, with another scheme
+        if self.store.ensure_collection(collection).features != name:  # made meanwhile, with another scheme
             return self.teach(collection, data, annotation, filename)
         warnings = advice.warnings(self.store.snapshot(collection), scheme, regions, descriptions)
         new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
