@@ -245,6 +245,9 @@ class PruneResult(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     rounds: list[PruneRound] = []
+    held_out: int = Field(
+        0, description="Files that had no say in the selection, on which `top1` is measured."
+    )
 
 
 class Skipped(BaseModel):

@@ -36,7 +36,7 @@ class Normalisation:
         return cls(gain.astype(np.float32), (mean.mean() - gain * mean).astype(np.float32))
 
     def __call__(self, labels: NDArray[np.integer[Any]], margins: Floats) -> Floats:
-        return self.gain[labels] * margins + self.shift[labels]
+        return np.asarray(self.gain[labels] * margins + self.shift[labels])
 
     def table(self, margins: sparse.csr_array) -> sparse.csr_array:
         values = self(margins.indices, margins.data)

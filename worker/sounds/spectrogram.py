@@ -21,7 +21,7 @@ def _mel_filters() -> Floats:
     edges = np.geomspace(700 + _LOWEST, 700 + RATE / 2, BANDS + 2) - 700
     hertz = fft.rfftfreq(_FRAME, 1 / RATE)
     triangles = np.array([np.interp(hertz, corners, [0, 1, 0]) for corners in sliding_window_view(edges, 3)])
-    return (triangles * 2 / (_FRAME * (_TAPER @ _TAPER))).astype(np.float32)
+    return np.asarray(triangles * 2 / (_FRAME * (_TAPER @ _TAPER)), np.float32)
 
 
 FILTERS = _mel_filters()

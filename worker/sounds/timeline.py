@@ -58,6 +58,5 @@ class Timeline:
     def strip(self) -> NDArray[np.uint8]:
         """One row of pixels. In a long recording each shows the strongest of its steps."""
         starts = np.linspace(0, len(self.evidence), min(len(self.evidence), _MOST_PIXELS), endpoint=False)
-        return np.rint(255 * np.maximum.reduceat(self.evidence, starts.astype(np.intp))[None]).astype(
-            np.uint8
-        )
+        strongest = np.maximum.reduceat(self.evidence, starts.astype(np.intp))
+        return np.asarray(np.rint(255 * strongest[None]), np.uint8)

@@ -54,5 +54,5 @@ def describe_stretch(power: Floats, start: int) -> Description | None:
     columns = np.concatenate([view.frames[:, 0] for view in views]) - start
     descriptors = np.concatenate([view.descriptors[audio.CHANNEL] for view in views])
     return Description(
-        {audio.CHANNEL: descriptors}, stretches.pack(columns / COLUMNS_PER_SECOND), taught.frames
+        {audio.CHANNEL: descriptors}, stretches.pack(columns / np.float32(COLUMNS_PER_SECOND)), taught.frames
     )
