@@ -22,20 +22,22 @@ class Weights:
 
 WEIGHTS = Weights(
     presence={
-        "support": 2.28,
-        "clutter": -1.97,
-        "shape": 5.6,
-        "visible": 2.7,
-        "size": 0.5,
-        "turn": -0.7,
-        "aside": -3.5,
-        "agreement": 2.1,
-        "hue_pattern": 1.7,
+        "support": 2.22,
+        "clutter": -2.52,
+        "shape": 2.88,
+        "bare_shape": 2.65,
+        "detail": -0.3,
+        "visible": 3.53,
+        "size": 0.81,
+        "turn": -1.24,
+        "aside": -3.97,
+        "agreement": 1.68,
+        "hue_pattern": 0.97,
     },
-    identity={"hue_shift": -3.9, "hue_distance": -3.4, "spread": 7.9},
-    bias=-11.6,
-    backing=2.0,
-    rivalry=2.3,
+    identity={"hue_shift": -2.29, "hue_distance": -3.94, "spread": 7.48},
+    bias=-10.67,
+    backing=2.05,
+    rivalry=1.85,
 )
 
 

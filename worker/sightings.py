@@ -25,8 +25,6 @@ class Clues(NamedTuple):
 
     support: float  # log of the inliers' weight
     clutter: float  # the same for the also-rans
-    mass: float
-    mass2: float
     spread: float  # of the inliers over the region
     shape: float  # correlation
     bare_shape: float  # without whole rows and columns
@@ -39,7 +37,6 @@ class Clues(NamedTuple):
     hue_pattern: float  # their correlation
     hue_shift: float  # their distance over all
     hue_distance: float  # and cell by cell
-    inv: float
 
 
 @dataclass(frozen=True)
@@ -100,17 +97,9 @@ def inspect(
     centred = places - places.sum(axis=0) / len(places)
     (xx, xy), (_, yy) = (centred.T @ centred / len(places)).tolist()
     trust = (detail / (detail + _AMPLE_DETAIL)) ** 0.5
-    others = found.region == found.region[i]
-    others[i] = False
-    P = patches.correspondences
-    g = np.searchsorted(P.regions, found.region[i])
-    w = P.table[WEIGHT, P.starts[g] : P.starts[g + 1]]
-    mass = math.log(((w**2).sum() + 1) / (len(w) * (P.table[WEIGHT, ::16] ** 2).mean() + 1))
     clues = Clues(
         support=math.log(found.support[i] + 0.5),
         clutter=math.log(chance + 0.2),
-        mass=mass,
-        mass2=math.log1p(np.maximum(found.support[others] - 1.5 * chance, 0).sum()),
         spread=((xx + 1e-4) * (yy + 1e-4) - xy * xy) ** 0.25,
         shape=trust * shape,
         bare_shape=trust * bare_shape,
@@ -123,7 +112,6 @@ def inspect(
         hue_pattern=trust * pattern,
         hue_shift=min(shift, 0.6),
         hue_distance=min(distance, 0.5),
-        inv=inverted,
     )
     outline = cv2.perspectiveTransform(_CORNERS * extent, homography)[0].astype(np.float32)
     return Sighting(int(found.region[i]), outline, inliers[[QX, QY, SIZE, WEIGHT]].T, places, shape, clues)
