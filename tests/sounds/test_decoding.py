@@ -58,9 +58,9 @@ def test_the_spectrogram_is_the_same_in_any_blocks_and_keeps_the_power():
     assert np.allclose(spectrogram.spectrogram(np.split(samples, [10, 700, 5001])), whole, atol=1e-6)
 
 
-@pytest.mark.parametrize("format", ["WAV", "FLAC", "OGG", "MP3"])
+@pytest.mark.parametrize("format", ["WAV", "WAV GSM610", "FLAC", "OGG", "MP3"])
 def test_an_excerpt_is_that_part_of_the_whole(tmp_path, format):
-    (path := tmp_path / "sound").write_bytes(encode(sound(1, ("knock", 2), ("engine", 2)), format))
+    (path := tmp_path / "sound").write_bytes(encode(sound(1, ("knock", 2), ("engine", 2)), *format.split()))
     whole, part = decoding.decode(path.read_bytes(), 10), decoding.excerpt(path, 2.5, 1)
     assert part.width == 1
     expected = whole.values[:, round(2.5 * whole.scale) : round(3.5 * whole.scale)].mean(axis=1)

@@ -29,6 +29,13 @@ class _Stream(soundfile.SoundFile):  # type: ignore[misc]
         """Or soundfile seeks after each read, which garbles MP3 and fails in a FLAC of unknown length."""
         return False
 
+    def skip(self, frames: int) -> None:
+        if super().seekable():
+            self.seek(frames)
+        else:  # telephone codecs can only be read in order
+            for done in range(0, frames, _BLOCK):
+                self.read(min(_BLOCK, frames - done), "int16")
+
 
 class _Mixer:
     """The mean of the channels. One that is wired against the first is turned over, or they would cancel."""
@@ -64,7 +71,7 @@ def excerpt(path: Path, start: float, seconds: float) -> Signal:
     """A stretch of a file that was accepted earlier. Only the stretch is decoded."""
     with path.open("rb") as source, _opened(source) as file:
         if start:
-            file.seek(round(start * file.samplerate))
+            file.skip(round(start * file.samplerate))
         return _read(file, round(seconds * file.samplerate), np.inf, "")
 
 
