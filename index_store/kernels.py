@@ -16,6 +16,7 @@ from index_store.segment import BLOCK
 from index_store.selection import address, kernel, smallest
 from index_store.simd import add_looked_up, estimate_block, prefetch, read_u32, subset_sums
 
+Index = int | np.int64  # a literal 0 would have numba compile a kernel once more
 Addresses = NDArray[np.int64]  # (segments, 4): where each one's sections start
 DIRECTORY, BLOCKS, SUBS, OWNERS = range(4)
 
@@ -55,7 +56,7 @@ class Query(NamedTuple):
 
 
 @kernel
-def tabulate(query: Floats, weights: NDArray[np.int8], tables: Bytes) -> tuple[int, np.float32]:
+def tabulate(query: Floats, weights: NDArray[np.int8], tables: Bytes) -> tuple[Index, np.float32]:
     """Round a query to step * `weights`, and fill the scan's tables. Returns sum(|weights|) and the step.
 
     A code's `agreement` is the sum of |weight| over the bits that have their weight's sign. The step
@@ -66,15 +67,15 @@ def tabulate(query: Floats, weights: NDArray[np.int8], tables: Bytes) -> tuple[i
         first += abs(query[i]) if i & 8 == 0 else np.float32(0)
         second += abs(query[i]) if i & 8 else np.float32(0)
         energy += query[i] * query[i]
-    gain = np.float32(250) / max(first, second)
+    gain, limit = np.float32(250) / max(first, second), np.float32(127)
     while True:
         total = odd = negative = odd_negative = np.int32(0)
         product = np.float32(1e-20)
         for i in range(BITS):
-            weight = np.int32(np.rint(min(max(query[i] * gain, np.float32(-127)), np.float32(127))))
+            weight = np.int32(np.rint(min(max(query[i] * gain, -limit), limit)))
             weights[i] = weight
             product += np.float32(weight) * query[i]
-            size, below = np.int32(abs(weight)), np.int32(max(-weight, 0))
+            size, below = np.int32(abs(weight)), np.int32(-weight if weight < 0 else 0)
             total, negative = np.int32(total + size), np.int32(negative + below)
             odd = np.int32(odd + (size if i & 8 else 0))
             odd_negative = np.int32(odd_negative + (below if i & 8 else 0))
@@ -94,8 +95,8 @@ def tabulate(query: Floats, weights: NDArray[np.int8], tables: Bytes) -> tuple[i
 
 @kernel
 def _list_rows(
-    segments: Addresses, s: int, place: int, base: np.float32, visits: NDArray[np.void], count: int
-) -> tuple[int, int]:
+    segments: Addresses, s: int, place: Index, base: np.float32, visits: NDArray[np.void], count: Index
+) -> tuple[Index, int]:
     """Add the blocks at one place of a segment's directory. Returns the visits so far, and its rows."""
     start = read_u32(segments[s, DIRECTORY] + 4 * place)
     stop = read_u32(segments[s, DIRECTORY] + 4 * place + 4)
@@ -116,9 +117,10 @@ def _list_rows(
 @kernel
 def _probe_cells(
     segments: Addresses, effort: Effort, cells: NDArray[np.uint32], to_cells: Floats, visits: NDArray[np.void]
-) -> int:
+) -> Index:
     """List whole cells of the small segments."""
-    count = rows = np.int64(0)
+    count: Index = np.int64(0)
+    rows = 0
     for cell in cells:
         for s in range(len(segments)):
             count, listed = _list_rows(segments, s, np.int64(cell), to_cells[cell], visits, count)
@@ -137,8 +139,8 @@ def _probe_sub_buckets(
     to_subs: Floats,
     cross_terms: Floats,
     scratch: Scratch,
-    count: int,
-) -> int:
+    count: Index,
+) -> Index:
     """List the nearest sub-buckets, among those of the nearest cells, of the large segments."""
     visits, values, order, spare = scratch
     width = len(to_subs)
@@ -166,7 +168,7 @@ def _probe_sub_buckets(
 def _scan(
     visits: NDArray[np.void],
     tables: Bytes,
-    even: int,
+    even: Index,
     to_subs: Floats,
     offset_step: np.float32,
     slope: np.float32,
@@ -197,7 +199,7 @@ def _is_among(ascending: NDArray[np.int64], value: int) -> bool:
 @kernel
 def _keep_nearest(
     scratch: Scratch,
-    count: int,
+    count: Index,
     shared: np.float32,
     dead: NDArray[np.bool_],
     exclude: NDArray[np.int64],
@@ -209,7 +211,7 @@ def _keep_nearest(
     visits, values, order, spare = scratch
     wanted = len(distance)
     while True:
-        found = smallest(values, count * LANES, wanted, order, spare)
+        found = smallest(values, int(count) * LANES, wanted, order, spare)
         for i in range(found):
             prefetch(visits[order[i] >> 4]["owners"] + 8 * (order[i] & 15))
         kept = 0

@@ -73,7 +73,7 @@ def load(vector: Floats, operand: Operand) -> np.float32:
             product += level * vector[i]
             beyond = np.int32(beyond + (abs(level) >= np.float32(_ZERO)))
         if not beyond:
-            return energy / product  # type: ignore[no-any-return]
+            return energy / product
         gain *= np.float32(0.7)
 
 

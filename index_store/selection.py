@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Kernels allocate nothing, so they do without reference counts, which cost an atomic write a slice."""
-    compile_ = numba.njit(
+    compile_ = numba.njit(  # type: ignore[call-overload]
         nogil=True, cache=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False
     )
     return cast(Function, compile_(function))

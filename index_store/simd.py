@@ -5,14 +5,13 @@ portable: LLVM picks AVX-512, SSE or NEON. Memory is reached by plain addresses,
 kernel serves any number of segments, mapped or not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import alloca_once_value, for_range, get_or_insert_function
-from numba.extending import intrinsic
 
 from index_store.codebook import CODE_BYTES, LANES
 
@@ -24,6 +23,8 @@ _FLAGS, _BYTES, _SHORTS, _FLOATS = (ir.VectorType(t, LANES) for t in (ir.IntType
 _PAIRS = ir.VectorType(_I8, 2 * LANES)
 _HALVES = range(LANES), range(LANES, 2 * LANES)
 _FAST = ("contract",)
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
 def _pointer(builder: Any, address: Any, kind: Any, offset: int = 0) -> Any:
