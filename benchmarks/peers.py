@@ -16,6 +16,7 @@ from benchmarks.descriptors import as_floats, batches
 NAMES = (
     "OPQ36_144,IVF16384_HNSW32,PQ36x4fsr",
     "OPQ36_144,IVF4096_HNSW32,PQ36x4fsr",
+    "OPQ36_144,IVF2048_HNSW32,PQ36x4fsr",
     "IVF16384_HNSW32,PQ32x4fsr",
     "IVF4096_HNSW32,PQ32x4fsr",
     "IVF16384_HNSW32,PQ32x4fs",
