@@ -89,4 +89,4 @@ def _joined(features: Features) -> Floats:
 
 
 def _place(features: Features, signal: Signal) -> Floats:
-    return features.frames[:, :2] / np.array(signal.values.shape[1::-1], np.float32)
+    return np.asarray(features.frames[:, :2] / signal.values.shape[1::-1], np.float32)

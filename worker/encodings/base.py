@@ -51,8 +51,9 @@ class Encoding(Protocol):
 
 def normalise(raw: Floats, power: float, floor: float = 0) -> Floats:
     """The power law (equation 5.1), then unit length. Vectors not well above `floor` stay shorter."""
-    values = np.copysign(np.abs(raw) ** np.float32(power), raw)
-    return values / np.float32(np.sqrt(np.vdot(values, values) + floor**2 + 1e-20))
+    values: Floats = np.copysign(np.abs(raw) ** np.float32(power), raw)
+    values /= np.sqrt(np.vdot(values, values) + floor**2 + 1e-20)
+    return values
 
 
 def per_unit(credit: Floats, raw: Floats) -> Floats:

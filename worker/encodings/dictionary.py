@@ -151,6 +151,6 @@ def _keep_least(table: Floats, offsets: Floats, word: NDArray[np.intp], cost: Fl
 
 def soft(cost: Floats) -> Floats:
     """The softmax of minus each row of costs, which start with their least."""
-    weight = np.exp(cost[:, :1] - cost)
+    weight: Floats = np.exp(cost[:, :1] - cost)
     weight /= weight.sum(axis=1, keepdims=True)
     return weight

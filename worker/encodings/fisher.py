@@ -82,7 +82,7 @@ class Fisher:
         centred = first - mean * mass
         spread = (second - mean * (first + centred)) / deviation**2 - mass
         both = np.hstack([centred / deviation, spread * np.float32(0.5**0.5)])
-        return both / np.sqrt(self.prior[word, None])
+        return np.asarray(both / np.sqrt(self.prior[word, None]), np.float32)
 
 
 CODER = Fisher

@@ -98,7 +98,7 @@ class Rbm(Dictionary):
 
 def _sigmoid(values: Floats) -> Floats:
     """Several times faster than scipy's, for single precision."""
-    return (np.tanh(values / 2) + 1) / 2
+    return np.asarray((np.tanh(values / 2) + 1) / 2, np.float32)
 
 
 CODER = Rbm

@@ -68,7 +68,8 @@ def laid_out(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
     """
     matches = observation.matches[at.channel]
     x, y = position(matches.pose.ravel()[at.match])
-    own_x, own_y = (matches.frames[:, :2] / np.float32(observation.signal.values.shape[1::-1])).T
+    height, width = observation.signal.values.shape[:2]
+    own_x, own_y = matches.frames[:, 0] / width, matches.frames[:, 1] / height
     apart = np.square((x - own_x[at.feature]) / _ACROSS) + np.square((y - own_y[at.feature]) / _DOWN)
     values = at.activation * np.exp(apart / -2)
     pooled, backward = sum_pool(at.row, at.square, values, len(at.keys), PYRAMID)

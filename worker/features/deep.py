@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from transformers import Dinov2Model
+from transformers.utils import logging
 
 from insignia.errors import Unavailable
 from worker.features.base import Features
@@ -27,6 +28,8 @@ class Deep:
         remedy = (
             "Set --deep-model to facebook/dinov2-small on the Hugging Face hub, or to a folder with a copy."
         )
+        logging.disable_progress_bar()
+        torch.set_num_threads(1)  # requests and training each bring their own threads
         try:
             self._network = Dinov2Model.from_pretrained(source, use_safetensors=True).eval()
         except (OSError, ValueError, RuntimeError) as error:

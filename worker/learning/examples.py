@@ -58,7 +58,8 @@ def trainable(examples: list[Example]) -> dict[int, int]:
 
 def _files(store: Store, snapshot: Snapshot) -> dict[Path, list[int]]:
     """The live regions of each original. Corrections often teach one file several times."""
-    by_reference, files = defaultdict(list), defaultdict(list)
+    by_reference: dict[int, list[int]] = defaultdict(list)
+    files: dict[Path, list[int]] = defaultdict(list)
     for region in np.flatnonzero(snapshot.regions.alive).tolist():
         by_reference[int(snapshot.regions.reference[region])].append(region)
     for number, regions in by_reference.items():

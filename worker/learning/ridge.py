@@ -178,7 +178,7 @@ def _sketches(vectors: Sequence[Vector]) -> Floats:
     width = vectors[0].values.shape[1]
     rng = np.random.default_rng(0)
     period = 2**20 - 3
-    slots, signs = rng.integers(_SKETCH, size=period), rng.choice(np.float32([-1, 1]), period)
+    slots, signs = rng.integers(_SKETCH, size=period), rng.choice(np.array([-1, 1], np.float32), period)
     sketches = np.empty((len(vectors), _SKETCH), np.float32)
     for sketch, vector in zip(sketches, vectors, strict=True):
         columns = (vector.keys[:, None].astype(np.int64) * width + np.arange(width)).ravel() % period
