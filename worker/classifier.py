@@ -13,6 +13,7 @@ from worker.encodings.base import Arrays, Encoding
 from worker.features.base import Floats, Scheme
 from worker.learning.calibration import Calibration
 from worker.learning.normalisation import Normalisation
+from worker.learning.palette import Palette
 from worker.learning.weights import Weights
 from worker.observation import Observation
 
@@ -40,6 +41,7 @@ class Classifier:
     weights: Weights
     label_ids: NDArray[np.int64]
     normalisation: Normalisation
+    palette: Palette
     calibration: Calibration
 
     @property
@@ -52,6 +54,7 @@ class Classifier:
         # Merged labels were fitted as rivals, so the whole is the sum of the parts.
         label_ids, owner = np.unique(self.label_ids[margins.labels], return_inverse=True)
         normalised = self.normalisation(margins.labels, margins.margin)
+        normalised += self.palette(observation.signal.values, margins.labels)
         margin = np.bincount(owner, normalised, len(label_ids)).astype(np.float32)
 
         def contributions(i: int) -> tuple[Floats, Floats]:
@@ -66,6 +69,7 @@ class Classifier:
             {"encoding": meta, "calibration": asdict(self.calibration)},
             vars(self.weights)
             | vars(self.normalisation)
+            | vars(self.palette)
             | {_ENCODING + name: array for name, array in arrays.items()},
         )
 
@@ -76,7 +80,10 @@ def restore(meta: dict[str, Any], arrays: Arrays, label_ids: NDArray[np.int64]) 
     weights = Weights(*(arrays[field.name] for field in fields(Weights)))
     encoding = encodings.restore(meta["encoding"], own)
     normalisation = Normalisation(arrays["gain"], arrays["shift"])
-    return Classifier(encoding, weights, label_ids, normalisation, Calibration(**meta["calibration"]))
+    palette = Palette(arrays["landmarks"], arrays["votes"])
+    return Classifier(
+        encoding, weights, label_ids, normalisation, palette, Calibration(**meta["calibration"])
+    )
 
 
 def load(snapshot: Snapshot) -> Classifier | None:

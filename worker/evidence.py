@@ -22,22 +22,22 @@ class Weights:
 
 WEIGHTS = Weights(
     presence={
-        "support": 2.22,
-        "clutter": -2.52,
-        "shape": 2.88,
-        "bare_shape": 2.65,
-        "detail": -0.3,
-        "visible": 3.53,
-        "size": 0.81,
-        "turn": -1.24,
-        "aside": -3.97,
-        "agreement": 1.68,
-        "hue_pattern": 0.97,
+        "support": 2.33,
+        "clutter": -2.6,
+        "shape": 3.06,
+        "bare_shape": 2.48,
+        "detail": 0.12,
+        "size": 0.4,
+        "aside": -4.65,
+        "agreement": 1.65,
+        "hue_pattern": 1.0,
+        "visible": 4.08,
+        "turn": -1.66,
     },
-    identity={"hue_shift": -2.29, "hue_distance": -3.94, "spread": 7.48},
-    bias=-10.67,
-    backing=2.05,
-    rivalry=1.85,
+    identity={"hue_shift": -1.99, "hue_distance": -4.13, "spread": 9.67},
+    bias=-9.92,
+    backing=2.32,
+    rivalry=1.64,
 )
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from worker.features.base import Floats
 
+NOBODY = 0  # the label of counter-examples: label ids start at 1
+
 
 @dataclass(frozen=True)
 class Place:

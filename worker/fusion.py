@@ -11,6 +11,11 @@ from worker.features.base import Floats
 from worker.findings import Finding
 
 _MOST_LABELS = 32
+# The votes' share of the log-odds. A whole photo's sketch shows its backdrop too, so its vote says less.
+_FRAMED, _UNFRAMED = 0.45, 0.08
+_UNVOTED = -4.0
+_DOUBT = 0.12  # when no label at all has a good vote, the query is likely a stranger
+_MOST_OVERRULED = 3.0  # a reference that resembles no other gets little weight in training
 
 
 def classified(snapshot: Snapshot, prediction: Prediction, wanted: frozenset[int]) -> list[Finding]:
@@ -30,17 +35,40 @@ def classified(snapshot: Snapshot, prediction: Prediction, wanted: frozenset[int
     return list(findings.values())
 
 
-def fuse(votes: list[Finding], trained: list[Finding], known: frozenset[int], rigid: bool) -> list[Finding]:
-    """Labels outside `known`, which the model has not learnt, keep their votes."""
-    voted = {finding.label: finding for finding in votes}
-    fused = [finding for finding in votes if finding.label not in known]
+def known(snapshot: Snapshot) -> frozenset[int]:
+    """The labels that the model has learnt. The others keep their votes."""
+    return snapshot.model.labels if snapshot.model else frozenset()
+
+
+def fuse_kinds(snapshot: Snapshot, votes: list[Finding], trained: list[Finding]) -> list[Finding]:
+    sources = {finding.label: finding.sources for finding in votes}
+    fused = [finding for finding in votes if finding.label not in known(snapshot)]
     # A model forces a new kind into the nearest one that it knows. Only the votes can say otherwise.
-    newcomer = 0 if rigid else max((finding.odds for finding in fused), default=0)
+    newcomer = max((finding.odds for finding in fused), default=0)
     for finding in trained:
-        vote = voted.get(finding.label)
-        if rigid and vote:
-            fused.append(replace(vote, odds=(vote.odds + finding.odds) / 2))
-        else:
-            odds = min(finding.odds, -newcomer) if newcomer > 0 else finding.odds
-            fused.append(replace(finding, odds=odds, sources=vote.sources if vote else []))
+        odds = min(finding.odds, -newcomer) if newcomer > 0 else finding.odds
+        fused.append(replace(finding, odds=odds, sources=sources.get(finding.label, [])))
     return fused
+
+
+def fuse_rigid(snapshot: Snapshot, votes: list[Finding], trained: list[Finding]) -> list[Finding]:
+    if not (snapshot.model and votes):
+        return []
+    learnt, limit = known(snapshot), snapshot.model.region_limit
+    # The model would mistake what it has never seen: a new label, a new design, or a correction.
+    if any(vote.odds > 0 and (vote.label not in learnt or vote.sources[0].region >= limit) for vote in votes):
+        return votes
+    best = max(votes, key=lambda vote: vote.odds)
+    framed = snapshot.regions.box[best.sources[0].region, :2].any()
+    share, doubt = _FRAMED if framed else _UNFRAMED, _DOUBT * np.clip(best.odds, -5, 0)
+    fused = {vote.label: vote for vote in votes}
+    for finding in trained:
+        vote = fused.get(finding.label)
+        voted = max(vote.odds, _UNVOTED) if vote else _UNVOTED
+        odds = float(max(share * voted + (1 - share) * finding.odds + doubt, voted - _MOST_OVERRULED))
+        if vote and (framed or vote.odds > 0):
+            places = [replace(place, odds=place.odds + odds - vote.odds) for place in vote.places]
+            fused[finding.label] = replace(vote, odds=odds, places=places)
+        else:  # the classifier's weights show the thing better than a whole photo's outline
+            fused[finding.label] = replace(finding, odds=odds, sources=vote.sources if vote else [])
+    return list(fused.values())

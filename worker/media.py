@@ -84,9 +84,9 @@ class Medium(Protocol):
         """The answer that needs no training."""
 
     def fuse(
-        self, scheme: Scheme, votes: "list[Finding]", trained: "list[Finding]", known: frozenset[int]
+        self, snapshot: "Snapshot", scheme: Scheme, votes: "list[Finding]", trained: "list[Finding]"
     ) -> "list[Finding]":
-        """One answer from the votes and the classifier, which has learnt the labels `known`."""
+        """One answer from the votes and the classifier."""
 
     def survey(self, snapshot: "Snapshot", observation: "Observation", judge: Judge) -> "list[Finding]":
         """Have the query judged, whole or part by part. One finding a label."""

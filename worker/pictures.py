@@ -98,9 +98,11 @@ class Pictures(Medium):
         return (voting.vote if scheme.purpose == "instances" else tally.elect)(snapshot, observation, wanted)
 
     def fuse(
-        self, scheme: Scheme, votes: list[Finding], trained: list[Finding], known: frozenset[int]
+        self, snapshot: Snapshot, scheme: Scheme, votes: list[Finding], trained: list[Finding]
     ) -> list[Finding]:
-        return fusion.fuse(votes, trained, known, scheme.purpose == "instances")
+        return (fusion.fuse_rigid if scheme.purpose == "instances" else fusion.fuse_kinds)(
+            snapshot, votes, trained
+        )
 
     def survey(self, snapshot: Snapshot, observation: Observation, judge: Judge) -> list[Finding]:
         return judge(observation)

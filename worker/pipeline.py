@@ -20,7 +20,6 @@ def recognize(snapshot: Snapshot, data: bytes, request: RecognizeOptions, option
             f"or `insignia train {snapshot.name}`, or ask with method=auto or method=vote."
         )
     wanted = frozenset(filter(None, map(snapshot.label_id, request.labels)))
-    known = snapshot.model.labels if model and snapshot.model else frozenset[int]()
     medium, rigid = media.of(scheme), scheme.purpose == "instances"
 
     def judge(observation: Observation) -> list[Finding]:
@@ -30,7 +29,7 @@ def recognize(snapshot: Snapshot, data: bytes, request: RecognizeOptions, option
             return votes
         with watch("classify"):
             trained = fusion.classified(snapshot, model.predict(scheme, observation), wanted)
-            return trained if request.method == "snn" else medium.fuse(scheme, votes, trained, known)
+            return trained if request.method == "snn" else medium.fuse(snapshot, scheme, votes, trained)
 
     with watch("decode"):
         signal = medium.decode(scheme, data, options)

@@ -16,12 +16,13 @@ from index_store.records import NewModel
 from index_store.store import Store
 from insignia.errors import Conflict
 from insignia.models import PruneOptions, PruneResult, PruneRound, TrainOptions
-from worker import features, media, training
+from worker import features, training
 from worker.encodings.base import Vector
 from worker.encodings.snn import Snn
 from worker.features.base import Features, Scheme
 from worker.learning import filtering
 from worker.learning.examples import FEWEST, Example, gather, trainable
+from worker.learning.fitting import Fitting
 from worker.media import Signal
 from worker.observation import match_all
 from worker.options import Options
@@ -170,7 +171,7 @@ class Jury:
             vectors,
             index.label_name,
             lambda share: report(0.9 + 0.1 * share),
-            media.of(scheme).fitting,
+            Fitting.of(scheme),
         )
         voters = [example for example in examples if example in over_atoms]
         return Hearing(trained, self._top1(trained, examples), voters, [over_atoms[e] for e in voters])

@@ -29,9 +29,9 @@ class Clues(NamedTuple):
     shape: float  # correlation
     bare_shape: float  # without whole rows and columns
     detail: float  # log of how much there was to compare
-    visible: float  # share of the region inside the query
+    visible: float  # share of the region inside the query, up to a half
     size: float  # log of its mean side in pixels
-    turn: float  # from upright
+    turn: float  # radians from upright, within bounds
     aside: float  # from the query's centre
     agreement: float  # of hues
     hue_pattern: float  # their correlation
@@ -104,9 +104,9 @@ def inspect(
         shape=trust * shape,
         bare_shape=trust * bare_shape,
         detail=math.log(detail + 10),
-        visible=visible,
+        visible=min(visible, 0.5),
         size=math.log(min(side, (width * height) ** 0.5)),
-        turn=min(abs(math.atan2(c - b, a + d)), 0.8),
+        turn=min(max(abs(math.atan2(c - b, a + d)), 0.3), 0.8),
         aside=math.hypot(x / width - 0.5, y / height - 0.5),
         agreement=trust * agreement,
         hue_pattern=trust * pattern,

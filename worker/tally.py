@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from index_store.store import Snapshot
 from worker import pose
 from worker.features.base import Floats
-from worker.findings import Finding, Source
+from worker.findings import NOBODY, Finding, Source
 from worker.observation import Observation
 
 _MOST_LABELS = 32
 _SOURCES = 3
-_NOBODY = 0  # stands for the counter-examples: label ids start at 1
+# The mean vote at which a label needs no lead. A network's tokens give even strangers clear winners.
+_ENOUGH_ON_A_GRID, _ENOUGH = 0.14, {"deep": 0.24}
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def count(snapshot: Snapshot, observation: Observation, wanted: frozenset[int] =
     mass = np.bincount(member.ravel(), weight.ravel())
     holders: dict[int, list[int]] = {}
     for rank, number in enumerate(np.argsort(-mass)[: 8 * _MOST_LABELS if wanted else _MOST_LABELS]):
-        for label in snapshot.labels_of(int(region.flat[first[number]])) or (_NOBODY,):
+        for label in snapshot.labels_of(int(region.flat[first[number]])) or (NOBODY,):
             if mass[number] > 0 and (rank < _MOST_LABELS or label in wanted):
                 holders.setdefault(label, []).append(int(number))
     votes = np.zeros((len(holders), len(region)), np.float32)
@@ -68,6 +69,7 @@ def elect(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) 
     if not tally.labels:
         return []
     totals = tally.votes.mean(axis=1)
+    enough = max(_ENOUGH.get(channel, _ENOUGH_ON_A_GRID) for channel in observation.matches)
     ranked = np.append(np.sort(totals)[::-1], [0, 0])
 
     def heat(row: int) -> Floats:
@@ -76,11 +78,9 @@ def elect(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) 
 
     findings = []
     for row, label in enumerate(tally.labels):
-        if label != _NOBODY:
+        if label != NOBODY:
             rival = ranked[1] if totals[row] >= ranked[0] else ranked[0]
-            odds = (
-                4 * np.log((totals[row] + 0.02) / (rival + 0.02)) + 2 * np.log(totals[row] / 0.12 + 1e-6) - 1
-            )
+            odds = 4 * np.log((totals[row] + 0.02) / (rival + 0.02) * (totals[row] / enough + 1e-6))
             findings.append(Finding(label, float(odds), partial(heat, row)))
     findings.sort(key=lambda finding: -finding.odds)
     for finding in findings[:_SOURCES]:

@@ -18,18 +18,19 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from index_store.store import Snapshot, Store
 from insignia.errors import Conflict
 from insignia.models import TrainOptions, TrainResult
-from worker import encodings, features, media
+from worker import encodings, features
 from worker.classifier import Classifier
 from worker.encodings.aggregate import SAMPLE_IMAGES, Aggregate
 from worker.encodings.base import Encoding, Vector
 from worker.encodings.snn import Snn
-from worker.features.base import Scheme
-from worker.learning import ridge
+from worker.features.base import Floats, Scheme
+from worker.learning import palette, ridge
 from worker.learning.calibration import calibrate
 from worker.learning.examples import FEWEST, Example, gather, trainable
 from worker.learning.figures import cross_validate
 from worker.learning.fitting import PLAIN, Fitting
 from worker.learning.normalisation import Normalisation
+from worker.learning.palette import Palette
 from worker.matching import Index
 from worker.media import Signal
 from worker.observation import observe
@@ -77,7 +78,7 @@ def train(
         step(0.1, 0.85, "Describing the references"),
     )
     report = step(0.85, 0.98, "Fitting the labels")
-    trained = fit(encoding, examples, vectors, snapshot.label_name, report, media.of(scheme).fitting)
+    trained = fit(encoding, examples, vectors, snapshot.label_name, report, Fitting.of(scheme))
     progress(0.98, "Saving the model")
     meta, arrays = trained.classifier.state()
     meta["figures"] = figures = trained.figures.model_dump()
@@ -157,14 +158,28 @@ def fit(
     names = [name_of(label) or "" for label in files]
     normalisation = Normalisation.of(held_out) if fitting.normalised else Normalisation.none(len(files))
     held_out = normalisation.table(held_out)
+    colours = Palette.none(len(files))
+    if fitting.coloured:
+        groups = np.array([example.group for example in examples])
+        colours, share, part = palette.fit(map(_histogram, examples), truth, groups, held_out)
+        normalisation, held_out = normalisation.scaled(1 - share), (1 - share) * held_out + part
     figures = cross_validate(held_out, truth, names, list(files.values()))
     figures.voted_labels = len({label for example in examples for label in example.labels}) - len(files)
     calibration = calibrate(held_out, truth)
     return Trained(
-        Classifier(encoding, fitted.weights, np.array(list(files), np.int64), normalisation, calibration),
+        Classifier(
+            encoding, fitted.weights, np.array(list(files), np.int64), normalisation, colours, calibration
+        ),
         figures,
         held_out,
     )
+
+
+def _histogram(example: Example) -> Floats:
+    try:
+        return palette.histogram(example.read().values)
+    except FileNotFoundError:  # deleted since it was described
+        return np.zeros(palette.BINS, np.float32)
 
 
 def _labels(examples: list[Example]) -> dict[int, int]:

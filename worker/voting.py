@@ -9,7 +9,7 @@ from index_store.store import Snapshot
 from worker import evidence, instances, outlines, rectifying, sightings, sketch
 from worker.evidence import Contest
 from worker.features.base import Floats
-from worker.findings import Finding, Place, Source
+from worker.findings import NOBODY, Finding, Place, Source
 from worker.geometry import Patches
 from worker.instances import Instances
 from worker.media import Signal
@@ -110,7 +110,7 @@ def vote(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) -
     covered = _overlaps(observation.signal, seen)[1]
     by_label: dict[int, list[int]] = {}
     for i in np.argsort(odds)[::-1].tolist():
-        for label in snapshot.labels_of(seen[i].region):
+        for label in snapshot.labels_of(seen[i].region) or (NOBODY,):
             if label not in by_label or odds[i] > 0:
                 by_label.setdefault(label, []).append(i)
     findings = []

@@ -5,7 +5,7 @@ evidence, each normalised by itself (the early fusion of 5.1.1).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from worker.pose import position
 from worker.sounds.pooling import windowed
 
 _ACROSS, _DOWN = 0.4, 0.2  # how far a part strays between two pictures of a kind, as shares of their sides
+_MIDDLE = 0.25  # of the query's sides
 _FINENESS = (PYRAMID.sum(axis=1) ** -2.0).astype(np.float32)
 
 
@@ -83,10 +84,22 @@ def consistent(observation: Observation, at: Landing) -> tuple[Floats, Backward]
     return pooled, at.by_feature(backward)
 
 
+def centred(pool: Pooling) -> Pooling:
+    """Matches count more in the middle of the query: a photo's label seldom names what is at its edges."""
+
+    def weighted(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
+        height, width = observation.signal.values.shape[:2]
+        x, y = observation.matches[at.channel].frames[:, :2].T
+        weight = np.exp((np.square(x / width - 0.5) + np.square(y / height - 0.5)) / (-2 * _MIDDLE**2))
+        return pool(observation, replace(at, activation=at.activation * weight[at.feature]))
+
+    return weighted
+
+
 # By the scheme's purpose. A model holds weights for exactly these blocks.
 BLOCKS: dict[str, tuple[Block, ...]] = {
     "kinds": (Block(laid_out, power=0.5), Block(consistent, weight=0.7)),
-    "instances": (Block(plain, weight=0.5), Block(consistent, power=1, floor=20)),
+    "instances": (Block(centred(plain)), Block(centred(consistent), floor=3)),
     "sounds": (Block(windowed, floor=1, cells=1, reach=3),),
 }
 

@@ -1,10 +1,12 @@
 """How a medium wants its classifier fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from worker import media
 from worker.encodings.base import Vector
+from worker.features.base import Scheme
 from worker.learning.examples import Example
 
 
@@ -12,6 +14,11 @@ from worker.learning.examples import Example
 class Fitting:
     normalised: bool = False  # all labels' margins are put on one scale (equation 5.6)
     echo: float = 0  # the length of each of the `echoes`; 0 for none
+    coloured: bool = False  # a `Palette` gives a second opinion
+
+    @staticmethod
+    def of(scheme: Scheme) -> "Fitting":
+        return replace(media.of(scheme).fitting, coloured=scheme.purpose == "instances")
 
     def echoes(self, examples: list[Example], width: int) -> tuple[list[Example], list[Vector]]:
         """Further examples: each file as if it had matched itself and nothing else.

@@ -35,6 +35,9 @@ class Normalisation:
         gain = np.minimum(deviation.mean() / deviation, _MOST_GAIN)
         return cls(gain.astype(np.float32), (mean.mean() - gain * mean).astype(np.float32))
 
+    def scaled(self, factor: float) -> Self:
+        return type(self)(self.gain * np.float32(factor), self.shift * np.float32(factor))
+
     def __call__(self, labels: NDArray[np.integer[Any]], margins: Floats) -> Floats:
         return np.asarray(self.gain[labels] * margins + self.shift[labels])
 

@@ -12,6 +12,7 @@ from index_store.records import NewRegion
 from index_store.store import Snapshot
 from insignia.errors import Invalid
 from insignia.models import Annotation, LabelResult, Recognition
+from worker import fusion
 from worker.features import audio
 from worker.features.base import Scheme
 from worker.findings import Finding
@@ -102,9 +103,9 @@ class Sounds(Medium):
         return voting.vote(snapshot, observation.matches[audio.CHANNEL], wanted)
 
     def fuse(
-        self, scheme: Scheme, votes: list[Finding], trained: list[Finding], known: frozenset[int]
+        self, snapshot: Snapshot, scheme: Scheme, votes: list[Finding], trained: list[Finding]
     ) -> list[Finding]:
-        return voting.fuse(votes, trained, known)
+        return voting.fuse(votes, trained, fusion.known(snapshot))
 
     def survey(self, snapshot: Snapshot, observation: Observation, judge: Judge) -> list[Finding]:
         return survey.survey(snapshot, observation, judge)

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from index_store.store import Snapshot
 from worker.features.base import Floats
-from worker.findings import Finding
+from worker.findings import NOBODY, Finding
 from worker.matching import Matches
-from worker.sounds.weighting import NOBODY, ballots, by_label
+from worker.sounds.weighting import ballots, by_label
 
 _MOST_LABELS = 32
 _SUPPORT, _SHARE, _VETO, _BIAS = 1.5, 1.5, 5.0, 0.7

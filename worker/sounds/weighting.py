@@ -6,9 +6,9 @@ from scipy import sparse
 
 from index_store.store import Snapshot
 from worker.features.base import Floats
+from worker.findings import NOBODY
 from worker.matching import Matches
 
-NOBODY = 0  # stands for the counter-examples: label ids start at 1
 _FAR = 0.115  # the squared distance at which a match counts half
 _VOTERS = 12  # neighbours
 _HASH_ERROR = 0.01
