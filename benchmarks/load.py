@@ -18,6 +18,7 @@ from pathlib import Path
 
 import psutil
 
+from service.cli.remote import PARTIAL
 from tests.live import INSIGNIA, Redis, Server, Worker
 
 PHOTOS = 30
@@ -103,7 +104,8 @@ def main():
             for role in ("requests", "requests", "jobs")
         )
         first.wait(), second.wait(), api.wait()
-        subprocess.run([*INSIGNIA, "import", "load", lists / "reference.csv", "--url", api.url], check=True)
+        importing = [*INSIGNIA, "import", "load", lists / "reference.csv", "--url", api.url]
+        assert subprocess.run(importing).returncode in (0, PARTIAL)
         drive(api, iter(photos * 2), 4)  # also gives the last merge time to end
 
         two = best_rate(api, photos, 2 * rounds, (2, 4, 16), "two workers")
