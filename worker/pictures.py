@@ -51,9 +51,10 @@ class Pictures(Medium):
             regions.append(NewRegion(labels, (x, y, width, height), drawn, count))
             descriptions.append(description)
         if sum(len(description.frames) for description in descriptions) < _FEWEST:
+            subject = "boxes are" if annotation.boxes else "image is"
             raise Invalid(
-                f"There is nothing to learn from: the {'boxes are' if annotation.boxes else 'image is'} blank, "
-                "too plain or too small. Send a picture in which the thing has visible detail."
+                f"There is nothing to learn from: the {subject} blank, too plain or too small. "
+                "Send a picture in which the thing has visible detail."
             )
         return signal, regions, descriptions
 
