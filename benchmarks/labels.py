@@ -3,8 +3,9 @@
 make bench-labels
 
 The pictures are made up: each label is a small random mark, and each reference one warped, noisy view of
-it. They are taught to a real store, and the training job's own function runs in a fresh process. A vector
-keeps only its strongest regions, and these pictures touch more than that, so photos take the same memory.
+it. They are taught to a real store without their slanted views, to save time. The training job's function
+then runs in a fresh process. A vector keeps only its strongest regions, so photos would add little but
+their larger index, which is mapped.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -20,17 +22,17 @@ import numpy as np
 
 from index_store.store import Store
 from insignia.models import Annotation, RecognizeOptions, TrainOptions
-from worker import teaching, training
+from worker import features, teaching, training
 from worker.engine import Engine
 from worker.options import Options
 
 NAME, OPTIONS = "marks", Options()
-SIDE = 80
-QUERIES = 200
+SIDE = 56
+QUERIES = 100
 
 
 def view(label, number):
-    cells = np.random.default_rng(label).integers(0, 256, (12, 12), np.uint8)
+    cells = np.random.default_rng(label).integers(0, 256, (11, 11), np.uint8)
     mark = cv2.resize(cells, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
     rng = np.random.default_rng([label, number])
     turn = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), rng.uniform(-30, 30), rng.uniform(0.9, 1.3))
@@ -39,12 +41,18 @@ def view(label, number):
     return cv2.imencode(".png", noisy)[1].tobytes()
 
 
+def describe(store, data, label):
+    front_only = replace(features.scheme("sift", OPTIONS), purpose="kinds")
+    annotation = Annotation(labels=[str(label)])
+    studied = teaching.study(front_only, OPTIONS, data, annotation)
+    return teaching.assemble(store, NAME, data, annotation, None, studied)
+
+
 def teach(folder, labels, references):
     with Store(folder) as store:
         if store.create_collection(NAME, "sift")[1]:
             for number in range(references):
-                taught = [(view(label, number), Annotation(labels=[str(label)])) for label in range(labels)]
-                store.add_references(NAME, [teaching.describe(store, OPTIONS, NAME, *one) for one in taught])
+                store.add_references(NAME, [describe(store, view(i, number), i) for i in range(labels)])
             store.settle(NAME)
         collection = store.collection(NAME)
         return f"{collection.references:,} references, {collection.descriptors:,} descriptors"

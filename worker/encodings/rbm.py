@@ -14,15 +14,17 @@ from scipy.special import softmax
 
 from worker.encodings.base import Backward, normalise
 from worker.encodings.dictionary import Dictionary, Points, Sample, least
-from worker.encodings.pooling import PYRAMID, max_pool
+from worker.encodings.pooling import grids, max_pool
 from worker.features.base import Floats
 from worker.features.dense_sift import unit
 
-AWAKE = 8  # answers that a descriptor's code keeps: the others are next to nothing
+AWAKE = 8  # words that a descriptor should wake
+KEPT = 5  # answers that its code keeps: the others blur more than they tell
+CELLS = grids((1, 1), (2, 2), (4, 1), (4, 4))
 BATCH = 256
 STEPS, RATE = 200, 3.0
 PULL = 1.0  # of the targets, against the likelihood
-TUNING_STEPS, TUNING_RATE = 150, 10.0
+TUNING_STEPS, TUNING_RATE = 250, 40.0
 RADIUS = 4.0  # of the sphere that the visible units lie on
 
 
@@ -87,11 +89,11 @@ class Rbm(Dictionary):
         machine = Machine(weights, -np.quantile(likeness, 1 - 1 / words, axis=1).astype(np.float32))
         machine.contrast(visible, rng)
         machine.tune(visible, sample.label, rng)
-        return cls(**vars(Dictionary.over(-machine.weights, -machine.bias, visible, AWAKE)))
+        return cls(**vars(Dictionary.over(-machine.weights, -machine.bias, visible, KEPT)))
 
     def code(self, points: Points) -> tuple[Floats, Backward]:
-        word, cost = self.cheapest(points.values * np.float32(RADIUS), AWAKE)
-        pooled, backward = max_pool(word, points.square[:, None], _sigmoid(-cost), len(self), PYRAMID)
+        word, cost = self.cheapest(points.values * np.float32(RADIUS), KEPT)
+        pooled, backward = max_pool(word, points.square[:, None], _sigmoid(-cost), len(self), CELLS)
         vector = normalise(pooled, 0.5).ravel()
         return vector, lambda credit: backward(credit.reshape(pooled.shape)).sum(axis=1)
 
