@@ -3,7 +3,7 @@
     python scripts/fit_evidence.py DATA
 
 DATA holds the sets of docs/accuracy.md. References are asked about other references, never about
-themselves, and no query is read. It takes about ten minutes.
+themselves, and no query is read. It takes about five minutes.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
@@ -71,6 +72,29 @@ def ask(store: Store, taught: list[Photo], asked: list[Photo]) -> Iterator[Case]
             yield Case(voting.contest(snapshot, signal, seen), np.array(right), bool(truth))
 
 
+def glimpse(photo: Photo, rng: np.random.Generator) -> Photo:
+    """A part of a photo, slanted, bent and badly lit. No set has references that are hard in those ways."""
+    pixels = cv2.imdecode(np.frombuffer(photo[0], np.uint8), cv2.IMREAD_COLOR)
+    height, width = pixels.shape[:2]
+    v, u = np.mgrid[-0.5:0.5:480j, -0.5:0.5:640j]
+    depth, zoom = 1 + rng.uniform(-0.9, 0.9) * u, rng.uniform(0.35, 0.9)
+    x = rng.uniform(0.1, 0.9) + zoom * rng.uniform(1.5, 3) * u / depth
+    y = rng.uniform(0.3, 0.7) + zoom * (v + rng.uniform(-0.6, 0.6) * u) / depth
+
+    def smooth(cells: int, channels: int = 1) -> Array:
+        return cv2.resize(
+            rng.normal(size=(cells, cells, channels)), (640, 480), interpolation=cv2.INTER_CUBIC
+        )
+
+    places = np.dstack([(x + 0.025 * smooth(12)) * width, (y + 0.004 * smooth(12)) * height]).astype(
+        np.float32
+    )
+    seen = cv2.remap(pixels, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) / 255
+    light = np.exp(rng.uniform(-1.5, 0) + rng.uniform(0, 0.3) * smooth(2, 3) + 0.4 * smooth(20)[..., None])
+    seen = 255 * seen ** rng.uniform(0.8, 1.6) * light + rng.normal(0, 4, (480, 640, 1))
+    return cv2.imencode(".jpg", seen.clip(0, 255).astype(np.uint8))[1].tobytes(), photo[1]
+
+
 def trials(data: Path) -> Iterator[tuple[list[Photo], list[Photo]]]:
     """What to teach and what to ask: many references a label, one, and a collection's very first."""
     logos, shelves, buildings, scenes, flowers = (
@@ -82,8 +106,8 @@ def trials(data: Path) -> Iterator[tuple[list[Photo], list[Photo]]]:
     yield logos, logos + scenes[::20] + buildings
     yield lone, [photo for photo in logos[::3] if photo not in lone]
     yield catalogue, shelves[::2] + logos[::10]
-    yield buildings, scenes[3::10] + flowers[::30]
     rng = np.random.default_rng(0)
+    yield buildings, scenes[3::10] + flowers[::30] + [glimpse(photo, rng) for photo in buildings * 5]
     for first in lone + catalogue[::3] + buildings[::5]:
         same = [photo for photo in logos + shelves if shown(photo) == shown(first) and photo != first]
         others = [logos[i] for i in rng.choice(len(logos), 5)] + [

@@ -28,7 +28,6 @@ class Clues(NamedTuple):
     spread: float  # of the inliers over the region
     shape: float  # correlation
     bare_shape: float  # without whole rows and columns
-    detail: float  # log of how much there was to compare
     visible: float  # share of the region inside the query, up to a half
     size: float  # log of its mean side in pixels
     turn: float  # radians from upright, within bounds
@@ -103,7 +102,6 @@ def inspect(
         spread=((xx + 1e-4) * (yy + 1e-4) - xy * xy) ** 0.25,
         shape=trust * shape,
         bare_shape=trust * bare_shape,
-        detail=math.log(detail + 10),
         visible=min(visible, 0.5),
         size=math.log(min(side, (width * height) ** 0.5)),
         turn=min(max(abs(math.atan2(c - b, a + d)), 0.3), 0.8),
