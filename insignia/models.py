@@ -246,7 +246,7 @@ class PruneResult(BaseModel):
 
     rounds: list[PruneRound] = []
     held_out: int = Field(
-        0, description="Files that had no say in the selection, on which `top1` is measured."
+        default=0, description="Files that had no say in the selection, on which `top1` is measured."
     )
 
 

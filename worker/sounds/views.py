@@ -51,8 +51,8 @@ def describe_stretch(power: Floats, start: int) -> Description | None:
     if not len(taught := audio.describe(power, start)):
         return None
     views = [taught, *(view.take(slice(None, None, 2)) for view in _simulated(power, start))]
-    columns = np.concatenate([view.frames[:, 0] for view in views]) - start
+    seconds = (np.concatenate([view.frames[:, 0] for view in views]) - start) / COLUMNS_PER_SECOND
     descriptors = np.concatenate([view.descriptors[audio.CHANNEL] for view in views])
     return Description(
-        {audio.CHANNEL: descriptors}, stretches.pack(columns / np.float32(COLUMNS_PER_SECOND)), taught.frames
+        {audio.CHANNEL: descriptors}, stretches.pack(seconds.astype(np.float32)), taught.frames
     )
