@@ -40,7 +40,7 @@ def octaves(grey: Floats, blur: float) -> Iterator[Floats]:
 
 @njit(nogil=True, cache=True, fastmath=True)
 def _flag_row(fine: Floats, coarse: Floats, y: int, threshold: float, flags: NDArray[np.bool_]) -> None:
-    """Flag the extrema within one layer of the difference of Gaussians. No branches, so that it vectorises."""
+    """Flag the extrema in one layer of the difference of Gaussians. No branches, so that it vectorises."""
     f0, f1, f2, c0, c1, c2 = fine[y - 1], fine[y], fine[y + 1], coarse[y - 1], coarse[y], coarse[y + 1]
     for x in range(len(f1) - 2):
         value = c1[x + 1] - f1[x + 1]
