@@ -119,7 +119,8 @@ def vote(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) -
         for i in rows:
             if not (covered[i, apart] > 0.5).any():
                 apart.append(i)
-        places = [Place(seen[i].outline, odds[i]) for i in apart]
+        lead = 1e-3 * len(rows)  # of a region's several labels, the one that others see too comes first
+        places = [Place(seen[i].outline, odds[i] + lead) for i in apart]
         sources = [Source(seen[i].region, seen[i].points[:, :2], seen[i].places) for i in rows]
         heat = partial(np.concatenate, [seen[i].points for i in rows])
         findings.append(Finding(label, places[0].odds, heat, places, sources))
