@@ -23,8 +23,18 @@ def test_new_specimens_are_recognised(trained, method):
 
 
 def test_strangers_and_blanks_get_no_label(trained):
-    for image in pictures.clutter(1), pictures.logo(1), Image.new("RGB", SIZE), Image.new("RGB", (1, 1)):
+    for image in pictures.logo(1), pictures.logo(2), Image.new("RGB", SIZE), Image.new("RGB", (1, 1)):
         assert trained.sees(image) == []
+
+
+def test_counter_examples_reject_strangers_that_resemble_a_kind(shelf):
+    """The corners of the clutter's rectangles pass for crosses, until some clutter is taught as nothing."""
+    known = shelf().stock()
+    for seed in range(10, 13):
+        known.teach(pictures.clutter(seed), background=True)
+    known.trained()
+    assert [known.sees(pictures.clutter(seed)) for seed in range(1, 4)] == [[], [], []]
+    assert known.sees(specimen("crosses", 99)) == ["crosses"]
 
 
 def test_the_job_reports_cross_validated_figures(trained):
