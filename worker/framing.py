@@ -44,7 +44,8 @@ def _subject(scheme: Scheme, signal: Signal) -> Rectangle:
         and (np.abs(rim - backdrop).max(axis=1) <= _PLAIN).mean() > 0.5
     )
     if plain and scheme.purpose == "instances":
-        x, y, width, height = cv2.boundingRect(~cv2.inRange(pixels, backdrop - _PLAIN, backdrop + _PLAIN))
+        behind = cv2.inRange(pixels, backdrop - _PLAIN, backdrop + _PLAIN)
+        x, y, width, height = cv2.boundingRect(cv2.bitwise_not(behind))
         if min(width, height) > 8:
             return x / signal.scale, y / signal.scale, width / signal.scale, height / signal.scale
     return 0, 0, signal.width, signal.height

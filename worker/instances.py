@@ -27,7 +27,8 @@ from worker.geometry import (
 )
 
 _MOST = 48  # instances fitted in a request
-_TRIED = 600  # patches looked at, since most of the best ones lie in the same few instances
+_TRIED = 2000  # patches looked at, since most of the best ones lie in the same few instances
+_CROWD = 5  # instances of one label at one place: more would leave no room for the rest of the photo
 _ROUNDS = 5
 _TOLERANCE = 0.025  # of the region's longer side
 _PRIOR = 0.01  # what the matches' own scales and angles count for, against their positions
@@ -55,7 +56,7 @@ class Instances:
 
     def outlines(self) -> Floats:
         """(n, 4, 2): the regions' corners in the query, clockwise from the top left."""
-        corners = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]]) * self.extent[:, None]
+        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * self.extent[:, None]
         linear, shift = self.transform[:, :, :2], self.transform[:, None, :, 2]
         return np.ascontiguousarray(corners @ linear.transpose(0, 2, 1) + shift, np.float32)
 
@@ -109,6 +110,14 @@ def _explain(
         )
 
 
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _covers(model: Floats, extent: Floats, x: float, y: float) -> bool:
+    a, b, c, d, rx, ry, qx, qy = model[:8]
+    u = rx + (d * (x - qx) - b * (y - qy)) / (a * d - b * c)
+    v = ry + (a * (y - qy) - c * (x - qx)) / (a * d - b * c)
+    return bool(0 < u < extent[0] and 0 < v < extent[1])
+
+
 @njit(nogil=True, cache=True)
 def _grow(
     table: Floats,
@@ -116,6 +125,8 @@ def _grow(
     region_site: NDArray[np.int32],
     seeds: NDArray[np.intp],
     spans: NDArray[np.intp],
+    extents: Floats,
+    owners: NDArray[np.int32],
     most: int,
 ) -> tuple[NDArray[np.intp], Floats, NDArray[np.intp], NDArray[np.intp]]:
     """The seeds that were grown, their models, and their inliers with the end of each one's run."""
@@ -127,6 +138,12 @@ def _grow(
     for patch in range(len(seeds)):
         seed, start, stop = seeds[patch], spans[patch, 0], spans[patch, 1]
         if taken[seed]:
+            continue
+        crowd = 0
+        for i in range(found):
+            if owners[grown[i]] == owners[patch]:
+                crowd += _covers(models[i], extents[grown[i]], table[QX, seed], table[QY, seed])
+        if crowd >= _CROWD:
             continue
         inliers[end], size = seed, 1
         for _ in range(_ROUNDS):
@@ -154,21 +171,26 @@ def _grow(
     return grown[:found], models[:found], inliers[:end], ends[:found]
 
 
-def grow(patches: Patches, wanted: NDArray[np.bool_] | None = None) -> Instances:
-    """Fit the strongest patches; with `wanted`, only those that it flags."""
+def grow(
+    patches: Patches, label_set: NDArray[np.int32], wanted: NDArray[np.bool_] | None = None
+) -> Instances:
+    """Fit the strongest patches; with `wanted`, only those that it flags. `label_set` is by region id."""
     pairs = patches.correspondences
     order = np.argsort(-patches.score)
     order = (order if wanted is None else order[wanted[order]])[:_TRIED]
     seeds, groups = patches.seed[order], patches.group[order]
     spans = np.column_stack([pairs.starts[groups], pairs.starts[groups + 1]])
     sites = np.append(pairs.query_site, np.int32(0))  # never empty
-    grown, models, inliers, ends = _grow(pairs.table, sites, pairs.region_site, seeds, spans, _MOST)
+    extents, owners = pairs.extents[groups], label_set[pairs.regions[groups]]
+    grown, models, inliers, ends = _grow(
+        pairs.table, sites, pairs.region_site, seeds, spans, extents, owners, _MOST
+    )
     linear = models[:, :4].reshape(-1, 2, 2)
     shift = models[:, 6:8, None] - linear @ models[:, 4:6, None]
     runs = np.split(inliers, ends)[:-1]
     return Instances(
         pairs.regions[groups[grown]],
-        pairs.extents[groups[grown]],
+        extents[grown],
         np.concatenate([linear, shift], axis=2),
         pairs.table[INVERTED, seeds[grown]] > 0,
         np.array([pairs.table[WEIGHT, run].sum() for run in runs], np.float32),

@@ -67,7 +67,7 @@ class Pictures(Medium):
         )
 
     def twin(self, snapshot: Snapshot, scheme: Scheme, sample: Matches) -> int | None:
-        found = instances.grow(geometry.verify(sample, snapshot.regions.box))
+        found = instances.grow(geometry.verify(sample, snapshot.regions.box), snapshot.regions.label_set)
         sites = len(np.unique(sample.frames[:, :2], axis=0))
         for region, inliers, support in zip(found.region, found.inliers, found.support, strict=True):
             if len(inliers) >= _COPIED * sites and support >= 0.3 * len(inliers):

@@ -20,7 +20,7 @@ def _slant(tilt: float, degrees: float) -> NDArray[np.float64]:
     """Foreshorten along one direction. Area and mean rotation are kept, so views stay comparable."""
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     axes = np.array([[cos, -sin], [sin, cos]])
-    return axes @ np.diag([tilt**-0.5, tilt**0.5]) @ axes.T
+    return np.asarray(axes @ np.diag([tilt**-0.5, tilt**0.5]) @ axes.T)
 
 
 # Linear maps from a region to its simulated views. View 0 is the region as it was taught.
@@ -47,7 +47,7 @@ def pack(pose: Pose) -> NDArray[np.uint32]:
     size = np.clip(np.rint(-np.log2(pose.size) * _SIZE_STEPS_PER_OCTAVE), 0, 31).astype(np.uint32)
     angle = (np.rint(pose.angle * (32 / _TURN)) % 32).astype(np.uint32)
     inverted = pose.inverted.astype(np.uint32)
-    return (x << 23 | y << 14 | size << 9 | angle << 4 | inverted << 3 | pose.view).astype(np.uint32)
+    return np.asarray(x << 23 | y << 14 | size << 9 | angle << 4 | inverted << 3 | pose.view, np.uint32)
 
 
 def position(packed: NDArray[np.uint32]) -> tuple[Floats, Floats]:

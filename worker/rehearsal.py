@@ -23,6 +23,6 @@ def rehearse(options: Options) -> None:
     weight = matching.distinctiveness(found.distance)
     matches = matching.Matches(asked.frames, found.distance, found.region, found.pose, weight)
     patches = geometry.verify(matches, np.array([box], np.float32))
-    grown = instances.grow(patches)
+    grown = instances.grow(patches, np.zeros(1, np.int32))
     outlines.overlaps(grown.outlines(), 128, 128)
     sightings.inspect(rectifying.pyramid(pixels), patches, grown, 0, sketch.read(sketch.draw(pixels, box)), 1)

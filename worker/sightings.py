@@ -85,7 +85,7 @@ def inspect(
     own = _levelled(sketch, inverted)
     for levelled in (_levelled(_shrunk(sketch, _COARSE), inverted), own):
         homography = alignment.refine(query, levelled, extent, homography, pairs)
-    seen = rectifying.rectify(query, homography, extent, *own.shape, 0)
+    seen = rectifying.rectify(query, homography, extent, len(own), own.shape[1], 0)
     shape, bare_shape, detail, visible = likeness.shapes(own, _levelled(seen), seen)
     agreement, pattern, shift, distance = (0, 0, 0, 0) if inverted else likeness.colours(sketch, seen, own)
 

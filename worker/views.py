@@ -61,7 +61,7 @@ def _view(scheme: Scheme, pixels: Pixels, box: Rectangle, view: int, zoom: float
     features.frames[:, :2] = (features.frames[:, :2] + origin) @ np.linalg.inv(linear).T
     features.frames[:, 2] /= zoom
     offset = features.frames[:, :2] - box[:2]
-    return features.take(((offset >= 0) & (offset <= box[2:])).all(axis=1))
+    return features.take(np.flatnonzero(((offset >= 0) & (offset <= box[2:])).all(axis=1)))
 
 
 def _is_mark(pixels: Pixels, features: int) -> bool:

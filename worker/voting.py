@@ -59,9 +59,9 @@ def look(
             if drawn and (one := sightings.inspect(query, patches, found, i, sketch.read(drawn), clutter)):
                 seen.append(one)
 
-    inspect(instances.grow(patches))
+    inspect(instances.grow(patches, snapshot.regions.label_set))
     if missing := wanted.difference(*(snapshot.labels_of(one.region) for one in seen)):
-        inspect(instances.grow(patches, _passed_over(snapshot, patches, missing)))
+        inspect(instances.grow(patches, snapshot.regions.label_set, _passed_over(snapshot, patches, missing)))
     return seen
 
 

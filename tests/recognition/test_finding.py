@@ -63,6 +63,20 @@ def test_three_copies_give_three_boxes_and_two_things_two_labels(known):
     assert min(result.score for result in found.values()) > 0.95
 
 
+def test_a_label_with_many_references_leaves_room_for_the_rest(shelf):
+    for side in range(130, 220, 3):
+        shelf.teach(logo(1).resize((side, side)), "common")
+    shelf.teach(logo(2), "rare")
+    scene = clutter(2, (900, 600))
+    for x in (130, 450, 760):
+        paste(scene, logo(1), (x, 150))
+    paste(scene, logo(2), (450, 450), 0.25)
+    assert {label: len(result.boxes) for label, result in shelf.ask(scene).items()} == {
+        "common": 3,
+        "rare": 1,
+    }
+
+
 def test_the_saliency_lies_on_the_thing(known):
     (result,) = known.ask(photo(logo(0), centre=(160, 300), angle=0)).values()
     grey = np.asarray(

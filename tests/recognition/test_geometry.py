@@ -10,6 +10,7 @@ from worker.matching import Matches, distinctiveness
 from worker.pose import Pose
 
 BOXES = np.array([[0, 0, 200, 100]] * 3, np.float32)
+LABELS = np.arange(3, dtype=np.int32)
 
 
 def turned(scale, angle, x, y):
@@ -83,7 +84,7 @@ def test_planted_transforms_are_recovered(view):
     transforms = [turned(300, 0.4, 200, 100), turned(150, -2.5, 800, 600)]
     for transform in transforms:
         transform[:, :2] = transform[:, :2] @ poses.VIEWS[view]
-    found = instances.grow(geometry.verify(planted(transforms, view=view), BOXES))
+    found = instances.grow(geometry.verify(planted(transforms, view=view), BOXES), LABELS)
     best = np.argsort(-found.support)
     assert (found.region[best[:2]] == 1).all()
     assert found.support[best[1]] > 5 * found.support[best[2]]
@@ -93,4 +94,4 @@ def test_planted_transforms_are_recovered(view):
 
 
 def test_no_matches_give_no_instances():
-    assert len(instances.grow(geometry.verify(planted([], outliers=0), BOXES))) == 0
+    assert len(instances.grow(geometry.verify(planted([], outliers=0), BOXES), LABELS)) == 0

@@ -43,7 +43,9 @@ _WINDOW = _orientation_window()
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-def _sample(image: Floats, x: float, y: float, step: float, angle: float, side: int, patch: Floats) -> None:
+def _sample(
+    image: Floats, x: float, y: float, step: float, angle: np.float32, side: int, patch: Floats
+) -> None:
     """Bilinear samples on a turned square grid, clamped at the image's edge."""
     height, width = image.shape
     pixels = image.ravel()

@@ -18,7 +18,9 @@ _SIZE_BONUS = 0.25  # large blobs survive a change of view better than small one
 def negative(features: Features) -> Features:
     """The features of the inverted image: the same cells in reverse order, turned by half a turn."""
     cells = features.descriptors["sift"].reshape(-1, 16, 8)
-    return Features(features.frames + np.float32([0, 0, 0, np.pi]), {"sift": cells[:, ::-1].reshape(-1, 128)})
+    return Features(
+        features.frames + np.array([0, 0, 0, np.pi], np.float32), {"sift": cells[:, ::-1].reshape(-1, 128)}
+    )
 
 
 def detect(grey: Floats, blur: float, budget: int) -> Features:
@@ -36,7 +38,7 @@ def detect(grey: Floats, blur: float, budget: int) -> Features:
         owners, angles = histograms.orientations(stack, points)
         points = points[owners]
         descriptors.append(histograms.histograms(stack, points, angles))
-        frames.append(np.column_stack([points[:, :3] * np.float32([1, 1, 2]) * 2**octave, angles]))
+        frames.append(np.column_stack([points[:, :3] * np.array([1, 1, 2], np.float32) * 2**octave, angles]))
     features = Features(np.concatenate(frames), {"sift": np.concatenate(descriptors)})
     features.frames[:, :2] += 0.5  # from pixel centres to the image's corner
     return features
@@ -55,10 +57,10 @@ class Sift:
         zoom = min(self.max_zoom, (self.max_pixels / (width * height)) ** 0.5)
         size = max(round(width * zoom), 1), max(round(height * zoom), 1)
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        grey = cv2.resize(grey, size, interpolation=cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA)
+        resized = cv2.resize(grey, size, interpolation=cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA)
         budget = int(np.clip(size[0] * size[1] / self.pixels_a_keypoint, 1000, 3000))
-        features = detect(np.asarray(grey, np.float32), 0.5 * max(zoom, 1), budget)
-        features.frames[:, :3] *= np.float32([width / size[0], height / size[1], 1 / zoom])
+        features = detect(np.asarray(resized, np.float32), 0.5 * max(zoom, 1), budget)
+        features.frames[:, :3] *= (width / size[0], height / size[1], 1 / zoom)
         return features
 
 

@@ -17,7 +17,7 @@ from sklearn.kernel_approximation import Nystroem
 from worker.features.base import Floats
 
 _SIDE = 48
-_HUES, _LIGHTS = np.linspace(-1, 1, 11, dtype=np.float32), np.float32([0.5, 1, 1.5])
+_HUES, _LIGHTS = np.linspace(-1, 1, 11, dtype=np.float32), np.array([0.5, 1, 1.5], np.float32)
 BINS = len(_HUES) ** 2 * len(_LIGHTS)
 _MIDDLE = np.exp(-(np.linspace(-0.5, 0.5, _SIDE, dtype=np.float32) ** 2) / (2 * 0.2**2))
 _WINDOW = np.outer(_MIDDLE, _MIDDLE).ravel()
@@ -44,7 +44,7 @@ def histogram(pixels: NDArray[np.uint8]) -> Floats:
 
     lights = shares(light / np.average(light, weights=_WINDOW), _LIGHTS) * _WINDOW
     counts = ((lights[:, None] * shares(hue[0], _HUES)) @ shares(hue[1], _HUES).T).ravel()
-    return np.sqrt(counts / counts.sum(), dtype=np.float32)
+    return np.asarray(np.sqrt(counts / counts.sum()), np.float32)
 
 
 @dataclass(frozen=True)
