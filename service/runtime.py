@@ -43,6 +43,7 @@ def open_store(data: Path) -> Store:
 
 def load_engine(store: Store, options: Options) -> "Engine":
     """An engine with its kernels compiled, which uses one core for each request."""
+    log.info("warming up; the first start compiles the kernels, which can take a minute")
     start = time.perf_counter()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for libraries that load later
     import cv2
