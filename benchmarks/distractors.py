@@ -11,10 +11,12 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
+from unittest import mock
 
 import numba
 import numpy as np
 
+from index_store import merging
 from index_store.codebook import BITS, CENTRE_AXES
 from index_store.entries import Entries
 from index_store.records import NewReference, NewRegion
@@ -60,6 +62,22 @@ def all_photos(data: Path, cache: Path) -> Path:
             store.settle()
         store.root.rename(folder)
     return folder
+
+
+def absorb(folder: Path) -> None:
+    """Merge what was taught since into the distractors' own segment, as further teaching would in time.
+
+    In small segments of their own, its descriptors would be easier to find.
+    """
+    with Store(folder) as store:
+        store.seal(COLLECTION, fullness=0)
+
+        def with_first_large(sizes):
+            small = sum(size < sizes[-1] / 2 for size in sizes)
+            return slice(small + 1 if small else 0)
+
+        with mock.patch.object(merging, "next_merge", with_first_large):
+            store.settle()
 
 
 def _teach_photos(store, data, size):

@@ -2,7 +2,7 @@
 
 make bench-scale DATA=../shared/data ARGS="--descriptors 100e6"
 
-The first run builds the store into --cache. That needs 45 bytes of free disk a descriptor, and keeps 28.
+The first run builds the store into --cache. That needs 55 bytes of free disk a descriptor, and keeps 28.
 """
 
 import io
@@ -100,11 +100,12 @@ def main():
     arguments = parser.parse_args()
     size, logos, cache = int(arguments.descriptors), arguments.data / "logos", arguments.cache.absolute()
     cache.mkdir(parents=True, exist_ok=True)
-    if not (cache / f"store-{size}").exists() and shutil.disk_usage(cache).free < 45 * size + 2**30:
-        raise SystemExit(f"{cache} needs {45 * size / 1e9 + 1:.0f} GB free")
+    if not (cache / f"store-{size}").exists() and shutil.disk_usage(cache).free < 55 * size + 2**30:
+        raise SystemExit(f"{cache} needs {55 * size / 1e9 + 1:.0f} GB free")
     timing.prepare_sift()
     folder = distractors.build(arguments.data, cache, size)
     timing.teach(folder, COLLECTION, logos / "reference.csv")
+    distractors.absorb(folder)
     read_into_memory(folder)
     queries, figures = spread(timing.files(logos / "query.csv"), arguments.photos), {}
     large = list(map(enlarged, queries))
