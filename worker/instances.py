@@ -26,7 +26,7 @@ from worker.geometry import (
     Patches,
 )
 
-_MOST = 48  # instances fitted in a request
+_MOST = 48  # instances fitted in a request, at a breadth of 1
 _TRIED = 2000  # patches looked at, since most of the best ones lie in the same few instances
 _CROWD = 5  # instances of one label at one place: more would leave no room for the rest of the photo
 _ROUNDS = 5
@@ -172,7 +172,10 @@ def _grow(
 
 
 def grow(
-    patches: Patches, label_set: NDArray[np.int32], wanted: NDArray[np.bool_] | None = None
+    patches: Patches,
+    label_set: NDArray[np.int32],
+    breadth: float = 1,
+    wanted: NDArray[np.bool_] | None = None,
 ) -> Instances:
     """Fit the strongest patches; with `wanted`, only those that it flags. `label_set` is by region id."""
     pairs = patches.correspondences
@@ -183,7 +186,7 @@ def grow(
     sites = np.append(pairs.query_site, np.int32(0))  # never empty
     extents, owners = pairs.extents[groups], label_set[pairs.regions[groups]]
     grown, models, inliers, ends = _grow(
-        pairs.table, sites, pairs.region_site, seeds, spans, extents, owners, _MOST
+        pairs.table, sites, pairs.region_site, seeds, spans, extents, owners, round(_MOST * breadth)
     )
     linear = models[:, :4].reshape(-1, 2, 2)
     shift = models[:, 6:8, None] - linear @ models[:, 4:6, None]

@@ -22,13 +22,18 @@ _ALLIES = 3  # references of a label inspected at one place
 _EXACT = 0.9  # correlation of a picture with itself
 
 
-def _worth_a_look(snapshot: Snapshot, found: Instances, width: int, height: int) -> list[int]:
+def _breadth(descriptors: int) -> float:
+    """In a large index chance outranks a faint true place more often, so more places are looked at."""
+    return float(np.clip((descriptors / 4e6) ** 0.38, 1, 3.4))
+
+
+def _worth_a_look(snapshot: Snapshot, found: Instances, most: float, width: int, height: int) -> list[int]:
     same = outlines.overlaps(found.outlines(), width, height)[0] > 0.6
     label_set = snapshot.regions.label_set[found.region]
     same &= label_set[:, None] == label_set
     chosen: list[int] = []
     for i in np.argsort(-found.support).tolist():
-        if (len(chosen) < _MOST or found.support[i] > _PLAINLY_REAL) and same[i, chosen].sum() < _ALLIES:
+        if (len(chosen) < most or found.support[i] > _PLAINLY_REAL) and same[i, chosen].sum() < _ALLIES:
             chosen.append(i)
     return chosen
 
@@ -45,7 +50,8 @@ def look(
     snapshot: Snapshot, observation: Observation, wanted: frozenset[int] = frozenset()
 ) -> list[Sighting]:
     """The best places of any label, since rivals count even when not asked for, and of each wanted one."""
-    (patches,) = observation.patches.values()
+    ((channel, patches),) = observation.patches.items()
+    label_set, breadth = snapshot.regions.label_set, _breadth(snapshot.size(channel))
     height, width = observation.signal.values.shape[:2]
     query, seen = rectifying.pyramid(observation.signal.values), list[Sighting]()
     clutter = None
@@ -53,15 +59,15 @@ def look(
     def inspect(found: Instances) -> None:
         nonlocal clutter
         clutter = clutter or sightings.clutter(found)
-        chosen = _worth_a_look(snapshot, found, width, height)
+        chosen = _worth_a_look(snapshot, found, _MOST * breadth, width, height)
         for i, drawn in zip(chosen, snapshot.sketches(found.region[chosen].tolist()), strict=True):
             # A region deleted since the snapshot has no sketch.
             if drawn and (one := sightings.inspect(query, patches, found, i, sketch.read(drawn), clutter)):
                 seen.append(one)
 
-    inspect(instances.grow(patches, snapshot.regions.label_set))
+    inspect(instances.grow(patches, label_set, breadth))
     if missing := wanted.difference(*(snapshot.labels_of(one.region) for one in seen)):
-        inspect(instances.grow(patches, snapshot.regions.label_set, _passed_over(snapshot, patches, missing)))
+        inspect(instances.grow(patches, label_set, breadth, _passed_over(snapshot, patches, missing)))
     return seen
 
 
