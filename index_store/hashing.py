@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from index_store.codebook import BITS, CENTRE_AXES, LANES, Codebook, Floats
 from index_store.products import Bytes, Matrix, Operand, aligned, load, multiply
 from index_store.selection import address, kernel, place_of_least
-from index_store.simd import lanes_at_most
+from index_store.simd import lanes_at_most, lowest_bit
 
 _PASSES = 4  # nearly every code has settled by then
 _TARGET_LENGTH = 0.75  # the signs are fitted to the residual's direction at this length; measured on SIFT
@@ -21,6 +21,7 @@ class Hash(NamedTuple):
     subs: Floats
     cross_terms: Floats  # (cells, sub-buckets): |cell + sub|^2 - |cell|^2
     gram: Floats  # decoder @ weighted
+    diagonal: Floats  # of `gram`
     to_cells: Matrix  # q -> |q - cell|^2 - |q|^2
     along_subs: Matrix  # q -> -2 <q, sub>
     to_signs: Matrix  # q -> q @ decoder.T
@@ -38,6 +39,7 @@ class Hash(NamedTuple):
             subs,
             2 * cells @ subs.T + np.vecdot(subs, subs),
             gram,
+            gram.diagonal().copy(),
             Matrix.of(-2 * cells.T, np.vecdot(cells, cells)),
             Matrix.of(-2 * subs.T),
             Matrix.of(codebook.decoder.T),
@@ -55,19 +57,27 @@ class Hash(NamedTuple):
 
 
 @kernel
-def refine(signs: Floats, pull: Floats, gram: Floats) -> None:
+def refine(signs: Floats, pull: Floats, gram: Floats, diagonal: Floats, cost: Floats) -> None:
     """Flip, in place, each of the signs s whose flip lowers `s @ gram @ s - 2 s @ target`.
 
-    `pull` comes in as `target - signs @ gram`, and is kept so.
+    `pull` comes in as `target - signs @ gram`, and is kept so. `cost` is room for what each flip would add.
     """
+    for i in range(BITS):
+        cost[i] = signs[i] * pull[i] + diagonal[i]
     for _ in range(_PASSES):
         settled = True
-        for bit in range(BITS):
-            sign = signs[bit]
-            if sign * pull[bit] + gram[bit, bit] < 0:
-                signs[bit], settled = -sign, False
-                for other in range(BITS):
-                    pull[other] += np.float32(2) * sign * gram[bit, other]
+        for first in range(0, BITS, LANES):
+            ahead = -1
+            while True:
+                lanes = lanes_at_most(address(cost) + 4 * first, np.float32(-1e-30)) & ahead
+                if not lanes:
+                    break
+                lane = lowest_bit(lanes)
+                change, row, ahead = np.float32(2) * signs[first + lane], gram[first + lane], -2 << lane
+                signs[first + lane], settled = -signs[first + lane], False
+                for i in range(BITS):
+                    pull[i] += change * row[i]
+                    cost[i] = signs[i] * pull[i] + diagonal[i]
         if settled:
             break
 
@@ -112,7 +122,7 @@ def _hash(
         gain = np.float32(_TARGET_LENGTH) / np.sqrt(norm + np.float32(1e-12))
         for i in range(BITS):
             pull[i] = pull[i] * gain - work[i]
-        refine(signs, pull, hash_.gram)
+        refine(signs, pull, hash_.gram, hash_.diagonal, work)
         for word in range(BITS // LANES):
             bits[row, word] = ~lanes_at_most(address(signs) + 4 * LANES * word, np.float32(0))
 

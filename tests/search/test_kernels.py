@@ -77,7 +77,7 @@ def test_refine_flips_each_sign_that_lowers_the_loss(rng, shipped):
     for bit in list(range(BITS)) * 4:
         flipped = expected * (1 - 2 * np.eye(BITS)[bit])
         expected = min(expected, flipped, key=lambda s: s @ gram @ s - 2 * s @ target)
-    refine(signs, target - signs @ gram, gram)
+    refine(signs, target - signs @ gram, gram, gram.diagonal().copy(), np.empty(BITS, np.float32))
     assert (signs == expected).all()
 
 
