@@ -33,11 +33,12 @@ def import_(client, collection, listing):
 
 
 def import_over_sift(client, listing):
-    """From the client's first byte to the job's end. SIFT gets its images decoded."""
+    """From the client's start to the job's end. SIFT gets decoded images, half before and half after."""
     images = list(map(timing.grey, timing.files(listing)))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        alone = timing.seconds(lambda: list(pool.map(timing.sift, images)))
-    whole = timing.seconds(import_, client, listing.parent.name, listing)
+        alone = timing.seconds(lambda: list(pool.map(timing.sift, images[::2])))
+        whole = timing.seconds(import_, client, listing.parent.name, listing)
+        alone += timing.seconds(lambda: list(pool.map(timing.sift, images[1::2])))
     rates = f"import {len(images) / whole:.1f}, SIFT {len(images) / alone:.1f}"
     print(f"{listing.parent.name}: images a second: {rates}; ratio {alone / whole:.2f}", flush=True)
     return alone / whole
