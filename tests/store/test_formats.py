@@ -41,4 +41,4 @@ def test_an_earlier_store_works(tmp_path, revision):
         store.delete_reference("marks", late.id)
         store.seal("marks", fullness=0)
         assert_tidy(store)
-        assert answers("auto") == [["Acme"], ["Größe"], [], ["new"]]
+        assert answers("vote") == [["Acme"], ["Größe"], [], ["new"]]
