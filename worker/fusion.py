@@ -11,8 +11,9 @@ from worker.features.base import Floats
 from worker.findings import Finding
 
 _MOST_LABELS = 32
-# The votes' share of the log-odds. A whole photo's sketch shows its backdrop too, so its vote says less.
-_FRAMED, _UNFRAMED = 0.45, 0.08
+# The classifier's share of the log-odds. A whole photo's sketch shows its backdrop too, so its vote says less.
+_FRAMED, _UNFRAMED = 0.55, 0.92
+_FEW_LABELS, _FEW_REGIONS = 3, 60
 _UNVOTED = -4.0
 _DOUBT = 0.12  # when no label at all has a good vote, the query is likely a stranger
 _MOST_OVERRULED = 3.0  # a reference that resembles no other gets little weight in training
@@ -51,6 +52,11 @@ def fuse_kinds(snapshot: Snapshot, votes: list[Finding], trained: list[Finding])
     return fused
 
 
+def _experience(labels: int, regions: int) -> float:
+    """From 0 to 1. With few labels or references, a stranger's matches also fall on one label."""
+    return float(np.expm1(-labels / _FEW_LABELS) * np.expm1(-regions / _FEW_REGIONS))
+
+
 def fuse_rigid(snapshot: Snapshot, votes: list[Finding], trained: list[Finding]) -> list[Finding]:
     if not (snapshot.model and votes):
         return []
@@ -60,12 +66,13 @@ def fuse_rigid(snapshot: Snapshot, votes: list[Finding], trained: list[Finding])
         return votes
     best = max(votes, key=lambda vote: vote.odds)
     framed = snapshot.regions.box[best.sources[0].region, :2].any()
-    share, doubt = _FRAMED if framed else _UNFRAMED, _DOUBT * np.clip(best.odds, -5, 0)
+    trust = (_FRAMED if framed else _UNFRAMED) * _experience(len(learnt), limit)
+    doubt = _DOUBT * np.clip(best.odds, -5, 0)
     fused = {vote.label: vote for vote in votes}
     for finding in trained:
         vote = fused.get(finding.label)
         voted = max(vote.odds, _UNVOTED) if vote else _UNVOTED
-        odds = float(max(share * voted + (1 - share) * finding.odds + doubt, voted - _MOST_OVERRULED))
+        odds = float(max((1 - trust) * voted + trust * finding.odds + doubt, voted - _MOST_OVERRULED))
         if vote and (framed or vote.odds > 0):
             places = [replace(place, odds=place.odds + odds - vote.odds) for place in vote.places]
             fused[finding.label] = replace(vote, odds=odds, places=places)

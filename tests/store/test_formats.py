@@ -41,4 +41,4 @@ def test_an_earlier_store_works(tmp_path, revision):
         store.delete_reference("marks", late.id)
         store.seal("marks", fullness=0)
         assert_tidy(store)
-        assert answers("vote") == [["Acme"], ["Größe"], [], ["new"]]
+        assert answers("vote") == answers("auto") == [["Acme"], ["Größe"], [], ["new"]]
