@@ -1,6 +1,6 @@
 """Bulk import beside SIFT alone on every core, and the slowest requests during an import and a merge.
 
-make bench-bulk DATA=../shared/data
+make bench-bulk DATA=path/to/data
 """
 
 import itertools

@@ -1,6 +1,6 @@
 """The service under load, through Redis on loopback: two workers over one, then 64 clients for ten minutes.
 
-make bench-load DATA=../shared/data
+make bench-load DATA=path/to/data
 """
 
 import argparse

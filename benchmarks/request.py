@@ -1,6 +1,6 @@
 """A whole HTTP request on the logos, over OpenCV's SIFT alone on the same image and core.
 
-make bench-request DATA=../shared/data
+make bench-request DATA=path/to/data
 """
 
 from benchmarks import timing

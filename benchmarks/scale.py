@@ -1,6 +1,6 @@
 """The logos among distractors, served over HTTP from a real store: time, memory and accuracy.
 
-make bench-scale DATA=../shared/data ARGS="--descriptors 100e6"
+make bench-scale DATA=path/to/data ARGS="--descriptors 100e6"
 
 The first run builds the store into --cache. That needs 55 bytes of free disk a descriptor, and keeps 28.
 """

@@ -1,6 +1,6 @@
 """Each encoding on one set and feature scheme: accuracy, model size, and what training and a request cost.
 
-make bench-schemes DATA=../shared/data ARGS="scenes dense-sift"
+make bench-schemes DATA=path/to/data ARGS="scenes dense-sift"
 
 The set is taught once, to a real store. Each encoding is then trained as the job trains it, in a process
 of its own and on one thread. Times are CPU times. The `deep` network runs once for each image, and the

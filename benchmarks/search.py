@@ -1,6 +1,6 @@
 """The product's search beside faiss, on one thread, over ten million real RootSIFT descriptors.
 
-make bench-search DATA=../shared/data
+make bench-search DATA=path/to/data
 
 Recall is the share of the true 10 nearest among the 100 returned. The first run builds the descriptors and
 faiss's indexes into --cache, which takes about 20 minutes and 4 GB.
