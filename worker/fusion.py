@@ -11,7 +11,7 @@ from worker.features.base import Floats
 from worker.findings import Finding
 
 _MOST_LABELS = 32
-# The classifier's share of the log-odds. A whole photo's sketch shows its backdrop too, so its vote says less.
+# The classifier's share of the log-odds. A whole photo's sketch shows its backdrop, so its vote says less.
 _FRAMED, _UNFRAMED = 0.55, 0.92
 _FEW_LABELS, _FEW_REGIONS = 3, 60
 _UNVOTED = -4.0
