@@ -102,7 +102,7 @@ class RegionTable:
 
     def _write(self, rows: NDArray[np.float64]) -> None:
         ids, alive = rows[:, 0].astype(np.intp), rows[:, 4] > 0
-        values = (rows[:, 5:].astype(np.float32), rows[:, 1], rows[:, 2], rows[:, 3], alive, ~alive)
+        values: list[NDArray[Any]] = [rows[:, 5:].astype(np.float32), *rows[:, 1:4].T, alive, ~alive]
         for column, value in zip(self._arrays.values(), values, strict=True):
             differs = column[ids] != value  # an equal value would still make its page private
             differs = differs.any(axis=1) if differs.ndim > 1 else differs
