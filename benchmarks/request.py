@@ -4,22 +4,16 @@ make bench-request DATA=path/to/data
 """
 
 from benchmarks import timing
-from benchmarks.descriptors import argument_parser
 from tests.live import Server
 
 
 def main():
-    parser = argument_parser(__doc__)
-    parser.add_argument("--set", default="logos")
-    arguments = parser.parse_args()
-    lists, folder = arguments.data / arguments.set, arguments.cache / f"store-{arguments.set}"
-    folder.mkdir(parents=True, exist_ok=True)
     timing.prepare_sift()
-    timing.teach(folder, arguments.set, lists / "reference.csv")
+    name, folder, queries = timing.taught_set(__doc__)
     with timing.one_core(), Server(folder) as server:
-        about = server.wait().http.get(f"/v1/collections/{arguments.set}").json()
+        about = server.wait().http.get(f"/v1/collections/{name}").json()
         print(f"{about['references']:,} references, {about['descriptors']:,} descriptors")
-        ratio = timing.request_over_sift(server, arguments.set, timing.files(lists / "query.csv"))
+        ratio = timing.request_over_sift(server, name, queries)
     print(f"request_over_sift={ratio:.2f}")
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import cv2
 import numpy as np
 
+from benchmarks.descriptors import argument_parser
 from index_store.store import Store
 from insignia import Client, bulk, datasets
 from service.runtime import keep_freed_memory
@@ -46,6 +47,17 @@ def teach(folder, collection, listing):
         bulk.import_dataset(client, collection, dataset)
     with Store(folder) as store:
         store.settle()
+
+
+def taught_set(description, suffix=""):
+    """Teach the set that the command line names. Gives its name, its store's folder and its queries."""
+    parser = argument_parser(description)
+    parser.add_argument("--set", default="logos")
+    arguments = parser.parse_args()
+    lists, folder = arguments.data / arguments.set, arguments.cache / f"store-{arguments.set}{suffix}"
+    folder.mkdir(parents=True, exist_ok=True)
+    teach(folder, arguments.set, lists / "reference.csv")
+    return arguments.set, folder, files(lists / "query.csv")
 
 
 @contextmanager
