@@ -54,18 +54,17 @@ def look(
     label_set, breadth = snapshot.regions.label_set, _breadth(snapshot.size(channel))
     height, width = observation.signal.values.shape[:2]
     query, seen = rectifying.pyramid(observation.signal.values), list[Sighting]()
-    clutter = None
+    strongest = instances.grow(patches, label_set, breadth)
+    clutter = sightings.clutter(strongest)
 
     def inspect(found: Instances) -> None:
-        nonlocal clutter
-        clutter = clutter or sightings.clutter(found)
         chosen = _worth_a_look(snapshot, found, _MOST * breadth, width, height)
         for i, drawn in zip(chosen, snapshot.sketches(found.region[chosen].tolist()), strict=True):
             # A region deleted since the snapshot has no sketch.
             if drawn and (one := sightings.inspect(query, patches, found, i, sketch.read(drawn), clutter)):
                 seen.append(one)
 
-    inspect(instances.grow(patches, label_set, breadth))
+    inspect(strongest)
     if missing := wanted.difference(*(snapshot.labels_of(one.region) for one in seen)):
         inspect(instances.grow(patches, label_set, breadth, _passed_over(snapshot, patches, missing)))
     return seen
