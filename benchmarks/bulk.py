@@ -16,9 +16,9 @@ import numpy as np
 from benchmarks import distractors, timing
 from benchmarks.descriptors import argument_parser
 from benchmarks.distractors import COLLECTION
-from index_store.locks import locked
-from index_store.merging import next_merge, segment_rows
+from index_store.files.locks import locked
 from index_store.store import Store
+from index_store.write.compaction import next_merge, segment_rows
 from insignia import Client, bulk, datasets
 from tests.live import Server
 

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.codebook import Codebook
-from index_store.entries import Entries
+from index_store.ann.codebook import Codebook
+from index_store.ann.entries import Entries
 from insignia.images import decode
 from worker.features import scheme
 from worker.options import Options

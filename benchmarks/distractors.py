@@ -16,16 +16,16 @@ from unittest import mock
 import numba
 import numpy as np
 
-from index_store import merging
-from index_store.codebook import BITS, CENTRE_AXES
-from index_store.entries import Entries
+from index_store.ann.codebook import BITS, CENTRE_AXES
+from index_store.ann.entries import Entries
 from index_store.records import NewReference, NewRegion
 from index_store.store import Store
+from index_store.write import compaction
 from insignia import datasets
 from insignia.errors import FILE_REFUSALS
 from insignia.models import Annotation
-from worker import teaching
 from worker.options import Options
+from worker.teaching import reference as teaching
 
 COLLECTION = "scale"
 SETS = ("products", "buildings", "flowers", "scenes")
@@ -76,7 +76,7 @@ def absorb(folder: Path) -> None:
             small = sum(size < sizes[-1] / 2 for size in sizes)
             return slice(small + 1 if small else 0)
 
-        with mock.patch.object(merging, "next_merge", with_first_large):
+        with mock.patch.object(compaction, "next_merge", with_first_large):
             store.settle()
 
 

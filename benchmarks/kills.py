@@ -24,8 +24,9 @@ from pathlib import Path
 
 import httpx
 
-from index_store import failpoints, tail
-from index_store.checking import check
+from index_store import failpoints
+from index_store.admin.checking import check
+from index_store.catalog import tail
 from index_store.store import Store
 from tests import pictures
 from tests.live import Redis, free_port, wait_for

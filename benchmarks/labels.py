@@ -22,9 +22,11 @@ import numpy as np
 
 from index_store.store import Store
 from insignia.models import Annotation, RecognizeOptions, TrainOptions
-from worker import features, teaching, training
+from worker import features
 from worker.engine import Engine
+from worker.learning import training
 from worker.options import Options
+from worker.teaching import reference
 
 NAME, OPTIONS = "marks", Options()
 SIDE = 56
@@ -44,8 +46,8 @@ def view(label, number):
 def describe(store, data, label):
     front_only = replace(features.scheme("sift", OPTIONS), purpose="kinds")
     annotation = Annotation(labels=[str(label)])
-    studied = teaching.study(front_only, OPTIONS, data, annotation)
-    return teaching.assemble(store, NAME, data, annotation, None, studied)
+    studied = reference.study(front_only, OPTIONS, data, annotation)
+    return reference.assemble(store, NAME, data, annotation, None, studied)
 
 
 def teach(folder, labels, references):

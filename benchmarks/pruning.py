@@ -15,14 +15,15 @@ from index_store.store import Store
 from insignia import datasets, metrics
 from insignia.errors import Invalid
 from insignia.models import PruneOptions, RecognizeOptions, TrainOptions
-from worker import pruning, training
 from worker.engine import Engine
+from worker.learning import training
 from worker.options import Options
-from worker.vocabulary import Vocabulary
+from worker.pruning import job
+from worker.pruning.vocabulary import Vocabulary
 
 NAME = "pruning"
 OPTIONS = Options()
-RATIOS = {"RFE": 0.0, "RVPS": pruning.RATIO}
+RATIOS = {"RFE": 0.0, "RVPS": job.RATIO}
 
 
 def teach(store: Store, listing: Path) -> None:
@@ -69,7 +70,7 @@ def main() -> None:
             target = PruneOptions(descriptors=int(store.collection(NAME).descriptors / arguments.factor))
         for title, ratio in RATIOS.items():
             with Store(shutil.copytree(whole, Path(scratch, title))) as store:
-                for each in pruning.prune(store, OPTIONS, NAME, target, lambda *_: None, ratio).rounds:
+                for each in job.prune(store, OPTIONS, NAME, target, lambda *_: None, ratio).rounds:
                     print(f"  {title} round: {each}")
                 pruned_top1, pruned_size = measure(title, store, listings)
                 print(f"{title} smaller={size / pruned_size:.1f} loss={top1 - pruned_top1:.3f}")

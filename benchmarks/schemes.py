@@ -26,10 +26,12 @@ from threadpoolctl import threadpool_limits
 from index_store.store import Store
 from insignia import datasets, metrics
 from insignia.models import Encoding, RecognizeOptions, TrainOptions
-from worker import classifier, features, media, teaching, training
+from worker import features, media
 from worker.engine import Engine
 from worker.features.base import Features
+from worker.learning import classifier, training
 from worker.options import Options
+from worker.teaching import reference
 
 OPTIONS = Options()
 TIMED = 15  # queries
@@ -69,7 +71,7 @@ def teach(store, name, references, scheme):
     if store.create_collection(name, scheme)[1]:
         for start in range(0, len(references), 100):
             batch = references[start : start + 100]
-            store.add_references(name, [teaching.describe(store, OPTIONS, name, *item) for item in batch])
+            store.add_references(name, [reference.describe(store, OPTIONS, name, *item) for item in batch])
         store.settle(name)
 
 

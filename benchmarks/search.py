@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from benchmarks import descriptors, peers
-from index_store.codebook import Codebook
-from index_store.search import search
-from index_store.segment import Segment, write_segment
+from index_store.ann.codebook import Codebook
+from index_store.ann.search import search
+from index_store.ann.segment import Segment, write_segment
 from worker.features import codebook_path
 
 RETURNED = 100

@@ -26,13 +26,14 @@ from sklearn.model_selection import StratifiedGroupKFold
 from index_store.store import Store
 from insignia import datasets, metrics
 from insignia.models import Annotation, RecognizeOptions, TrainOptions
-from worker import teaching, training
 from worker.encodings.snn import BLOCKS
 from worker.engine import Engine
+from worker.learning import training
+from worker.media.sounds import decoding, pooling, stretches, weighting
+from worker.media.sounds.medium import Sounds
+from worker.media.sounds.spectrogram import RATE
 from worker.options import Options
-from worker.sounds import decoding, pooling, stretches, weighting
-from worker.sounds.medium import Sounds
-from worker.sounds.spectrogram import RATE
+from worker.teaching import reference
 
 NAME = "sounds"
 OPTIONS = Options()
@@ -102,7 +103,7 @@ def trial(taught, asked, variants):
     found = {"random forest": forest(taught, asked)}
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
         store.create_collection(NAME, "audio")
-        describe = partial(teaching.describe, store, OPTIONS, NAME)
+        describe = partial(reference.describe, store, OPTIONS, NAME)
         store.add_references(NAME, [describe(clip.data, Annotation(labels=[clip.label])) for clip in taught])
         for title, (change, methods) in variants.items():
             with change():

@@ -5,7 +5,7 @@ from importlib import import_module
 
 import cv2
 
-from worker.jobs import KINDS
+from worker.jobs.runner import KINDS
 from worker.options import Options
 from worker.rehearsal import rehearse
 

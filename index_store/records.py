@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.entries import Entries
+from index_store.ann.entries import Entries
 from insignia.errors import Invalid
 from insignia.models import Annotation
 

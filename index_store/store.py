@@ -5,16 +5,16 @@ from typing import Self
 
 from sqlalchemy import select
 
-from index_store import lookups
-from index_store.adding import Adding
-from index_store.catalog import Record
-from index_store.collections import Collections
-from index_store.labels import Labels
-from index_store.merging import Progress
-from index_store.references import References
-from index_store.rewriting import Rewriting
-from index_store.schema import collections, files
-from index_store.snapshot import Snapshot
+from index_store.catalog import lookups
+from index_store.catalog.connections import Record
+from index_store.catalog.schema import collections, files
+from index_store.read.snapshot import Snapshot
+from index_store.write.adding import Adding
+from index_store.write.collections import Collections
+from index_store.write.compaction import Progress
+from index_store.write.labels import Labels
+from index_store.write.references import References
+from index_store.write.rewriting import Rewriting
 from insignia.errors import NotFound
 
 __all__ = ["Snapshot", "Store"]

@@ -21,10 +21,12 @@ from index_store.store import Store
 from insignia import datasets
 from insignia.errors import Invalid
 from insignia.models import Annotation
-from worker import evidence, features, media, teaching, voting
-from worker.evidence import Array, Contest, Weights
+from worker import features, media
 from worker.observation import observe
 from worker.options import Options
+from worker.scoring import evidence, instances
+from worker.scoring.evidence import Array, Contest, Weights
+from worker.teaching import reference
 
 OPTIONS = Options()
 SCHEME = features.scheme("sift", OPTIONS)
@@ -57,7 +59,7 @@ def ask(store: Store, taught: list[Photo], asked: list[Photo]) -> Iterator[Case]
     for data, annotation in taught:
         start = len(store.snapshot(name).regions)
         try:
-            store.add_references(name, [teaching.describe(store, OPTIONS, name, data, annotation)])
+            store.add_references(name, [reference.describe(store, OPTIONS, name, data, annotation)])
         except Invalid:
             continue
         regions[data] = range(start, len(store.snapshot(name).regions))
@@ -66,10 +68,10 @@ def ask(store: Store, taught: list[Photo], asked: list[Photo]) -> Iterator[Case]
     for photo in asked:
         signal = media.of(SCHEME).decode(SCHEME, photo[0], OPTIONS)
         observation = observe(snapshot, snapshot.regions.box, SCHEME, signal, exclude=regions.get(photo[0]))
-        if seen := voting.look(snapshot, observation)[:_SIGHTINGS]:
+        if seen := instances.look(snapshot, observation)[:_SIGHTINGS]:
             truth = set(filter(None, map(snapshot.label_id, shown(photo))))
             right = [not truth.isdisjoint(snapshot.labels_of(one.region)) for one in seen]
-            yield Case(voting.contest(snapshot, signal, seen), np.array(right), bool(truth))
+            yield Case(instances.contest(snapshot, signal, seen), np.array(right), bool(truth))
 
 
 def glimpse(photo: Photo, rng: np.random.Generator) -> Photo:

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from index_store.codebook import Codebook
+from index_store.ann.codebook import Codebook
 from insignia import datasets
 from worker.features import audio, codebook_path
 from worker.features.base import Floats
+from worker.media.sounds import decoding, strangers, views
+from worker.media.sounds.spectrogram import BANDS
 from worker.options import Options
-from worker.sounds import decoding, strangers, views
-from worker.sounds.spectrogram import BANDS
 
 MADE_UP = 400
 CELLS, SUB_BUCKETS = 256, 64

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.decomposition import PCA
 
-from index_store.codebook import CENTRE_AXES, Codebook, Floats
+from index_store.ann.codebook import CENTRE_AXES, Codebook, Floats
 from worker.features import codebook_path, scheme
 from worker.features.sift import negative
 from worker.media import decode

@@ -47,7 +47,7 @@ def _take_requests(store: Store, settings: WorkerSettings, stop: threading.Event
 def _run_jobs(store: Store, settings: WorkerSettings, stop: threading.Event) -> None:
     os.nice(settings.job_niceness)
     os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # jobs give each core an image of its own
-    from worker.jobs import work
+    from worker.jobs.runner import work
 
     _start_heartbeat(lambda: True, settings.alive_file)
     work(store, settings.options, stop)

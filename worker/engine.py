@@ -7,9 +7,11 @@ import numpy as np
 from index_store.store import Store
 from insignia.errors import InsigniaError, NotFound
 from insignia.models import Annotation, Atom, Recognition, RecognizeOptions, Reference, Taught
-from worker import advice, features, media, pipeline, teaching
+from worker import features, media, pipeline
 from worker.options import Options
 from worker.rehearsal import rehearse
+from worker.teaching import reference as teaching
+from worker.teaching import warnings as advice
 
 _KEYPOINTS_SHOWN = 600
 
@@ -68,6 +70,6 @@ class Engine:
         return self.store.replace_reference(collection, id, new)
 
     def atoms(self, collection: str, label: str, limit: int) -> list[Atom]:
-        from worker.atoms import strongest
+        from worker.pruning.atoms import strongest
 
         return strongest(self.store, self.options, collection, label, limit)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.search import Neighbours
+from index_store.ann.search import Neighbours
 from worker.features.base import Features, Floats
 
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from worker import media
 from worker.features.base import Features, Scheme
-from worker.geometry import Patches
 from worker.matching import Index, Matches, match
 from worker.media import Signal
 from worker.stopwatch import Stopwatch
+from worker.verification.consistency import Patches
 
 Excluded = Sequence[int] | NDArray[np.integer] | None
 

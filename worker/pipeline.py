@@ -3,11 +3,13 @@
 from index_store.store import Snapshot
 from insignia.errors import Conflict
 from insignia.models import Recognition, RecognizeOptions
-from worker import classifier, features, fusion, media
+from worker import features, media
 from worker.findings import Finding
+from worker.learning import classifier
 from worker.observation import Observation, observe
 from worker.options import Options
 from worker.results import label_results
+from worker.scoring import fusion
 from worker.stopwatch import Stopwatch
 
 

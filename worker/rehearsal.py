@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
-from index_store.codebook import Codebook
-from index_store.search import search
-from index_store.segment import Segment
-from worker import features, geometry, instances, matching, outlines, rectifying, sightings, sketch
+from index_store.ann.codebook import Codebook
+from index_store.ann.search import search
+from index_store.ann.segment import Segment
+from worker import features, matching
 from worker.options import Options
-from worker.views import describe_region
+from worker.teaching.views import describe_region
+from worker.verification import affine, consistency, inspection, overlap, template, warp
 
 
 def rehearse(options: Options) -> None:
@@ -22,7 +23,7 @@ def rehearse(options: Options) -> None:
     found = search(codebook, [Segment.from_entries(codebook, entries)], asked.descriptors["sift"], 4)
     weight = matching.distinctiveness(found.distance)
     matches = matching.Matches(asked.frames, found.distance, found.region, found.pose, weight)
-    patches = geometry.verify(matches, np.array([box], np.float32))
-    grown = instances.grow(patches, np.zeros(1, np.int32))
-    outlines.overlaps(grown.outlines(), 128, 128)
-    sightings.inspect(rectifying.pyramid(pixels), patches, grown, 0, sketch.read(sketch.draw(pixels, box)), 1)
+    patches = consistency.verify(matches, np.array([box], np.float32))
+    grown = affine.grow(patches, np.zeros(1, np.int32))
+    overlap.overlaps(grown.outlines(), 128, 128)
+    inspection.inspect(warp.pyramid(pixels), patches, grown, 0, template.read(template.draw(pixels, box)), 1)

@@ -42,7 +42,7 @@ def check(
     ] = False,
 ) -> None:
     """Verify checksums and counters, and look for orphans. Exits with 1 unless all is well."""
-    from index_store import checking
+    from index_store.admin import checking
 
     with _opened(data) as store:
         with _progress("Checking") as progress:
@@ -73,7 +73,7 @@ def reindex(
     unreadable = []
     with _opened(data) as store:
         chosen = [store.collection(name) for name in collections] if collections else store.collections()
-        from worker import reindexing
+        from worker.jobs import reindexing
 
         for name in (collection.name for collection in chosen):
             with _progress(name) as progress:
@@ -99,7 +99,7 @@ def register(app: typer.Typer) -> None:
 
 
 def _copy(source: Path, target: Path, done: str) -> None:
-    from index_store.backup import copy_store
+    from index_store.admin.backup import copy_store
 
     with _plain_errors(), _progress("Copying") as progress:
         copy = copy_store(source, target, progress)
@@ -113,7 +113,7 @@ def _copy(source: Path, target: Path, done: str) -> None:
 
 @contextmanager
 def _opened(data: Path) -> Iterator["Store"]:
-    from index_store.catalog import require_catalog
+    from index_store.catalog.connections import require_catalog
     from index_store.store import Store
 
     with _plain_errors():

@@ -8,8 +8,9 @@ import pytest
 
 from index_store.store import Store
 from tests.client.files import small, zipped
-from worker import importing, jobs, teaching
+from worker.jobs import importing, runner
 from worker.options import Options
+from worker.teaching import reference
 
 FILES = {f"{label}/{seed}.png": small(seed) for seed, label in enumerate("AABBC")}
 
@@ -32,7 +33,7 @@ def described(monkeypatch):
     class Log(list):
         fatal = ()
 
-    log, describe = Log(), teaching.describe
+    log, describe = Log(), reference.describe
 
     def noting(*arguments):
         log.append(arguments[-1])
@@ -40,7 +41,7 @@ def described(monkeypatch):
             raise Death
         return describe(*arguments)
 
-    monkeypatch.setattr(teaching, "describe", noting)
+    monkeypatch.setattr(reference, "describe", noting)
     return log
 
 
@@ -50,7 +51,7 @@ def start(store, files):
 
 def finished(store, files, **limits):
     job = start(store, files)
-    jobs.run_next(store, replace(Options(), **limits))
+    runner.run_next(store, replace(Options(), **limits))
     return store.job(job)
 
 
@@ -97,11 +98,11 @@ def test_a_stopped_import_goes_on_unless_it_was_cancelled(store, described, monk
         return add(*arguments)
 
     monkeypatch.setattr(store, "add_references", add_and_stop)
-    jobs.run_next(store, Options(), stop)
+    runner.run_next(store, Options(), stop)
     assert store.collection("c").references == 1
     monkeypatch.setattr(store, "add_references", add)
     described.clear()
-    assert jobs.run_next(store, Options()) != cancelled
+    assert runner.run_next(store, Options()) != cancelled
     if not cancelled:
         result = store.job(job).result
         assert (result["imported"], result["existing"], len(result["skipped"])) == (5, 0, 1)
@@ -112,7 +113,7 @@ def test_a_file_that_kills_workers_is_found_and_skipped(store, described):
     job, described.fatal = start(store, FILES), ["2.png"]
     for _ in range(3):
         with Store(store.root) as doomed, pytest.raises(Death):
-            jobs.run_next(doomed, Options())
-    jobs.run_next(store, Options())
+            runner.run_next(doomed, Options())
+    runner.run_next(store, Options())
     result = store.job(job).result
     assert (result["imported"], [each["path"] for each in result["skipped"]]) == (4, ["B/2.png"])

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from insignia.models import Annotation, RecognizeOptions
 from tests.pictures import encode
-from worker.jobs import run_next
+from worker.jobs.runner import run_next
 
 KINDS = ("rings", "stripes", "crosses", "wedges")
 SIZE = 200, 150

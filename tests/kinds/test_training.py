@@ -6,7 +6,7 @@ from PIL import Image
 from insignia.errors import Conflict
 from tests import pictures
 from tests.kinds.specimens import KINDS, SIZE, Shelf, assert_shown_in_place, specimen
-from worker import training
+from worker.learning import training
 
 
 @pytest.fixture(scope="module")

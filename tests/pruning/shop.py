@@ -4,8 +4,8 @@ import numpy as np
 
 from insignia.models import Annotation, LabelledBox, RecognizeOptions
 from tests import pictures
-from worker import jobs
 from worker.engine import Engine
+from worker.jobs import runner
 from worker.options import Options
 
 NAME = "shop"
@@ -37,7 +37,7 @@ class Shop:
 
     def prune(self, **parameters):
         job = self.store.create_job("prune", NAME, parameters)
-        assert jobs.run_next(self.store, Options())
+        assert runner.run_next(self.store, Options())
         return self.store.job(job.id)
 
     def best(self, mark, method="auto"):

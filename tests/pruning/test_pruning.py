@@ -4,12 +4,12 @@ import pytest
 from insignia.errors import Conflict
 from insignia.models import PruneOptions
 from tests.pruning.shop import LONE, MARKS, NAME, photo
-from worker import pose, pruning
-from worker.jobs import Interrupted
-from worker.learning import filtering
+from worker.jobs.runner import Interrupted
 from worker.learning.examples import Example
 from worker.options import Options
-from worker.vocabulary import Vocabulary
+from worker.pruning import filtering, job
+from worker.pruning.vocabulary import Vocabulary
+from worker.verification import pose
 
 
 def test_the_index_shrinks_to_the_target_and_every_label_is_still_found(whole, pruned):
@@ -65,7 +65,7 @@ def test_pruning_again_by_atoms_keeps_what_changed_meanwhile(pruned):
             taught.append(pruned.teach("larch", photo(5, 50)))
             pruned.store.delete_label(NAME, birch)
 
-    result = pruning.prune(pruned.store, Options(), NAME, PruneOptions(atoms=120), meddle)
+    result = job.prune(pruned.store, Options(), NAME, PruneOptions(atoms=120), meddle)
     assert result.rounds[-1].atoms == 120
     assert pruned.store.reference(NAME, taught[0].id).descriptors == taught[0].descriptors
     assert [pruned.best(1), pruned.best(5)] == ["ash", "larch"]
@@ -79,7 +79,7 @@ def test_a_cancelled_job_changes_nothing(whole):
 
     version = whole.snapshot.version
     with pytest.raises(Interrupted):
-        pruning.prune(whole.store, Options(), NAME, PruneOptions(atoms=100), cancel)
+        job.prune(whole.store, Options(), NAME, PruneOptions(atoms=100), cancel)
     assert whole.snapshot.version == version
 
 
@@ -106,10 +106,10 @@ def test_labels_share_the_budget_however_unequal_their_worth(whole):
     [(1000, 0.3, []), (999, 0.3, [999]), (125, 0.45, [500, 250, 125]), (125, 0, [125])],
 )
 def test_rounds_take_equal_steps(target, ratio, budgets):
-    assert pruning.schedule(1000, target, ratio) == budgets
+    assert job.schedule(1000, target, ratio) == budgets
 
 
 def test_files_are_held_out_evenly_and_only_when_there_are_enough():
     examples = [Example(group, (1 + group % 10,), (), None) for group in range(120)]
-    assert sorted(group % 10 for group in pruning.witnesses(examples)) == sorted(2 * list(range(10)))
-    assert not pruning.witnesses(examples[:100])
+    assert sorted(group % 10 for group in job.witnesses(examples)) == sorted(2 * list(range(10)))
+    assert not job.witnesses(examples[:100])

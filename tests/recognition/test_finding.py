@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from index_store.store import Store
 from insignia.models import Annotation, LabelledBox, RecognizeOptions, TrainOptions
 from tests.pictures import clutter, encode, logo, paste
-from worker import training
 from worker.engine import Engine
+from worker.learning import training
 from worker.options import Options
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from worker import geometry, instances
-from worker import pose as poses
-from worker.geometry import COS, LOG_SCALE, QX, QY, RX, RY, SIN, WEIGHT, A
 from worker.matching import Matches, distinctiveness
-from worker.pose import Pose
+from worker.verification import affine, consistency
+from worker.verification import pose as poses
+from worker.verification.consistency import COS, LOG_SCALE, QX, QY, RX, RY, SIN, WEIGHT, A
+from worker.verification.pose import Pose
 
 BOXES = np.array([[0, 0, 200, 100]] * 3, np.float32)
 LABELS = np.arange(3, dtype=np.int32)
@@ -54,7 +54,7 @@ def test_a_match_counts_by_its_lead_over_the_last_neighbour():
 
 
 def test_each_patch_scores_the_matches_that_its_seed_explains():
-    patches = geometry.verify(planted([turned(300, 0.4, 200, 100)]), BOXES)
+    patches = consistency.verify(planted([turned(300, 0.4, 200, 100)]), BOXES)
     pairs = patches.correspondences
     assert patches.score.max() > 5
     for seed, group, score in zip(patches.seed, patches.group, patches.score, strict=True):
@@ -64,10 +64,10 @@ def test_each_patch_scores_the_matches_that_its_seed_explains():
         expected = own[A : A + 4].reshape(2, 2) @ step
         error = table[[QX, QY]] - own[[QX, QY], None] - expected
         agree = (
-            ((error**2).sum(0) < geometry.DRIFT**2 * (expected**2).sum(0) + 4)
-            & (np.hypot(*step) < geometry.REACH)
-            & (abs(table[LOG_SCALE] - own[LOG_SCALE]) < geometry.MAX_LOG_SCALE)
-            & (own[[COS, SIN]] @ table[[COS, SIN]] > geometry.MIN_COS)
+            ((error**2).sum(0) < consistency.DRIFT**2 * (expected**2).sum(0) + 4)
+            & (np.hypot(*step) < consistency.REACH)
+            & (abs(table[LOG_SCALE] - own[LOG_SCALE]) < consistency.MAX_LOG_SCALE)
+            & (own[[COS, SIN]] @ table[[COS, SIN]] > consistency.MIN_COS)
         )
         counted, total = set(), 0
         for row in rows[agree]:
@@ -84,7 +84,7 @@ def test_planted_transforms_are_recovered(view):
     transforms = [turned(300, 0.4, 200, 100), turned(150, -2.5, 800, 600)]
     for transform in transforms:
         transform[:, :2] = transform[:, :2] @ poses.VIEWS[view]
-    found = instances.grow(geometry.verify(planted(transforms, view=view), BOXES), LABELS)
+    found = affine.grow(consistency.verify(planted(transforms, view=view), BOXES), LABELS)
     best = np.argsort(-found.support)
     assert (found.region[best[:2]] == 1).all()
     assert found.support[best[1]] > 5 * found.support[best[2]]
@@ -94,4 +94,4 @@ def test_planted_transforms_are_recovered(view):
 
 
 def test_no_matches_give_no_instances():
-    assert len(instances.grow(geometry.verify(planted([], outliers=0), BOXES), LABELS)) == 0
+    assert len(affine.grow(consistency.verify(planted([], outliers=0), BOXES), LABELS)) == 0

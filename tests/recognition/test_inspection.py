@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage
 
 from tests.pictures import clutter, logo
-from worker import alignment, likeness, outlines, rectifying
+from worker.verification import alignment, overlap, photometric, warp
 
 EXTENT = np.float32([1, 0.75])
 HOMOGRAPHY = np.array([[50, -12, 330], [9, 55, 250], [0.2, -0.1, 1.0]])
@@ -18,13 +18,13 @@ def rgba(image):
 
 
 def levelled(pixels):
-    return rectifying.levelled(rectifying.grey(pixels))
+    return warp.levelled(warp.grey(pixels))
 
 
 @pytest.mark.parametrize("x", [330, 635])
 def test_rectifying_samples_through_the_homography(x):
     pixels, homography = np.asarray(clutter(1)), np.array([[50, -12, x], [9, 55, 250], [0.01, -0.02, 1.0]])
-    seen = rectifying.rectify(rectifying.pyramid(pixels), homography, EXTENT, 30, 40, 2)
+    seen = warp.rectify(warp.pyramid(pixels), homography, EXTENT, 30, 40, 2)
     v, u = np.mgrid[-2:32, -2:42] + 0.5
     places = cv2.perspectiveTransform(np.dstack([u - 20, v - 15]) / 40, homography) - 0.5
     plain = [
@@ -46,11 +46,11 @@ def test_levelling_removes_the_local_mean_and_contrast():
 
 
 def test_alignment_finds_the_perspective_that_the_matches_missed():
-    query = rectifying.pyramid(np.asarray(logo(4, (640, 480)).resize((160, 120)).resize((640, 480))))
+    query = warp.pyramid(np.asarray(logo(4, (640, 480)).resize((160, 120)).resize((640, 480))))
     truth = np.array([[300, -20, 320], [30, 290, 240], [0.15, -0.1, 1.0]])
-    sketch = levelled(rectifying.rectify(query, truth, EXTENT, 30, 40, 0))
+    sketch = levelled(warp.rectify(query, truth, EXTENT, 30, 40, 0))
     found, centre = truth.copy(), np.float32([[0, 0, 320, 240]])
-    found[2, :2], found[:2, :2] = 0, np.reshape(rectifying.local_map(truth), (2, 2))
+    found[2, :2], found[:2, :2] = 0, np.reshape(warp.local_map(truth), (2, 2))
 
     def error(homography):
         return abs(
@@ -82,7 +82,7 @@ def test_shapes_are_correlated_where_the_query_reaches():
         (bare(first) ** 2).sum(),
         visible,
     )
-    assert likeness.shapes(own, other, seen) == pytest.approx(expected, rel=1e-3)
+    assert photometric.shapes(own, other, seen) == pytest.approx(expected, rel=1e-3)
 
 
 def test_colours_are_compared_cell_by_cell():
@@ -106,8 +106,8 @@ def test_colours_are_compared_cell_by_cell():
         np.hypot(*shift),
         np.hypot(*(first - second)) @ weight,
     )
-    assert likeness.colours(sketch, seen, detail) == pytest.approx(expected, abs=1e-3)
-    assert likeness.colours(sketch, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0, 0)
+    assert photometric.colours(sketch, seen, detail) == pytest.approx(expected, abs=1e-3)
+    assert photometric.colours(sketch, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0, 0)
 
 
 def test_overlaps_are_those_of_the_polygons():
@@ -116,6 +116,6 @@ def test_overlaps_are_those_of_the_polygons():
     quads = np.array([cv2.boxPoints(box) for box in turned], np.float32)
     shared = np.array([[cv2.intersectConvexConvex(a, b)[0] for b in quads] for a in quads])
     area = np.array([cv2.contourArea(quad) for quad in quads])
-    union, covered = outlines.overlaps(quads, 500, 500)
+    union, covered = overlap.overlaps(quads, 500, 500)
     assert union == pytest.approx(shared / (area + area[:, None] - shared), abs=0.1)
     assert covered == pytest.approx(shared / np.minimum.outer(area, area), abs=0.12)

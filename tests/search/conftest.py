@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from index_store.codebook import Codebook
+from index_store.ann.codebook import Codebook
 from worker.features import codebook_path
 
 

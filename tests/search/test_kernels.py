@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from index_store.codebook import BITS
-from index_store.hashing import refine
-from index_store.kernels import tabulate
-from index_store.products import Matrix, Operand, load, multiply
-from index_store.selection import place_of_least, smallest
-from index_store.simd import FAR
+from index_store.ann.codebook import BITS
+from index_store.ann.hashing import refine
+from index_store.ann.matmul import Matrix, Operand, load, multiply
+from index_store.ann.scan import tabulate
+from index_store.ann.simd import FAR
+from index_store.ann.top_k import place_of_least, smallest
 from tests.search import plain
 
 SPREADS = {

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from index_store.codebook import Codebook
-from index_store.search import search
-from index_store.segment import Segment
+from index_store.ann.codebook import Codebook
+from index_store.ann.search import search
+from index_store.ann.segment import Segment
 from tests.search import plain
 
 EVERYTHING = 1000  # a quality

@@ -5,9 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from index_store import merge
-from index_store.entries import Entries
-from index_store.segment import Segment, SegmentError, write_segment
+from index_store.ann import merge
+from index_store.ann.entries import Entries
+from index_store.ann.segment import Segment, SegmentError, write_segment
 
 
 def made_up(rng, count, buckets=512):

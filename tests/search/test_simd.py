@@ -8,9 +8,9 @@ import numba
 import numpy as np
 import pytest
 
-from index_store import simd
-from index_store.segment import BLOCK
-from index_store.simd import FAR, TILE
+from index_store.ann import simd
+from index_store.ann.segment import BLOCK
+from index_store.ann.simd import FAR, TILE
 
 GENERIC = os.environ.get("NUMBA_CPU_NAME") == "generic"
 

@@ -4,8 +4,8 @@ import pytest
 
 from index_store.store import Store
 from insignia.models import Annotation, RecognizeOptions
-from worker import jobs
 from worker.engine import Engine
+from worker.jobs import runner
 from worker.options import Options
 
 NAME = "field"
@@ -27,7 +27,7 @@ class Field:
 
     def run(self, kind, **parameters):
         job = self.store.create_job(kind, NAME, parameters)
-        assert jobs.run_next(self.store, Options())
+        assert runner.run_next(self.store, Options())
         job = self.store.job(job.id)
         assert job.status == "succeeded", job.error
         return job.result

@@ -6,7 +6,7 @@ import pytest
 from insignia.errors import Invalid, TooLarge, UnsupportedMedia
 from tests import pictures
 from tests.sounds.made_up import RATE, encode, sound, take
-from worker.sounds import decoding, spectrogram
+from worker.media.sounds import decoding, spectrogram
 
 SONG = sound(50, (None, 1), ("warbler", 2))
 

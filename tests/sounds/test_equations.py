@@ -9,7 +9,7 @@ from scipy import sparse
 from worker.encodings.snn import Snn
 from worker.learning.normalisation import Normalisation
 from worker.matching import Matches
-from worker.sounds import pooling, stretches, weighting
+from worker.media.sounds import pooling, stretches, weighting
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import pytest
 
-from index_store import failpoints, tail
+from index_store import failpoints
+from index_store.catalog import tail
 from index_store.store import Store
 from tests.store import samples
 

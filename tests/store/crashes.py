@@ -9,7 +9,8 @@ import sys
 import traceback
 from pathlib import Path
 
-from index_store import failpoints, tail
+from index_store import failpoints
+from index_store.catalog import tail
 from index_store.records import NewModel
 from index_store.store import Store
 from tests.store import samples

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from index_store.backup import copy_store
-from index_store.codebook import Codebook
-from index_store.schema import REVISION
+from index_store.admin.backup import copy_store
+from index_store.ann.codebook import Codebook
+from index_store.catalog.schema import REVISION
 from index_store.store import Store
 from insignia.models import Annotation, LabelledBox
 from tests import pictures
 from worker.engine import Engine
 from worker.features import scheme
-from worker.jobs import run_next
+from worker.jobs.runner import run_next
 from worker.options import Options
 
 FORMATS = Path(__file__).parent / "formats"

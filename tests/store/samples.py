@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from index_store.checking import check
-from index_store.entries import Entries
+from index_store.admin.checking import check
+from index_store.ann.entries import Entries
 from index_store.records import NewReference, NewRegion
 from insignia.models import Annotation, LabelledBox
 from worker.features import codebook_path

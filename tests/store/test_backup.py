@@ -4,7 +4,7 @@ import errno
 
 import pytest
 
-from index_store.backup import copy_store
+from index_store.admin.backup import copy_store
 from index_store.store import Store
 from insignia.errors import Conflict, DiskFull, NotFound
 from tests.store import samples

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from index_store import failpoints, tail
+from index_store import failpoints
+from index_store.catalog import tail
 from index_store.store import Store
 from insignia.errors import DiskFull
 from tests.store import samples

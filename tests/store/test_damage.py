@@ -6,10 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from index_store import opened, scrubbing, segment
-from index_store.checking import check, remove_orphans
+from index_store.admin.checking import check, remove_orphans
+from index_store.ann import segment
 from index_store.errors import Damaged, NewerStore
+from index_store.read import open_files
 from index_store.store import Store
+from index_store.write import scrubbing
 from tests.store import samples
 from tests.store.crashes import populate
 from tests.store.samples import assert_clean, content, flip
@@ -62,7 +64,7 @@ def test_a_damaged_segment_is_named_until_it_is_put_back(full, other, harm):
 
 
 def test_the_scrub_finds_decay_in_a_segment_too_large_to_read_on_opening(full, other, monkeypatch):
-    monkeypatch.setattr(opened, "ALWAYS_READ", 0)
+    monkeypatch.setattr(open_files, "ALWAYS_READ", 0)
     path = first(full, "segments")
     status = path.stat()
     flip(path)

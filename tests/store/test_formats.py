@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from index_store.schema import REVISION
+from index_store.catalog.schema import REVISION
 from index_store.store import Store
 from insignia.models import Annotation, RecognizeOptions
 from tests.store.make_format import FORMATS

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from index_store import jobs
 from index_store.store import Store
+from index_store.write import jobs
 from insignia.errors import Conflict
 from tests.store import samples
-from worker.jobs import KINDS, run_next
+from worker.jobs.runner import KINDS, run_next
 from worker.options import Options
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import Pool, event
 
-from index_store import readers
+from index_store.read import reader
 from index_store.store import Store
 from tests.store import samples
 from tests.store.samples import reference
@@ -84,7 +84,7 @@ def _costs(root, count):
 @pytest.fixture(scope="module")
 def costs(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(readers, "REFRESH_SECONDS", 3600)
+        patch.setattr(reader, "REFRESH_SECONDS", 3600)
         return [_costs(tmp_path_factory.mktemp("scale"), count) for count in (FEW, MANY)]
 
 

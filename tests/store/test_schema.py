@@ -3,7 +3,7 @@
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from index_store import schema
+from index_store.catalog import schema
 
 
 def test_the_migrations_end_at_the_schema(store):

@@ -6,12 +6,13 @@ import random
 import psutil
 import pytest
 
-from index_store import merging, readers
-from index_store.merging import next_merge
+from index_store.read import reader
+from index_store.write import compaction
+from index_store.write.compaction import next_merge
 from tests.live import wait_for
 from tests.store import samples
 from tests.store.samples import assert_tidy, content, indexed, reference
-from worker import upkeep
+from worker.jobs import upkeep
 
 
 def segment_bytes(store):
@@ -32,7 +33,7 @@ def test_tiers_keep_segments_few_and_rewrites_logarithmic():
             sizes.sort()
             written += sum(run)
         assert len(sizes) <= 2 + math.log2(sum(sizes) / 60_000)
-        assert sizes[-1] <= merging.LARGEST
+        assert sizes[-1] <= compaction.LARGEST
     assert written / sum(sizes) <= math.log2(2000)
 
 
@@ -98,7 +99,7 @@ def test_deleted_descriptors_give_their_space_back(store):
 
 
 def test_an_idle_reader_lets_go_of_merged_segments_once_no_request_has_them(store, other, monkeypatch):
-    monkeypatch.setattr(readers, "REFRESH_SECONDS", 0.01)
+    monkeypatch.setattr(reader, "REFRESH_SECONDS", 0.01)
     for seed in range(2):
         samples.teach(store, seed, size=100)
     snapshot = other.snapshot("things")

@@ -15,9 +15,9 @@ from worker.encodings.base import Arrays, Backward, Code, Vector, normalise
 from worker.encodings.pooling import PYRAMID, max_pool, square, sum_pool
 from worker.features.base import Floats, Scheme
 from worker.matching import Index, neighbourhood_size
+from worker.media.sounds.pooling import windowed
 from worker.observation import Observation
-from worker.pose import position
-from worker.sounds.pooling import windowed
+from worker.verification.pose import position
 
 _ACROSS, _DOWN = 0.4, 0.2  # how far a part strays between two pictures of a kind, as shares of their sides
 _MIDDLE = 0.25  # of the query's sides

@@ -12,9 +12,9 @@ from scipy import fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from worker.features.base import Features, Floats
+from worker.media.sounds.cleaning import Cleaned, clean, smooth
+from worker.media.sounds.spectrogram import BANDS, COLUMNS_PER_SECOND
 from worker.options import Options
-from worker.sounds.cleaning import Cleaned, clean, smooth
-from worker.sounds.spectrogram import BANDS, COLUMNS_PER_SECOND
 
 CHANNEL = "audio"
 STEP = 6  # columns between descriptors: 70 ms

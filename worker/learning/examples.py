@@ -15,7 +15,7 @@ from worker.features.base import Scheme
 from worker.learning import strangers
 from worker.media import Signal
 from worker.options import Options
-from worker.views import Rectangle
+from worker.teaching.views import Rectangle
 
 FEWEST = 3  # files of a label: with fewer, too little is left when one is held out
 

@@ -1,0 +1,1 @@
+"""What an operator runs on a whole store: backup, restore and check."""

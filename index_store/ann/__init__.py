@@ -1,0 +1,1 @@
+"""Approximate nearest neighbours: the codebook, segments of codes, and the kernels that search them."""

@@ -1,0 +1,271 @@
+"""The compiled search: probe the buckets nearest a query, scan their codes, keep the nearest alive.
+
+Each step finishes before the next begins. Probing makes a flat list of blocks, so the scan has no
+branch to mispredict and can prefetch far ahead; the owners of codes are read only for the winners.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from index_store.ann.codebook import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
+from index_store.ann.hashing import Hash
+from index_store.ann.matmul import Bytes, Operand, load, multiply
+from index_store.ann.segment import BLOCK
+from index_store.ann.simd import add_looked_up, estimate_block, prefetch, read_u32, subset_sums
+from index_store.ann.top_k import address, kernel, smallest
+
+Index = int | np.int64  # a literal 0 would have numba compile a kernel once more
+Addresses = NDArray[np.int64]  # (segments, 4): where each one's sections start
+DIRECTORY, BLOCKS, SUBS, OWNERS = range(4)
+
+# A block to scan: where it, its rows' sub-buckets (or 0) and their owners lie; which lanes belong
+# to the probed bucket; and the part of the distance that they share.
+VISIT = np.dtype([("block", "i8"), ("subs", "i8"), ("owners", "i8"), ("lanes", "u4"), ("base", "f4")])
+
+_BLOCK_BYTES = BLOCK.itemsize
+_AHEAD = 12  # blocks between a prefetch and its use
+
+
+class Effort(NamedTuple):
+    """How far to probe one class of segments: nearest first, until `rows` codes are listed."""
+
+    rows: int
+    cells: int
+    buckets: int
+
+
+class Scratch(NamedTuple):
+    visits: NDArray[np.void]
+    values: Floats
+    order: NDArray[np.uint32]
+    spare: NDArray[np.uint32]
+
+
+class Query(NamedTuple):
+    """Room for what is worked out once for each query."""
+
+    operand: Operand
+    to_cells: Floats  # |q - cell|^2 - |q|^2
+    to_subs: Floats  # -2 <q, sub>
+    decoded: Floats
+    nearest: NDArray[np.uint32]  # cells
+    weights: NDArray[np.int8]
+    tables: Bytes
+
+
+@kernel
+def tabulate(query: Floats, weights: NDArray[np.int8], tables: Bytes) -> tuple[Index, np.float32]:
+    """Round a query to step * `weights`, and fill the scan's tables. Returns sum(|weights|) and the step.
+
+    A code's `agreement` is the sum of |weight| over the bits that have their weight's sign. The step
+    is as fine as lets the agreement of the even bytes, and that of the odd ones, fit in a byte.
+    """
+    first = second = energy = np.float32(1e-20)
+    for i in range(BITS):
+        first += abs(query[i]) if i & 8 == 0 else np.float32(0)
+        second += abs(query[i]) if i & 8 else np.float32(0)
+        energy += query[i] * query[i]
+    gain, limit = np.float32(250) / max(first, second), np.float32(127)
+    while True:
+        total = odd = negative = odd_negative = np.int32(0)
+        product = np.float32(1e-20)
+        for i in range(BITS):
+            weight = np.int32(np.rint(min(max(query[i] * gain, -limit), limit)))
+            weights[i] = weight
+            product += np.float32(weight) * query[i]
+            size, below = np.int32(abs(weight)), np.int32(-weight if weight < 0 else 0)
+            total, negative = np.int32(total + size), np.int32(negative + below)
+            odd = np.int32(odd + (size if i & 8 else 0))
+            odd_negative = np.int32(odd_negative + (below if i & 8 else 0))
+        if max(odd, total - odd) <= 255:
+            break
+        gain *= np.float32(0.95)
+    for byte in range(CODE_BYTES):
+        for high in range(2):
+            subset_sums(
+                address(tables) + LANES * (high * CODE_BYTES + byte), address(weights) + 8 * byte + 4 * high
+            )
+    for key in range(LANES):
+        tables[0, 0, key] += negative - odd_negative
+        tables[0, 1, key] += odd_negative
+    return np.int64(total), energy / product  # the step that leaves products with like vectors unbiased
+
+
+@kernel
+def _list_rows(
+    segments: Addresses, s: int, place: Index, base: np.float32, visits: NDArray[np.void], count: Index
+) -> tuple[Index, int]:
+    """Add the blocks at one place of a segment's directory. Returns the visits so far, and its rows."""
+    start = read_u32(segments[s, DIRECTORY] + 4 * place)
+    stop = read_u32(segments[s, DIRECTORY] + 4 * place + 4)
+    row = start
+    while row < stop and count < len(visits):
+        first = row & -LANES
+        visit = visits[count]
+        visit["block"] = segments[s, BLOCKS] + (first >> 4) * _BLOCK_BYTES
+        visit["subs"] = segments[s, SUBS] + first if segments[s, SUBS] else 0
+        visit["owners"] = segments[s, OWNERS] + 8 * first
+        visit["lanes"] = (1 << min(stop - first, LANES)) - (1 << (row - first))
+        visit["base"] = base
+        count += 1
+        row = first + LANES
+    return count, stop - start
+
+
+@kernel
+def _probe_cells(
+    segments: Addresses, effort: Effort, cells: NDArray[np.uint32], to_cells: Floats, visits: NDArray[np.void]
+) -> Index:
+    """List whole cells of the small segments."""
+    count: Index = np.int64(0)
+    rows = 0
+    for cell in cells:
+        for s in range(len(segments)):
+            count, listed = _list_rows(segments, s, np.int64(cell), to_cells[cell], visits, count)
+            rows += listed
+        if rows >= effort.rows:
+            break
+    return count
+
+
+@kernel
+def _probe_sub_buckets(
+    segments: Addresses,
+    effort: Effort,
+    cells: NDArray[np.uint32],
+    to_cells: Floats,
+    to_subs: Floats,
+    cross_terms: Floats,
+    scratch: Scratch,
+    count: Index,
+) -> Index:
+    """List the nearest sub-buckets, among those of the nearest cells, of the large segments."""
+    visits, values, order, spare = scratch
+    width = len(to_subs)
+    for rank in range(len(cells)):
+        distances, cross, shared = values[rank * width :], cross_terms[cells[rank]], to_cells[cells[rank]]
+        for sub in range(width):
+            distances[sub] = shared + to_subs[sub] + cross[sub]
+    found = min(smallest(values, len(cells) * width, effort.buckets, order, spare), effort.buckets)
+    for i in range(found):
+        cell, sub = cells[order[i] // np.uint32(width)], order[i] % np.uint32(width)
+        spare[i], values[i] = cell * width + sub, to_cells[cell] + to_subs[sub]
+        for s in range(len(segments)):
+            prefetch(segments[s, DIRECTORY] + 4 * np.int64(spare[i]))
+    rows = 0
+    for i in range(found):
+        for s in range(len(segments)):
+            count, listed = _list_rows(segments, s, np.int64(spare[i]), values[i], visits, count)
+            rows += listed
+        if rows >= effort.rows:
+            break
+    return count
+
+
+@kernel
+def _scan(
+    visits: NDArray[np.void],
+    tables: Bytes,
+    even: Index,
+    to_subs: Floats,
+    offset_step: np.float32,
+    slope: np.float32,
+    values: Floats,
+) -> None:
+    for i in range(-_AHEAD, len(visits)):
+        if i + _AHEAD < len(visits):
+            for line in range(0, _BLOCK_BYTES, 64):
+                prefetch(visits[i + _AHEAD]["block"] + line)
+        if i >= 0:
+            visit, out = visits[i], address(values) + 4 * LANES * i
+            estimate_block(
+                out, visit["block"], visit["lanes"], address(tables), even, visit["base"], offset_step, slope
+            )
+            if visit["subs"]:
+                add_looked_up(out, address(to_subs), visit["subs"])
+
+
+@kernel
+def _is_among(ascending: NDArray[np.int64], value: int) -> bool:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low < len(ascending) and ascending[low] == value
+
+
+@kernel
+def _keep_nearest(
+    scratch: Scratch,
+    count: Index,
+    shared: np.float32,
+    dead: NDArray[np.bool_],
+    exclude: NDArray[np.int64],
+    distance: Floats,
+    region: NDArray[np.int32],
+    pose: NDArray[np.uint32],
+) -> None:
+    """Fill one query's answer from the scanned codes, looking further while too many are dead."""
+    visits, values, order, spare = scratch
+    wanted = len(distance)
+    while True:
+        found = smallest(values, int(count) * LANES, wanted, order, spare)
+        for i in range(found):
+            prefetch(visits[order[i] >> 4]["owners"] + 8 * (order[i] & 15))
+        kept = 0
+        for i in range(found):
+            owner = visits[order[i] >> 4]["owners"] + 8 * (order[i] & 15)
+            candidate = read_u32(owner)
+            if (candidate < len(dead) and dead[candidate]) or _is_among(exclude, candidate):
+                continue
+            distance[kept] = max(values[order[i]] + shared, np.float32(0))
+            region[kept], pose[kept] = candidate, read_u32(owner + 4)
+            kept += 1
+            if kept == len(distance):
+                return
+        if found < wanted:
+            return
+        wanted = 2 * found
+
+
+@kernel
+def nearest_neighbours(
+    points: Floats,
+    hash_: Hash,
+    steps: Floats,
+    small: Addresses,
+    small_effort: Effort,
+    large: Addresses,
+    large_effort: Effort,
+    dead: NDArray[np.bool_],
+    exclude: NDArray[np.int64],
+    query: Query,
+    scratch: Scratch,
+    distance: Floats,
+    region: NDArray[np.int32],
+    pose: NDArray[np.uint32],
+) -> None:
+    """Search for each of `points`, the projected queries."""
+    operand, to_cells, to_subs, decoded, nearest, weights, tables = query
+    for q in range(len(points)):
+        point = points[q]
+        step = load(point[:CENTRE_AXES], operand)
+        multiply(operand, step, hash_.to_cells, to_cells)
+        multiply(operand, step, hash_.along_subs, to_subs)
+        multiply(operand, load(point, operand), hash_.to_signs, decoded)
+        smallest(to_cells, len(to_cells), max(small_effort.cells, large_effort.cells), nearest, scratch.spare)
+        count = _probe_cells(small, small_effort, nearest[: small_effort.cells], to_cells, scratch.visits)
+        if len(large):
+            ranked = nearest[: large_effort.cells]
+            count = _probe_sub_buckets(
+                large, large_effort, ranked, to_cells, to_subs, hash_.cross_terms, scratch, count
+            )
+        even, step = tabulate(decoded, weights, tables)
+        slope = np.float32(2) * steps[2] * step
+        _scan(scratch.visits[:count], tables, even, to_subs, steps[1], slope, scratch.values)
+        shared = steps[0]
+        for axis in range(BITS):
+            shared += point[axis] * point[axis]
+        _keep_nearest(scratch, count, shared, dead, exclude, distance[q], region[q], pose[q])

@@ -1,0 +1,234 @@
+"""Operations on 16 lanes, written as LLVM vector code for the numba kernels.
+
+Two of them name an AVX2 instruction where the CPU has it. The rest, and those two elsewhere, are
+portable: LLVM picks AVX-512, SSE or NEON. Memory is reached by plain addresses, so one compiled
+kernel serves any number of segments, mapped or not.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core.cgutils import alloca_once_value, for_range, get_or_insert_function
+
+from index_store.ann.codebook import CODE_BYTES, LANES
+
+FAR = 1e30  # stands for "no value"; finite, so that kernels may use fast arithmetic
+TILE = 4 * LANES  # columns of a matrix whose sums stay in registers
+
+_I8, _I16, _I32, _I64, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
+_FLAGS, _BYTES, _SHORTS, _FLOATS = (ir.VectorType(t, LANES) for t in (ir.IntType(1), _I8, _I16, _F32))
+_PAIRS = ir.VectorType(_I8, 2 * LANES)
+_HALVES = range(LANES), range(LANES, 2 * LANES)
+_FAST = ("contract",)
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+
+
+def _pointer(builder: Any, address: Any, kind: Any, offset: int = 0) -> Any:
+    return builder.inttoptr(builder.add(address, _I64(offset)), kind.as_pointer())
+
+
+def _load(builder: Any, address: Any, kind: Any, offset: int = 0) -> Any:
+    return builder.load(_pointer(builder, address, kind, offset), align=1, typ=kind)
+
+
+def _store(builder: Any, value: Any, address: Any, offset: int = 0) -> None:
+    builder.store(value, _pointer(builder, address, value.type, offset), align=1)
+
+
+def _pick(builder: Any, vector: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(list(lanes)))
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, 1)(ir.Undefined), value, _I32(0))
+    return _pick(builder, single, [0] * LANES)
+
+
+def _multiply_add(builder: Any, left: Any, right: Any, total: Any) -> Any:
+    return builder.fadd(builder.fmul(left, right, flags=_FAST), total, flags=_FAST)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _has_avx2(context: Any) -> bool:
+    _triple, _cpu, features = context.codegen().magic_tuple()
+    return "+avx2" in features.split(",")
+
+
+def _look_up(context: Any, builder: Any, tables: Any, keys: Any) -> Any:
+    """Each half of 32 four-bit keys, looked up in its own half of 32 bytes."""
+    if _has_avx2(context):
+        return _call(builder, "llvm.x86.avx2.pshuf.b", _PAIRS, tables, keys)
+    halves = []
+    for half in _HALVES:  # in this form LLVM finds SSSE3's pshufb and NEON's tbl
+        table, own, found = _pick(builder, tables, half), _pick(builder, keys, half), _BYTES(ir.Undefined)
+        for lane in map(_I32, range(LANES)):
+            value = builder.extract_element(table, builder.extract_element(own, lane))
+            found = builder.insert_element(found, value, lane)
+        halves.append(found)
+    return builder.shuffle_vector(*halves, ir.VectorType(_I32, 2 * LANES)(list(range(2 * LANES))))
+
+
+def _pair_products(context: Any, builder: Any, unsigned: Any, signed: Any) -> Any:
+    """The products of 32 pairs of bytes, added two by two. No sum may pass 16 bits."""
+    if _has_avx2(context):
+        return _call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS, unsigned, signed)
+    left, right = builder.bitcast(unsigned, _SHORTS), builder.bitcast(signed, _SHORTS)
+    eight = _SHORTS([8] * LANES)
+    low = builder.lshr(builder.shl(left, eight), eight), builder.ashr(builder.shl(right, eight), eight)
+    return builder.add(builder.mul(*low), builder.mul(builder.lshr(left, eight), builder.ashr(right, eight)))
+
+
+def _lower(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+@intrinsic
+def read_u32(_: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.zext(_load(builder, arguments[0], _I32), _I64)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        read, keep, data = _I32(0), _I32(3), _I32(1)
+        _call(
+            builder, "llvm.prefetch.p0", ir.VoidType(), _pointer(builder, arguments[0], _I8), read, keep, data
+        )
+
+    return types.void(types.int64), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def lanes_at_most(_: Any, values: Any, limit: Any) -> Any:
+    """A bit for each of the 16 floats at `values` that is no more than `limit`."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        flags = builder.fcmp_ordered(
+            "<=", _load(builder, arguments[0], _FLOATS), _splat(builder, arguments[1])
+        )
+        return builder.zext(builder.bitcast(flags, _I16), _I64)
+
+    return types.int64(types.int64, types.float32), generate
+
+
+@intrinsic
+def add_looked_up(_: Any, values: Any, table: Any, keys: Any) -> Any:
+    """values[i] += table[keys[i]], for 16 floats and 16 bytes."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        values, table, keys = arguments
+        found = _FLOATS(ir.Undefined)
+        for lane in range(LANES):
+            key = builder.zext(_load(builder, keys, _I8, lane), _I64)
+            value = _load(builder, builder.add(table, builder.shl(key, _I64(2))), _F32)
+            found = builder.insert_element(found, value, _I32(lane))
+        _store(builder, builder.fadd(_load(builder, values, _FLOATS), found), values)
+
+    return types.void(types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def subset_sums(_: Any, out: Any, terms: Any) -> Any:
+    """out[key] = the sum of those of four bytes whose bit is set in `key`, modulo 256."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        total = _BYTES([0] * LANES)
+        for bit in range(4):
+            term = _splat(builder, _load(builder, arguments[1], _I8, bit))
+            total = builder.add(
+                total, builder.and_(term, _BYTES([-(key >> bit & 1) for key in range(LANES)]))
+            )
+        _store(builder, total, arguments[0])
+
+    return types.void(types.int64, types.int64), generate
+
+
+@intrinsic
+def estimate_block(
+    _: Any, out: Any, block: Any, lanes: Any, tables: Any, even: Any, base: Any, offset_step: Any, slope: Any
+) -> Any:
+    """Write 16 distances to `out`: base + offset * offset_step + scale * slope * (even - 2 * agreement).
+
+    `agreement` sums what each half-byte of a code finds in `tables`, which are (2, CODE_BYTES, 16).
+    The even and the odd bytes each add up in one byte. Lanes not set in `lanes` get FAR.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        out, block, lanes, tables, even, base, offset_step, slope = arguments
+        found = []
+        for offset in range(0, CODE_BYTES * LANES, 2 * LANES):
+            codes = _load(builder, block, _PAIRS, offset)
+            low = builder.and_(codes, _PAIRS([15] * 2 * LANES))
+            for high, keys in enumerate((low, builder.lshr(codes, _PAIRS([4] * 2 * LANES)))):
+                table = _load(builder, tables, _PAIRS, high * CODE_BYTES * LANES + offset)
+                found.append(_look_up(context, builder, table, keys))
+        sums = reduce(builder.add, found)
+        agreement = builder.add(*(builder.zext(_pick(builder, sums, half), _SHORTS) for half in _HALVES))
+        product = builder.sub(_splat(builder, builder.trunc(even, _I16)), builder.add(agreement, agreement))
+        product = builder.fmul(builder.sitofp(product, _FLOATS), _splat(builder, slope))
+        distance = _splat(builder, base)
+        for column, factor in enumerate((_splat(builder, offset_step), product), CODE_BYTES):
+            byte = builder.uitofp(_load(builder, block, _BYTES, LANES * column), _FLOATS)
+            distance = _multiply_add(builder, byte, factor, distance)
+        wanted = builder.bitcast(builder.trunc(lanes, _I16), _FLAGS)
+        _store(builder, builder.select(wanted, distance, _FLOATS([FAR] * LANES)), out)
+
+    return types.void(*[types.int64] * 5, *[types.float32] * 3), generate
+
+
+@intrinsic
+def multiply_tile(_: Any, sums: Any, start: Any, weights: Any, levels: Any, pairs: Any) -> Any:
+    """sums = start + levels @ weights, modulo 2 ** 16, for TILE columns.
+
+    `levels` is (pairs, 2) unsigned bytes, and `weights` (pairs, TILE, 2) signed ones.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        sums, start, weights, levels, pairs = arguments
+        offsets = range(0, 2 * TILE, 2 * LANES)
+        totals = {at: alloca_once_value(builder, _load(builder, start, _SHORTS, at)) for at in offsets}
+        with for_range(builder, pairs) as loop:
+            pair = _load(builder, builder.add(levels, builder.mul(loop.index, _I64(2))), _I16)
+            pair = builder.bitcast(_splat(builder, pair), _PAIRS)
+            row = builder.add(weights, builder.mul(loop.index, _I64(2 * TILE)))
+            for at, total in totals.items():
+                products = _pair_products(context, builder, pair, _load(builder, row, _PAIRS, at))
+                builder.store(builder.add(builder.load(total), products), total)
+        for at, total in totals.items():
+            _store(builder, builder.load(total), sums, at)
+
+    return types.void(*[types.int64] * 5), generate
+
+
+@intrinsic
+def least_lanes(_: Any, out: Any, values: Any, count: Any, stride: Any) -> Any:
+    """out[i] = the least of values[i + j * stride] for j < count, for 16 floats; FAR if count is 0."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        out, values, count, stride = arguments
+        least = alloca_once_value(builder, _FLOATS([FAR] * LANES))
+        with for_range(builder, count) as loop:
+            row = builder.add(values, builder.mul(loop.index, builder.mul(stride, _I64(4))))
+            builder.store(_lower(builder, builder.load(least), _load(builder, row, _FLOATS)), least)
+        _store(builder, builder.load(least), out)
+
+    return types.void(*[types.int64] * 4), generate

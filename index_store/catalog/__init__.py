@@ -1,0 +1,1 @@
+"""The catalog: the database that holds every row, and whose commit is the store's only commit point."""

@@ -1,0 +1,89 @@
+"""Queries that several parts of the store share."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from sqlalchemy import Column, Connection, Select, bindparam, select
+
+from index_store.catalog import annotations
+from index_store.catalog.connections import Record, chunks
+from index_store.catalog.schema import collections, labels, references, regions
+from insignia.errors import NotFound
+from insignia.models import Annotation
+
+_BY_NAME = select(collections).where(collections.c.name == bindparam("name"))
+_BY_ID = select(collections).where(collections.c.id == bindparam("id"), collections.c.name.is_not(None))
+
+
+def collection(db: Connection, which: str | int) -> Record:
+    """By name, or by id where a collection made later under the same name must not be taken for it."""
+    if isinstance(which, int):
+        if row := db.execute(_BY_ID, {"id": which}).first():
+            return row
+        raise NotFound("The collection was deleted meanwhile.")
+    if row := db.execute(_BY_NAME, {"name": which}).first():
+        return row
+    raise NotFound(
+        f"There is no collection named {which[:80]!r}. Teaching a reference creates one, "
+        "and GET /v1/collections lists them."
+    )
+
+
+def among(db: Connection, query: Select[Any], column: Column[Any], values: Iterable[Any]) -> Iterator[Record]:
+    """The rows of `query` whose `column` has one of any number of values."""
+    for chunk in chunks(sorted(set(values))):
+        yield from db.execute(query.where(column.in_(chunk))).all()
+
+
+def number(text: str) -> int:
+    """The row number that an id or a cursor spells; 0, which no row has, if it spells none."""
+    return int(text) if re.fullmatch("[1-9][0-9]{0,17}", text) else 0
+
+
+def reference_id(salt: str, number: int) -> str:
+    """The salt keeps the ids of a deleted collection from naming references of its namesake."""
+    return f"{salt}-{number}"
+
+
+def reference(db: Connection, owner: Record, id: str) -> Record:
+    salt, _, digits = id.partition("-")
+    query = select(references).where(references.c.collection == owner.id, references.c.id == number(digits))
+    if salt == owner.salt and (row := db.execute(query).first()):
+        return row
+    raise NotFound(f"The collection {owner.name!r} has no reference {id[:80]!r}. It may have been deleted.")
+
+
+def region_ids(rows: Iterable[Record]) -> list[int]:
+    return [id for row in rows for id in range(row.first_region, row.first_region + row.region_count)]
+
+
+def live_regions(db: Connection, collection: int, of: Iterable[Record]) -> list[Record]:
+    query = select(regions).where(regions.c.collection == collection, regions.c.alive)
+    return list(among(db, query, regions.c.id, region_ids(of)))
+
+
+def label_ids(db: Connection, collection: int, names: Iterable[str]) -> dict[str, int]:
+    """Those of the labels that exist."""
+    query = select(labels.c.name, labels.c.id).where(labels.c.collection == collection)
+    return {row.name: row.id for row in among(db, query, labels.c.folded, map(str.casefold, names))}
+
+
+def label_names(db: Connection, collection: int, ids: Iterable[int]) -> dict[int, str]:
+    query = select(labels.c.name, labels.c.id).where(labels.c.collection == collection)
+    return {row.id: row.name for row in among(db, query, labels.c.id, ids)}
+
+
+def annotations_of(db: Connection, collection: int, rows: list[Record]) -> list[Annotation]:
+    names = label_names(db, collection, (id for row in rows for id in annotations.label_ids(row.annotation)))
+    return [annotations.unpack(row.annotation, names) for row in rows]
+
+
+def members(label_set: str) -> tuple[int, ...]:
+    return tuple(map(int, label_set.split()))
+
+
+def folded(search: str) -> str:
+    """Search text in the form of `labels.folded`. A NUL would end the pattern; nothing folded has an "A"."""
+    return unicodedata.normalize("NFC", search).casefold().replace("\0", "A")

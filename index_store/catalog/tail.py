@@ -1,0 +1,31 @@
+"""The tail: descriptors that lie in the catalog until there are enough for a segment."""
+
+import zlib
+from collections import defaultdict
+
+from sqlalchemy import Connection, func, select
+
+from index_store.ann.entries import Entries
+from index_store.catalog.connections import Record
+from index_store.catalog.schema import tail
+from index_store.errors import damaged
+
+FULL = 2**16  # descriptors: every reader buckets the tail anew after each change
+_MOST_ROWS = 1024
+
+
+def fullness(db: Connection, collection: int) -> float:
+    """1 or more once it is time to seal."""
+    query = select(func.count(), func.sum(tail.c.descriptors)).where(tail.c.collection == collection)
+    rows, descriptors = db.execute(query).one()
+    return float(max(rows / _MOST_ROWS, (descriptors or 0) / FULL))
+
+
+def read(db: Connection, owner: Record, since: int = 0) -> dict[str, Entries]:
+    """What was added after version `since`, by channel."""
+    parts = defaultdict(list)
+    for row in db.execute(select(tail).where(tail.c.collection == owner.id, tail.c.version > since)):
+        if zlib.crc32(row.entries) != row.checksum:
+            raise damaged(f"The tail of the collection {owner.name!r}", "its checksum is wrong")
+        parts[row.channel].append(row.entries)
+    return {channel: Entries.from_bytes(b"".join(data)) for channel, data in parts.items()}

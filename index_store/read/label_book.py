@@ -1,0 +1,47 @@
+"""A reader's copy of a collection's labels. All its snapshots share it, so they see later renames."""
+
+from sqlalchemy import Connection, bindparam, select
+
+from index_store.catalog import lookups
+from index_store.catalog.connections import Record
+from index_store.catalog.schema import label_sets, labels
+
+_CHANGED = select(labels.c.id, labels.c.name, labels.c.merged_into).where(
+    labels.c.collection == bindparam("collection"), labels.c.version > bindparam("since")
+)
+_NEW_SETS = (
+    select(label_sets.c.members)
+    .where(label_sets.c.collection == bindparam("collection"), label_sets.c.id >= bindparam("first"))
+    .order_by(label_sets.c.id)
+)
+
+
+class LabelBook:
+    def __init__(self) -> None:
+        self.names: dict[int, str] = {}
+        self.ids: dict[str, int] = {}
+        self.sets: list[tuple[int, ...]] = []
+        self.merged: dict[int, int] = {}
+        self._version = 0
+
+    def advance(self, db: Connection, owner: Record) -> None:
+        for id, name, merged_into in db.execute(_CHANGED, {"collection": owner.id, "since": self._version}):
+            old = self.names.get(id)
+            if old is not None and old != name and self.ids.get(old) == id:
+                del self.ids[old]
+            if name is None:
+                self.names.pop(id, None)
+            else:
+                self.names[id], self.ids[name] = name, id
+            if merged_into:
+                self.merged[id] = merged_into
+        if owner.label_set_count > len(self.sets):
+            new = db.scalars(_NEW_SETS, {"collection": owner.id, "first": len(self.sets)})
+            self.sets.extend(map(lookups.members, new))
+        self._version = owner.version
+
+    def heir(self, id: int) -> int:
+        """The label that this one has been merged into, or itself."""
+        while id in self.merged:
+            id = self.merged[id]
+        return id

@@ -1,0 +1,124 @@
+"""A collection as one request sees it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+
+from index_store.ann.codebook import Codebook, Floats
+from index_store.ann.entries import Entries
+from index_store.ann.segment import Segment
+from index_store.catalog import lookups, schema
+from index_store.catalog.connections import Catalog
+from index_store.errors import Damaged
+from index_store.files.model_file import Model
+from index_store.files.region_table import Regions
+from index_store.read.label_book import LabelBook
+from index_store.records import Basis
+
+if TYPE_CHECKING:
+    from index_store.ann.search import Neighbours
+
+_BATCH_ROWS = 2**20
+
+
+@dataclass(frozen=True)
+class Channel:
+    codebook: Codebook
+    sealed: list[Segment]
+    tail: Entries
+    size: int
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return (
+            [*self.sealed, Segment.from_entries(self.codebook, self.tail)] if len(self.tail) else self.sealed
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Its regions, descriptors and model never change. Label names are always the newest."""
+
+    name: str
+    features: str
+    encoding: str
+    label_count: int
+    basis: Basis
+    regions: Regions
+    channels: dict[str, Channel]
+    _salt: str
+    _labels: LabelBook
+    _model: Model | Damaged | None
+    _catalog: Catalog
+
+    @property
+    def version(self) -> int:
+        return self.basis.version
+
+    @property
+    def model(self) -> Model | None:
+        if isinstance(self._model, Damaged):
+            raise Damaged(self._model.detail)
+        return self._model
+
+    def size(self, channel: str) -> int:
+        """The number of live descriptors."""
+        return self.channels[channel].size if channel in self.channels else 0
+
+    def search(
+        self,
+        channel: str,
+        vectors: Floats,
+        k: int,
+        quality: float = 1.0,
+        exclude: Sequence[int] | NDArray[np.integer[Any]] | None = None,
+    ) -> "Neighbours":
+        """The `k` nearest live descriptors to each vector, but for those of the regions in `exclude`."""
+        from index_store.ann.search import (
+            Neighbours,  # loads numba
+            search,
+        )
+
+        if not self.size(channel):
+            shape = len(vectors), k
+            return Neighbours(
+                np.full(shape, np.inf, np.float32), np.full(shape, -1, np.int32), np.zeros(shape, np.uint32)
+            )
+        index = self.channels[channel]
+        return search(index.codebook, index.segments, vectors, k, quality, self.regions.dead, exclude)
+
+    def entries(self, channel: str) -> Iterator[Entries]:
+        """The live entries, in batches."""
+        for segment in self.channels[channel].segments if self.size(channel) else ():
+            for start in range(0, len(segment), _BATCH_ROWS):
+                batch = segment.entries(start, min(start + _BATCH_ROWS, len(segment)))
+                yield batch.take(np.flatnonzero(self.regions.alive[batch.region]))
+
+    def labels_of(self, region: int) -> tuple[int, ...]:
+        """Label ids; none for a counter-example."""
+        labels: tuple[int, ...] = self._labels.sets[self.regions.label_set[region]]
+        return labels
+
+    def label_name(self, id: int) -> str | None:
+        """None once the label is deleted, or merged into another."""
+        return self._labels.names.get(id)
+
+    def label_id(self, name: str) -> int | None:
+        return self._labels.ids.get(name)
+
+    def reference_id(self, number: int) -> str:
+        """The public id for a value of `regions.reference`."""
+        return lookups.reference_id(self._salt, number)
+
+    def sketches(self, regions: Iterable[int]) -> list[bytes]:
+        """Empty for a region that has none, or was deleted after this snapshot."""
+        ids, table = list(map(int, regions)), schema.sketches
+        query = select(table.c.region, table.c.data).where(table.c.collection == self.basis.collection)
+        with self._catalog.connect() as db:
+            found = dict(lookups.among(db, query, table.c.region, ids))
+        return [found.get(id, b"") for id in ids]

@@ -1,0 +1,1 @@
+"""Writing: every change to a collection, and the upkeep that follows it."""

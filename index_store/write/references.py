@@ -1,0 +1,182 @@
+"""Finding, showing and deleting references."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from sqlalchemy import Connection, select
+
+from index_store.catalog import annotations, lookups
+from index_store.catalog.connections import Record
+from index_store.catalog.schema import label_sets, reference_labels, references, sketches
+from index_store.errors import damaged
+from index_store.files.file_store import original_name
+from index_store.records import NewRegion, StoredReference
+from index_store.write.change import Change
+from index_store.write.core import Core
+from insignia.errors import Invalid
+from insignia.models import Annotation, Page, Reference
+
+
+class References(Core):
+    def reference(self, name: str, id: str) -> Reference:
+        with self.catalog.read() as db:
+            owner = lookups.collection(db, name)
+            return shown(db, owner, [lookups.reference(db, owner, id)])[0]
+
+    def annotation(self, name: str, id: str) -> Annotation:
+        with self.catalog.read() as db:
+            owner = lookups.collection(db, name)
+            return lookups.annotations_of(db, owner.id, [lookups.reference(db, owner, id)])[0]
+
+    def original_path(self, name: str, id: str) -> Path:
+        with self.catalog.read() as db:
+            return self.root / str(lookups.reference(db, lookups.collection(db, name), id).original)
+
+    def original(self, name: str, id: str) -> bytes:
+        """The bytes that were taught, checked against their hash."""
+        path = self.original_path(name, id)
+        try:
+            data = path.read_bytes()
+            if self.root / original_name(data) == path:
+                return data
+            cause = "its checksum is wrong"
+        except FileNotFoundError:
+            self.original_path(name, id)  # raises if it was deleted just now
+            cause = "it is missing"
+        what = f"The file of the reference {id} ({path.relative_to(self.root)})"
+        raise damaged(what, cause, "Copy it from a backup, or delete the reference.")
+
+    def find_reference(self, name: str, data: bytes, annotation: Annotation) -> Reference | None:
+        """The reference with the same bytes and the same annotation."""
+        with self.catalog.read() as db:
+            owner = lookups.collection(db, name)
+            ids = lookups.label_ids(db, owner.id, annotation.all_labels)
+            row = twin(db, owner.id, original_name(data), annotation, ids)
+            return shown(db, owner, [row])[0] if row else None
+
+    def references(
+        self,
+        name: str,
+        *,
+        label: str | None = None,
+        background: bool | None = None,
+        after: str | None = None,
+        limit: int = 100,
+    ) -> Page[Reference]:
+        """Oldest first."""
+        with self.catalog.read() as db:
+            owner = lookups.collection(db, name)
+            query, order = select(references).where(references.c.collection == owner.id), references.c.id
+            if label is not None:
+                id = 0 if background else lookups.label_ids(db, owner.id, [label]).get(label, 0)
+                order = reference_labels.c.reference
+                query = query.join(reference_labels, order == references.c.id).where(
+                    reference_labels.c.collection == owner.id, reference_labels.c.label == id
+                )
+            elif background is not None:
+                query = query.where(references.c.background == background)
+            rows = db.execute(query.where(order > cursor(after)).order_by(order).limit(limit + 1)).all()
+            more = str(rows[limit - 1].id) if len(rows) > limit else None
+            return Page(items=shown(db, owner, list(rows[:limit])), next=more)
+
+    def stored_references(self, name: str) -> Iterator[StoredReference]:
+        """All of them, read a page at a time, so that no transaction stays open."""
+        last = 0
+        while True:
+            with self.catalog.read() as db:
+                owner = lookups.collection(db, name)
+                query = select(references).where(references.c.collection == owner.id, references.c.id > last)
+                if not (rows := list(db.execute(query.order_by(references.c.id).limit(100)))):
+                    return
+                page = _stored(db, owner, rows)
+            yield from page
+            last = rows[-1].id
+
+    def set_metadata(self, name: str, id: str, metadata: dict[str, object]) -> Reference:
+        self.files.require_room(0)
+        with self.change(name) as change:
+            row = lookups.reference(change.db, change.row, id)
+            change.update(references, {row.id: annotations.columns(row.annotation | {"metadata": metadata})})
+            return shown(change.db, change.row, [lookups.reference(change.db, change.row, id)])[0]
+
+    def delete_reference(self, name: str, id: str) -> None:
+        with self.change(name) as change:
+            remove(change, [lookups.reference(change.db, change.row, id)])
+            change.row.edits += 1
+
+
+def cursor(after: str | None) -> int:
+    if after and not lookups.number(after):
+        raise Invalid("cursor: this is not one of this list's. Pass the `next` of the page before.")
+    return lookups.number(after or "")
+
+
+def twin(
+    db: Connection, collection: int, original: str, annotation: Annotation, ids: dict[str, int]
+) -> Record:
+    if any(label not in ids for label in annotation.all_labels):
+        return None
+    query = select(references).where(
+        references.c.original == original,
+        references.c.collection == collection,
+        references.c.digest == annotations.digest(annotations.pack(annotation, ids)),
+    )
+    return db.execute(query.limit(1)).first()
+
+
+def remove(change: Change, rows: list[Record]) -> None:
+    change.drop_regions(lookups.live_regions(change.db, change.id, rows))
+    change.unlink([(label, row.id) for row in rows for label in annotations.label_ids(row.annotation)])
+    change.delete(references, ({"id": row.id} for row in rows))
+    change.discard(row.original for row in rows)
+    change.row.reference_count -= len(rows)
+
+
+def shown(db: Connection, owner: Record, rows: list[Record]) -> list[Reference]:
+    descriptors = Counter[int]()
+    for region in lookups.live_regions(db, owner.id, rows):
+        descriptors[region.reference] += region.descriptors
+    return [
+        Reference(
+            id=lookups.reference_id(owner.salt, row.id),
+            labels=annotation.all_labels,
+            boxes=annotation.boxes,
+            background=annotation.background,
+            metadata=annotation.metadata,
+            filename=row.filename,
+            media_type=row.media_type,
+            width=row.width,
+            height=row.height,
+            descriptors=descriptors[row.id],
+            created_at=row.created,
+        )
+        for row, annotation in zip(rows, lookups.annotations_of(db, owner.id, rows), strict=True)
+    ]
+
+
+def label_sets_of(db: Connection, collection: int, regions: list[Record]) -> dict[int, tuple[int, ...]]:
+    query = select(label_sets).where(label_sets.c.collection == collection)
+    found = lookups.among(db, query, label_sets.c.id, (region.label_set for region in regions))
+    return {row.id: lookups.members(row.members) for row in found}
+
+
+def _stored(db: Connection, owner: Record, rows: list[Record]) -> list[StoredReference]:
+    regions = lookups.live_regions(db, owner.id, rows)
+    sets = label_sets_of(db, owner.id, regions)
+    names = lookups.label_names(db, owner.id, (id for members in sets.values() for id in members))
+    query = select(sketches).where(sketches.c.collection == owner.id)
+    drawn = {
+        row.region: row.data for row in lookups.among(db, query, sketches.c.region, lookups.region_ids(rows))
+    }
+    stored = {
+        row.id: StoredReference(lookups.reference_id(owner.salt, row.id), annotation, row.filename, {})
+        for row, annotation in zip(rows, lookups.annotations_of(db, owner.id, rows), strict=True)
+    }
+    for region in sorted(regions, key=lambda region: region.id):
+        labels = tuple(names[id] for id in sets[region.label_set])
+        box = region.x, region.y, region.width, region.height
+        stored[region.reference].regions[region.id] = NewRegion(
+            labels, box, drawn.get(region.id, b""), region.descriptors
+        )
+    return list(stored.values())

@@ -1,0 +1,116 @@
+"""Replacing the descriptors of existing regions in one commit: for pruning, its undoing, and reindexing."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import delete, select, update
+
+from index_store.ann.entries import Entries
+from index_store.catalog import lookups, schema
+from index_store.files.locks import locked
+from index_store.read.region_log import current_regions
+from index_store.records import Basis, NewModel
+from index_store.write.change import Change
+from index_store.write.compaction import Merging, segment_rows
+from index_store.write.models import Models, drop_model, install
+from index_store.write.sealing import Sealing
+
+_SEGMENT_ROWS = 2**22  # held in memory at once; merges make larger segments of them
+
+
+class Rewriting(Merging, Sealing, Models):
+    def basis(self, name: str) -> Basis:
+        """The same as `snapshot(name).basis`, but it opens no segment, so a damaged one is no obstacle."""
+        with self.catalog.read() as db:
+            owner = lookups.collection(db, name)
+            paths = frozenset(row.path for row in segment_rows(db, owner.id))
+            return Basis(
+                owner.id, owner.version, owner.edits, paths, current_regions(self.root, db, owner).alive
+            )
+
+    def replace_sketches(self, name: str, sketches: dict[int, bytes]) -> None:
+        """By region id. A region without a sketch, a deleted one among them, gets none."""
+        if sketches:
+            with self.change(name) as change:
+                table = schema.sketches
+                for region, data in sketches.items():
+                    own = table.c.collection == change.id, table.c.region == region
+                    change.db.execute(update(table).where(*own).values(data=data))
+
+    def replace_entries(
+        self,
+        basis: Basis,
+        batches: Iterable[Mapping[str, Entries]],
+        model: NewModel | Literal["keep", "drop"] = "keep",
+    ) -> None:
+        """Make `batches`, by channel, the only descriptors of the regions that were alive in `basis`.
+
+        Their `region` holds real ids. References taught since `basis` keep theirs, and those deleted
+        since stay deleted. If `batches` raises, nothing changes.
+        """
+        counts: dict[str, NDArray[np.int64]] = defaultdict(lambda: np.zeros(len(basis.alive), np.int64))
+        with self.files.stage() as stage:
+            staged = []
+            for channel, entries in _gathered(batches, basis.alive):
+                counts[channel] += np.bincount(entries.region, minlength=len(basis.alive))
+                codebook = self.readers.codebook(basis.collection, channel)
+                staged.append((self._stage_segment(stage, codebook, entries), channel, len(entries)))
+            model_file = self._stage_model(stage, model) if isinstance(model, NewModel) else None
+
+            # Seals and merges since the basis may have mixed its descriptors with later ones.
+            with locked(self.root / "segments", math.inf), locked(self.root / "regions", math.inf):
+                with self.catalog.read() as db:
+                    current = segment_rows(db, basis.collection)
+                later = [row for row in current if row.path not in basis.segments]
+                for channel in {row.channel for row in later}:
+                    sources = [row for row in later if row.channel == channel]
+                    file, count = self._stage_merge(stage, sources, basis.alive)
+                    staged.append((file, channel, count))
+                with self.change(basis.collection) as change:
+                    change.drop_files(row.path for row in current)
+                    old = schema.tail.c.collection == change.id, schema.tail.c.version <= basis.version
+                    change.db.execute(delete(schema.tail).where(*old))
+                    for segment in staged:
+                        change.add_segment(stage, *segment)
+                    _recount(change, basis.alive, counts)
+                    if model_file and isinstance(model, NewModel):
+                        install(change, stage, model_file, model, basis)
+                    elif model == "drop":
+                        drop_model(change)
+
+
+def _gathered(
+    batches: Iterable[Mapping[str, Entries]], alive: NDArray[np.bool_]
+) -> Iterator[tuple[str, Entries]]:
+    """The entries of `alive` regions, a segment's worth at a time."""
+    waiting: dict[str, list[Entries]] = defaultdict(list)
+    sizes: dict[str, int] = defaultdict(int)
+    wanted = np.append(alive, False)
+    for batch in batches:
+        for channel, entries in batch.items():
+            waiting[channel].append(entries.take(np.flatnonzero(wanted.take(entries.region, mode="clip"))))
+            sizes[channel] += len(waiting[channel][-1])
+            if sizes[channel] >= _SEGMENT_ROWS:
+                del sizes[channel]
+                yield channel, Entries.concatenate(waiting.pop(channel))
+    for channel, parts in waiting.items():
+        yield channel, Entries.concatenate(parts)
+
+
+def _recount(change: Change, replaced: NDArray[np.bool_], counts: dict[str, NDArray[np.int64]]) -> None:
+    rows = schema.regions.c
+    query = select(rows.id, rows.counts).where(
+        rows.collection == change.id, rows.id < len(replaced), rows.alive
+    )
+    changes = {}
+    for id, before in change.db.execute(query):
+        after = {channel: int(each[id]) for channel, each in counts.items() if each[id]}
+        if replaced[id] and after != before:
+            change.descriptors.subtract(before)
+            change.descriptors.update(after)
+            changes[id] = {"counts": after, "descriptors": sum(after.values())}
+    change.update_regions(changes)

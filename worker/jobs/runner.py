@@ -1,0 +1,109 @@
+"""The job worker: runs long jobs one after another, and the store's upkeep beside them."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from index_store.store import Store
+from index_store.write.jobs import LEASE_SECONDS, Lease
+from insignia.errors import InsigniaError
+from worker.jobs import upkeep
+from worker.options import Options
+
+# Each module has `run(store, options, job) -> dict`, and is imported when its first job comes.
+KINDS = {
+    "import": "worker.jobs.importing",
+    "train": "worker.learning.training",
+    "prune": "worker.pruning.job",
+}
+
+_REPORT_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Interrupted(BaseException):
+    """The job was cancelled, or its worker is stopping. Like KeyboardInterrupt, it is no error to handle."""
+
+
+class RunningJob:
+    """`state` is the last checkpoint. An `attempt` above 1 means that a worker died on what follows it."""
+
+    def __init__(self, store: Store, lease: Lease, stop: threading.Event) -> None:
+        self.collection = lease.collection
+        self.parameters = lease.parameters
+        self.input = lease.input
+        self.state = lease.state
+        self.attempt = lease.attempt
+        self._store, self._lease, self._stop = store, lease, stop
+        self._reported = -math.inf
+        self._message: str | None = None
+
+    def report(self, progress: float, message: str | None = None, state: Any = None) -> None:
+        """Show progress from 0 to 1, and save a checkpoint (JSON) if given. Cheap enough to call often."""
+        held = True
+        is_news = state is not None or (message and not self._message)
+        self._message = message or self._message
+        if is_news or time.monotonic() > self._reported + _REPORT_SECONDS:
+            held = self._store.renew_lease(self._lease, min(max(float(progress), 0), 1), self._message, state)
+            self._reported = time.monotonic()
+            self.state = self.state if state is None else state
+        if not held or self._stop.is_set():
+            raise Interrupted
+
+
+def work(store: Store, options: Options, stop: threading.Event) -> None:
+    """Until `stop`, when a job under way goes back to the queue."""
+    with upkeep.running(store):
+        upkeep.repeat("running jobs", lambda: run_next(store, options, stop), stop, idle_seconds=0.25)
+
+
+def run_next(store: Store, options: Options, stop: threading.Event | None = None) -> bool:
+    """Run one job, if one is waiting."""
+    if not (lease := store.claim_job()):
+        return False
+    log.info("job %s started: %s of %s, attempt %d", lease.job, lease.kind, lease.collection, lease.attempt)
+    stop = stop or threading.Event()
+    error = None
+    try:
+        with _renewing(store, lease):
+            result = import_module(KINDS[lease.kind]).run(store, options, RunningJob(store, lease, stop))
+        store.finish_job(lease, result=result)
+    except Interrupted:
+        store.release_job(lease)
+        return True
+    except InsigniaError as refusal:
+        error = refusal.detail
+    except Exception as fault:
+        log.exception("job %s failed", lease.job)
+        error = f"The job failed on an unexpected {type(fault).__name__}. The worker's log has the details."
+    if error:
+        store.finish_job(lease, error=error)
+    log.info("job %s ended: %s", lease.job, error or "succeeded")
+    return True
+
+
+@contextmanager
+def _renewing(store: Store, lease: Lease) -> Iterator[None]:
+    """Keep the lease through steps that report nothing for long."""
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(LEASE_SECONDS / 10):
+            try:
+                store.renew_lease(lease)
+            except InsigniaError as error:
+                log.warning("could not renew the lease of job %s: %s", lease.job, error.detail)
+
+    thread = threading.Thread(target=renew, name="lease", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

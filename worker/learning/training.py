@@ -1,0 +1,191 @@
+"""The training job: references -> examples -> vectors -> a classifier and its cross-validated figures.
+
+The steps are plain functions over an `Index`, so pruning can run them on a trial vocabulary.
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from joblib import cpu_count
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from index_store.store import Snapshot, Store
+from insignia.errors import Conflict
+from insignia.models import TrainOptions, TrainResult
+from worker import encodings, features
+from worker.encodings.aggregate import SAMPLE_IMAGES, Aggregate
+from worker.encodings.base import Encoding, Vector
+from worker.encodings.snn import Snn
+from worker.features.base import Floats, Scheme
+from worker.learning import palette, ridge
+from worker.learning.calibration import calibrate
+from worker.learning.classifier import Classifier
+from worker.learning.examples import FEWEST, Example, gather, trainable
+from worker.learning.figures import cross_validate
+from worker.learning.fitting import PLAIN, Fitting
+from worker.learning.normalisation import Normalisation
+from worker.learning.palette import Palette
+from worker.matching import Index
+from worker.media import Signal
+from worker.observation import observe
+from worker.options import Options
+
+if TYPE_CHECKING:
+    from worker.jobs.runner import RunningJob
+
+Report = Callable[[float], None]  # takes the share of a step that is done, and raises to cancel it
+Progress = Callable[[float, str], None]  # the same for a whole job, with a message
+_MOST_BYTES = 3 * 2**30  # of vectors; only the longest codebook encodings of many references reach it
+
+
+@dataclass(frozen=True)
+class Trained:
+    classifier: Classifier
+    figures: TrainResult
+    held_out: sparse.csr_array  # (examples, labels) margins, each from a fit without the example's file
+
+
+def run(store: Store, options: Options, job: "RunningJob") -> dict[str, Any]:
+    return train(store, store.snapshot(job.collection), options, TrainOptions(**job.parameters), job.report)
+
+
+def train(
+    store: Store,
+    snapshot: Snapshot,
+    options: Options,
+    request: TrainOptions,
+    progress: Callable[[float, str], None] = lambda share, message: None,
+) -> dict[str, Any]:
+    """Fit a model, swap it in, and give its figures."""
+
+    def step(start: float, end: float, message: str) -> Report:
+        return lambda share: progress(start + share * (end - start), message)
+
+    scheme = features.scheme(snapshot.features, options)
+    examples = gather(store, snapshot, scheme, options, request.mirror)
+    _labels(examples)  # refuse before the slow steps
+    encoding = learn_encoding(snapshot, scheme, examples, step(0, 0.1, "Learning the dictionary"))
+    boxes, quality = snapshot.regions.box, options.search_quality
+    examples, vectors = represent(
+        lambda example: vector_of(example, encoding, scheme, snapshot, boxes, quality),
+        examples,
+        step(0.1, 0.85, "Describing the references"),
+    )
+    report = step(0.85, 0.98, "Fitting the labels")
+    trained = fit(encoding, examples, vectors, snapshot.label_name, report, Fitting.of(scheme))
+    progress(0.98, "Saving the model")
+    meta, arrays = trained.classifier.state()
+    meta["figures"] = figures = trained.figures.model_dump()
+    meta["pruned"] = bool(snapshot.model and snapshot.model.meta.get("pruned"))
+    store.save_model(snapshot.name, snapshot, meta, arrays, trained.classifier.label_ids.tolist())
+    return figures
+
+
+def learn_encoding(snapshot: Snapshot, scheme: Scheme, examples: list[Example], report: Report) -> Encoding:
+    if snapshot.encoding == "snn":
+        return Snn.over(snapshot, scheme, len(snapshot.regions), len(examples))
+    chosen = [example for example in examples if example.labels][:SAMPLE_IMAGES]
+    numbers = np.unique([example.labels[0] for example in chosen], return_inverse=True)[1]
+
+    def images() -> Iterator[tuple[Signal, int]]:
+        for done, (example, number) in enumerate(zip(chosen, numbers, strict=True)):
+            report(done / len(chosen))
+            with suppress(FileNotFoundError):
+                yield example.read(), number
+
+    return Aggregate.learn(encodings.coders(snapshot.encoding), scheme, images(), len(chosen))
+
+
+def vector_of(
+    example: Example,
+    encoding: Encoding,
+    scheme: Scheme,
+    index: Index,
+    boxes: NDArray[np.floating],
+    quality: float = 1.0,
+) -> Vector:
+    """Ask about an example as about a query, with its own file left out of the index."""
+    signal = example.read()
+    if isinstance(encoding, Aggregate):  # which needs no search
+        return encoding.code(scheme.extract(signal.values, dense=True), signal).vector
+    observation = observe(index, boxes, scheme, signal, encoding.k, quality, example.regions)
+    return encoding.encode(scheme, observation).vector
+
+
+def represent(
+    describe: Callable[[Example], Vector], examples: list[Example], report: Report = lambda share: None
+) -> tuple[list[Example], list[Vector]]:
+    """The examples whose files still exist, as many as fit in memory, and their vectors. Uses every core."""
+    kept, vectors, size = [], [], 0
+    pool = ThreadPoolExecutor(cpu_count())
+    try:
+        for done, future in enumerate([pool.submit(describe, example) for example in examples]):
+            report(done / len(examples))
+            with suppress(FileNotFoundError):
+                vectors.append(future.result())
+                kept.append(examples[done])
+                size += vectors[-1].values.nbytes
+            if size > _MOST_BYTES:
+                break
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return kept, vectors
+
+
+def fit(
+    encoding: Encoding,
+    examples: list[Example],
+    vectors: list[Vector],
+    name_of: Callable[[int], str | None] = str,
+    report: Report = lambda share: None,
+    fitting: Fitting = PLAIN,
+) -> Trained:
+    """Labels with too few references get no weights, and their examples count against the others."""
+    files = _labels(examples)
+    echoes, echoed = fitting.echoes(examples, vectors[0].values.shape[1])
+    shown = [[label for label in example.labels if label in files] for example in examples + echoes]
+    truth = sparse.csr_array(
+        MultiLabelBinarizer(classes=list(files), sparse_output=True).fit_transform(shown)
+    )
+    fitted = ridge.fit(vectors + echoed, truth, np.array([each.group for each in examples + echoes]), report)
+    truth, held_out = truth[: len(examples)], fitted.held_out[: len(examples)]
+    names = [name_of(label) or "" for label in files]
+    normalisation = Normalisation.of(held_out) if fitting.normalised else Normalisation.none(len(files))
+    held_out = normalisation.table(held_out)
+    colours = Palette.none(len(files))
+    if fitting.coloured:
+        groups = np.array([example.group for example in examples])
+        colours, share, part = palette.fit(map(_histogram, examples), truth, groups, held_out)
+        normalisation, held_out = normalisation.scaled(1 - share), (1 - share) * held_out + part
+    figures = cross_validate(held_out, truth, names, list(files.values()))
+    figures.voted_labels = len({label for example in examples for label in example.labels}) - len(files)
+    calibration = calibrate(held_out, truth)
+    return Trained(
+        Classifier(
+            encoding, fitted.weights, np.array(list(files), np.int64), normalisation, colours, calibration
+        ),
+        figures,
+        held_out,
+    )
+
+
+def _histogram(example: Example) -> Floats:
+    try:
+        return palette.histogram(example.read().values)
+    except FileNotFoundError:  # deleted since it was described
+        return np.zeros(palette.BINS, np.float32)
+
+
+def _labels(examples: list[Example]) -> dict[int, int]:
+    if files := trainable(examples):
+        return files
+    raise Conflict(
+        f"There is nothing to train: no label has {FEWEST} different references. Teach more of each "
+        "label first. Until then the collection answers by voting, which needs only one."
+    )

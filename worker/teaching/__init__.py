@@ -1,0 +1,1 @@
+"""Teaching: a file and its annotation -> regions -> views -> hashed descriptors."""

@@ -1,0 +1,63 @@
+"""A file and its annotation -> the NewReference that the store keeps."""
+
+import numpy as np
+
+from index_store.ann.codebook import Codebook
+from index_store.ann.entries import Entries
+from index_store.records import NewReference, NewRegion
+from index_store.store import Store
+from insignia.models import Annotation
+from worker import features, media
+from worker.features.base import Scheme
+from worker.media import Signal
+from worker.options import Options
+from worker.teaching.views import Description
+
+
+def study(
+    scheme: Scheme, options: Options, data: bytes, annotation: Annotation
+) -> tuple[Signal, list[NewRegion], list[Description]]:
+    """Decode a reference and describe each of its regions."""
+    return media.of(scheme).study(scheme, data, options, annotation)
+
+
+def _hash(codebook: Codebook, channel: str, descriptions: list[Description]) -> Entries:
+    return Entries.concatenate(
+        codebook.encode(
+            description.descriptors[channel], np.full(len(description.pose), ordinal), description.pose
+        )
+        for ordinal, description in enumerate(descriptions)
+    )
+
+
+def assemble(
+    store: Store,
+    collection: str,
+    data: bytes,
+    annotation: Annotation,
+    filename: str | None,
+    studied: tuple[Signal, list[NewRegion], list[Description]],
+) -> NewReference:
+    signal, regions, descriptions = studied
+    entries = {
+        channel: _hash(
+            store.codebook(collection, channel, features.codebook_path(channel)), channel, descriptions
+        )
+        for channel in descriptions[0].descriptors
+    }
+    return NewReference(
+        data, signal.media_type, filename, signal.width, signal.height, annotation, regions, entries
+    )
+
+
+def describe(
+    store: Store,
+    options: Options,
+    collection: str,
+    data: bytes,
+    annotation: Annotation,
+    filename: str | None = None,
+) -> NewReference:
+    """What to store for a reference of an existing collection. Safe to call from many threads."""
+    scheme = features.scheme(store.features(collection), options)
+    return assemble(store, collection, data, annotation, filename, study(scheme, options, data, annotation))

@@ -1,0 +1,65 @@
+"""A picture and its annotation -> the regions to learn."""
+
+import cv2
+import numpy as np
+
+from insignia.errors import Invalid
+from insignia.models import Annotation, LabelledBox
+from worker.features.base import Scheme
+from worker.media import Signal
+from worker.teaching.views import Rectangle
+
+_OVERHANG = 0.1  # of a box's side: labelling tools let boxes stray a little past the edge
+_PLAIN = 12  # grey levels by which a plain backdrop may vary
+
+
+def _inside(box: LabelledBox, signal: Signal) -> Rectangle:
+    left, top = max(box.x, 0), max(box.y, 0)
+    width, height = min(box.x + box.width, signal.width) - left, min(box.y + box.height, signal.height) - top
+    shown = f"The box at x={box.x:g}, y={box.y:g} of {box.width:g} x {box.height:g} pixels"
+    if (
+        min(width, height) <= 0
+        or box.width - width > 2 + _OVERHANG * width
+        or box.height - height > 2 + _OVERHANG * height
+    ):
+        raise Invalid(
+            f"{shown} lies outside the image, which is {signal.width:g} x {signal.height:g}. "
+            "Give x, y, width and height in pixels of the upright image, from its top left corner."
+        )
+    if min(width, height) <= 1:
+        raise Invalid(
+            f"{shown} is too small to learn from. Give its size in pixels, not as shares of the image."
+        )
+    return left, top, width, height
+
+
+def _subject(scheme: Scheme, signal: Signal) -> Rectangle:
+    """The whole image, less the plain backdrop around a studio shot or a mark."""
+    pixels = signal.values
+    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
+    backdrop = np.median(corners, axis=0)
+    plain = (
+        np.abs(corners - backdrop).max() <= _PLAIN
+        and (np.abs(rim - backdrop).max(axis=1) <= _PLAIN).mean() > 0.5
+    )
+    if plain and scheme.purpose == "instances":
+        behind = cv2.inRange(pixels, backdrop - _PLAIN, backdrop + _PLAIN)
+        x, y, width, height = cv2.boundingRect(cv2.bitwise_not(behind))
+        if min(width, height) > 8:
+            return x / signal.scale, y / signal.scale, width / signal.scale, height / signal.scale
+    return 0, 0, signal.width, signal.height
+
+
+def divide(scheme: Scheme, signal: Signal, annotation: Annotation) -> dict[Rectangle, tuple[str, ...]]:
+    """The labels of each region. A label with boxes is learnt only from them."""
+    regions: dict[Rectangle, tuple[str, ...]] = {}
+    for box in annotation.boxes:
+        place = _inside(box, signal)
+        regions[place] = tuple(dict.fromkeys([*regions.get(place, ()), *filter(None, [box.label])]))
+    boxed = {box.label for box in annotation.boxes}
+    unboxed = tuple(label for label in annotation.labels if label not in boxed)
+    if unboxed or not regions:
+        place = _subject(scheme, signal)
+        regions[place] = regions.get(place, ()) + unboxed
+    return regions

@@ -1,0 +1,111 @@
+"""The features of one region of a reference, as taught and as seen from the side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from worker.features.base import Features, Floats, Scheme
+from worker.features.sift import negative
+from worker.verification.pose import VIEWS, Pose, pack
+
+Pixels = NDArray[np.uint8]
+Rectangle = tuple[float, float, float, float]  # x, y, width, height
+
+_SMALLEST, _LARGEST = 100.0, 560.0  # a region is described at a mean side between these, in pixels
+_MARGIN = 12  # pixels of context, so that the blobs on a mark's rim are found
+_SLANTED_SIDE = 170  # slanted views are coarser, which saves time; less so where there are few pixels
+_PLAIN, _BUSY = 600, 1500  # features of a region that may be a mark, and of one that is none
+_TWO_TONED = 0.85  # a mark's correlation with its own black and white copy
+
+
+@dataclass(frozen=True)
+class Description:
+    """What the index learns of a region. `frames` are those of the view as taught, in the image's pixels."""
+
+    descriptors: dict[str, Floats]
+    pose: NDArray[np.uint32]
+    frames: Floats
+
+
+def crop(pixels: Pixels, box: Rectangle, margin: float = 0) -> tuple[Pixels, int, int]:
+    """The whole pixels that cover a box and its margin, and their left and top."""
+    x, y, width, height = box
+    left = int(np.clip(x - margin, 0, pixels.shape[1] - 1))
+    top = int(np.clip(y - margin, 0, pixels.shape[0] - 1))
+    right, bottom = int(np.ceil(x + width + margin)), int(np.ceil(y + height + margin))
+    return pixels[top : max(bottom, top + 1), left : max(right, left + 1)], left, top
+
+
+def _view(scheme: Scheme, pixels: Pixels, box: Rectangle, view: int, zoom: float) -> Features:
+    """The features inside the box in one view: x and y in the image, size in the view at zoom 1."""
+    part, left, top = crop(pixels, box, 2 * _MARGIN / zoom)
+    shrink = np.ones(2)
+    if zoom < 0.8:  # warping alone would alias
+        size = np.maximum(np.rint(np.array(part.shape[1::-1]) * zoom), 1).astype(int)
+        shrink = size / part.shape[1::-1]
+        part = np.asarray(cv2.resize(part, size.tolist(), interpolation=cv2.INTER_AREA), np.uint8)
+    linear = VIEWS[view].astype(np.float64) * zoom
+    corners = (box[:2] + np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * box[2:]) @ linear.T
+    origin = corners.min(axis=0) - _MARGIN
+    size = np.ceil(corners.max(axis=0) + _MARGIN - origin).astype(int)
+    # OpenCV counts from pixel centres, and we from the image's corner.
+    shift = linear @ (np.array([left, top]) + 0.5 / shrink) - origin - 0.5
+    matrix = np.column_stack([linear / shrink, shift])
+    seen = cv2.warpAffine(
+        part, matrix, size.tolist(), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
+    features = scheme.extract(np.asarray(seen, np.uint8))
+    features.frames[:, :2] = (features.frames[:, :2] + origin) @ np.linalg.inv(linear).T
+    features.frames[:, 2] /= zoom
+    offset = features.frames[:, :2] - box[:2]
+    return features.take(np.flatnonzero(((offset >= 0) & (offset <= box[2:])).all(axis=1)))
+
+
+def _is_mark(pixels: Pixels, features: int) -> bool:
+    """Marks also come light on dark. Photos do not, and a negative would only fill the index."""
+    if not _PLAIN <= features < _BUSY:
+        return features < _PLAIN
+    grey = cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (80, 80), interpolation=cv2.INTER_AREA)
+    tones = cv2.threshold(grey, 0, 1, cv2.THRESH_OTSU)[1]
+    return bool(cv2.matchTemplate(grey, tones, cv2.TM_CCOEFF_NORMED)[0, 0] > _TWO_TONED)
+
+
+def _views(scheme: Scheme, pixels: Pixels, box: Rectangle) -> Iterator[tuple[Features, int, bool]]:
+    """Each view's features, its number, and whether it is a negative."""
+    if scheme.purpose != "instances":
+        part, left, top = crop(pixels, box)
+        features = scheme.extract(part)
+        features.frames[:, :2] += (left, top)
+        yield features, 0, False
+        return
+    side = (box[2] * box[3]) ** 0.5
+    # A thin strip's slanted views are as large as a square on its long side.
+    zoom = min(float(np.clip(side, _SMALLEST, _LARGEST)) / side, 2 * _LARGEST / max(box[2:]))
+    front = _view(scheme, pixels, box, 0, zoom)
+    yield front, 0, False
+    if _is_mark(crop(pixels, box)[0], len(front)):
+        yield negative(front), 0, True
+    zoom *= float(np.clip(_SLANTED_SIDE / (side * zoom), 0.5, 0.7))
+    for view in range(1, len(VIEWS)):
+        yield _view(scheme, pixels, box, view, zoom), view, False
+
+
+def describe_region(scheme: Scheme, pixels: Pixels, box: Rectangle) -> Description:
+    views = list(_views(scheme, pixels, box))
+    counts = [len(features) for features, _, _ in views]
+    x, y, size, angle = np.concatenate([features.frames for features, _, _ in views]).T
+    pose = Pose(
+        (x - box[0]) / box[2],
+        (y - box[1]) / box[3],
+        size / max(box[2:]),
+        angle,
+        inverted=np.repeat([inverted for _, _, inverted in views], counts),
+        view=np.repeat([view for _, view, _ in views], counts).astype(np.uint8),
+    )
+    descriptors = {
+        c: np.concatenate([features.descriptors[c] for features, _, _ in views]) for c in scheme.channels
+    }
+    return Description(descriptors, pack(pose), views[0][0].frames)

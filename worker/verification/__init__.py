@@ -1,0 +1,1 @@
+"""Geometric verification: matches -> local consistency -> affine fit -> alignment -> clues."""

@@ -1,0 +1,108 @@
+"""How alike a sketch and the query laid under it are, in shape and in colour."""
+
+import numpy as np
+from numba import njit
+
+from worker.features.base import Floats
+from worker.teaching.views import Pixels
+
+_CELL = 3  # pixels over which colours are averaged, so that a slight misfit does not count
+_DARK = 30.0  # grey levels added before dividing by brightness: the hue of black is noise
+_PALE = 0.2  # a hue of less strength counts only in part
+_CAST = 0.6  # the share of an overall difference in hue that is put down to the light
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _correlation(own: Floats, other: Floats) -> float:
+    both = own_energy = other_energy = np.float32(1e-2)
+    first, second = own.ravel(), other.ravel()
+    for i in range(len(first)):
+        both += first[i] * second[i]
+        own_energy, other_energy = own_energy + first[i] ** 2, other_energy + second[i] ** 2
+    return float((both - 1e-2) / np.sqrt(own_energy * other_energy))
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _without_lines(image: Floats, inside: Floats) -> Floats:
+    """Take out what whole rows and columns share: any two frames, or lines of text, agree in that."""
+    height, width = image.shape
+    result, totals, counts = np.empty_like(image), np.zeros(width, np.float32), np.ones(width, np.float32)
+    for j in range(height):
+        total, count = np.float32(0), np.float32(1)
+        for i in range(width):
+            total, count = total + image[j, i], count + inside[j, i]
+        for i in range(width):
+            result[j, i] = image[j, i] - inside[j, i] * total / count
+            totals[i], counts[i] = totals[i] + result[j, i], counts[i] + inside[j, i]
+    for j in range(height):
+        for i in range(width):
+            result[j, i] -= inside[j, i] * totals[i] / counts[i]
+    return result
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def shapes(own: Floats, other: Floats, seen: Pixels) -> tuple[float, float, float, float]:
+    """Compare two levelled images, where the alpha of `seen` says that the query reaches.
+
+    Gives their correlation, the same without lines, the sketch's detail there, and its share of the whole.
+    """
+    inside, whole = np.empty_like(own), (own * own).sum() + 1e-3
+    for j in range(own.shape[0]):
+        for i in range(own.shape[1]):
+            inside[j, i] = seen[j, i, 3]
+    own, other = own * inside, other * inside
+    bare = _without_lines(own, inside)
+    correlation = _correlation(bare, _without_lines(other, inside))
+    return _correlation(own, other), correlation, (bare * bare).sum(), (own * own).sum() / whole
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _hues(pixels: Pixels) -> Floats:
+    """(cells, 2): red against green, and yellow against blue."""
+    rows, columns = len(pixels) // _CELL, pixels.shape[1] // _CELL
+    hues = np.empty((rows * columns, 2), np.float32)
+    for cell in range(len(hues)):
+        top, left = cell // columns * _CELL, cell % columns * _CELL
+        red = green = blue = 0
+        for j in range(top, top + _CELL):
+            for i in range(left, left + _CELL):
+                red, green, blue = red + pixels[j, i, 0], green + pixels[j, i, 1], blue + pixels[j, i, 2]
+        light = (red + green + blue) / 3 + _DARK * _CELL**2
+        hues[cell, 0], hues[cell, 1] = (red - green) / light, 0.6 * ((red + green) / 2 - blue) / light
+    return hues
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def colours(sketch: Pixels, seen: Pixels, detail: Floats) -> tuple[float, float, float, float]:
+    """Compare hues where the sketch has `detail`, so not on its backdrop. All are 0 if either is grey.
+
+    Gives their agreement, their correlation, and their distance over all and cell by cell.
+    """
+    own, other, columns = _hues(sketch), _hues(seen), seen.shape[1] // _CELL
+    weight = np.zeros(len(own))
+    for cell in range(len(own)):
+        top, left = cell // columns * _CELL, cell % columns * _CELL
+        for j in range(top, top + _CELL):
+            for i in range(left, left + _CELL):
+                weight[cell] += abs(detail[j, i]) * seen[j, i, 3]
+    mass, a0, b0, x0, y0, own_tint, other_tint = weight.sum() + 1e-3, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for cell in range(len(own)):
+        a, b, x, y, w = own[cell, 0], own[cell, 1], other[cell, 0], other[cell, 1], weight[cell] / mass
+        a0, b0, x0, y0 = a0 + w * a, b0 + w * b, x0 + w * x, y0 + w * y
+        own_tint, other_tint = own_tint + w * (a * a + b * b), other_tint + w * (x * x + y * y)
+    if min(own_tint, other_tint) < 1e-5:
+        return 0.0, 0.0, 0.0, 0.0
+    agreement, both, own_energy, other_energy, local = 0.0, 0.0, 1e-3, 1e-3, 0.0
+    for cell in range(len(own)):
+        a, b, x, y, w = own[cell, 0], own[cell, 1], other[cell, 0], other[cell, 1], weight[cell] / mass
+        u, v = x - _CAST * (x0 - a0), y - _CAST * (y0 - b0)
+        agreement += w * (a * u + b * v) / np.sqrt((a * a + b * b + _PALE**2) * (u * u + v * v + _PALE**2))
+        da, db, dx, dy = a - a0, b - b0, x - x0, y - y0
+        both += w * (da * dx + db * dy)
+        own_energy, other_energy = (
+            own_energy + w * (da * da + db * db),
+            other_energy + w * (dx * dx + dy * dy),
+        )
+        local += w * np.sqrt((da - dx) ** 2 + (db - dy) ** 2)
+    overall = np.sqrt((a0 - x0) ** 2 + (b0 - y0) ** 2)
+    return agreement, both / np.sqrt(own_energy * other_energy), overall, local
