@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index_store.ann.codebook import BITS, CENTRE_AXES, LANES, Codebook, Floats
+from index_store.ann.jit import kernel
 from index_store.ann.matmul import Bytes, Matrix, Operand, aligned, load, multiply
 from index_store.ann.simd import lanes_at_most, lowest_bit
-from index_store.ann.top_k import address, kernel, place_of_least
+from index_store.ann.top_k import address, place_of_least
 
 _PASSES = 4  # nearly every code has settled by then
 _TARGET_LENGTH = 0.75  # the signs are fitted to the residual's direction at this length; measured on SIFT

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from index_store.ann.codebook import BITS, Floats
+from index_store.ann.jit import kernel
 from index_store.ann.simd import TILE, multiply_tile
-from index_store.ann.top_k import address, kernel
+from index_store.ann.top_k import address
 
 Bytes = NDArray[np.uint8]
 

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from index_store.ann.codebook import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
 from index_store.ann.hashing import Hash
+from index_store.ann.jit import kernel
 from index_store.ann.matmul import Bytes, Operand, load, multiply
 from index_store.ann.segment import BLOCK
 from index_store.ann.simd import add_looked_up, estimate_block, prefetch, read_u32, subset_sums
-from index_store.ann.top_k import address, kernel, smallest
+from index_store.ann.top_k import address, smallest
 
 Index = int | np.int64  # a literal 0 would have numba compile a kernel once more
 Addresses = NDArray[np.int64]  # (segments, 4): where each one's sections start
@@ -255,10 +256,11 @@ def nearest_neighbours(
         multiply(operand, step, hash_.to_cells, to_cells)
         multiply(operand, step, hash_.along_subs, to_subs)
         multiply(operand, load(point, operand), hash_.to_signs, decoded)
-        smallest(to_cells, len(to_cells), max(small_effort.cells, large_effort.cells), nearest, scratch.spare)
-        count = _probe_cells(small, small_effort, nearest[: small_effort.cells], to_cells, scratch.visits)
+        wanted = max(small_effort.cells, large_effort.cells)
+        cells = nearest[: smallest(to_cells, len(to_cells), wanted, nearest, scratch.spare)]
+        count = _probe_cells(small, small_effort, cells[: small_effort.cells], to_cells, scratch.visits)
         if len(large):
-            ranked = nearest[: large_effort.cells]
+            ranked = cells[: large_effort.cells]
             count = _probe_sub_buckets(
                 large, large_effort, ranked, to_cells, to_subs, hash_.cross_terms, scratch, count
             )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.codebook import BITS, CENTRE_AXES, CODE_BYTES, LANES, Codebook, Floats
+from index_store.ann.codebook import BITS, CODE_BYTES, LANES, Codebook, Floats
 from index_store.ann.matmul import Operand, aligned
 from index_store.ann.scan import SUBS, VISIT, Addresses, Effort, Query, Scratch, nearest_neighbours
 from index_store.ann.segment import Segment
@@ -94,14 +94,6 @@ def search(
             again.pose,
         )
     return found
-
-
-def warm_up() -> None:
-    """Compile the kernels, or load them from numba's cache, so that no request waits for it."""
-    square, centres = np.eye(BITS, dtype=np.float32), np.eye(LANES, CENTRE_AXES, dtype=np.float32)
-    codebook = Codebook(square[0], square, centres, centres, square, square, square, np.ones(3, np.float32))
-    codebook.encode(square[:1], np.zeros(1), np.zeros(1))
-    search(codebook, [], square[:1], 1)
 
 
 def _effort(codebook: Codebook, segments: Sequence[Segment], k: int, quality: float) -> Effort:

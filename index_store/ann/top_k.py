@@ -1,24 +1,13 @@
 """The smallest few of many floats, without a heap: find a threshold, then sort what is under it."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from index_store.ann.codebook import LANES, Floats
+from index_store.ann.jit import index, kernel
 from index_store.ann.simd import FAR, lanes_at_most, least_lanes, lowest_bit
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def kernel(function: Function) -> Function:
-    """Kernels allocate nothing, so they do without reference counts, which cost an atomic write a slice."""
-    compile_ = numba.njit(  # type: ignore[call-overload]
-        nogil=True, cache=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False
-    )
-    return cast(Function, compile_(function))
 
 
 @kernel
@@ -93,14 +82,14 @@ def smallest(
     bins = spare[size : size + found]
     for i in range(found):
         bins[i] = 0
-    stretch = np.float32(found - 1) / (high - low + np.float32(1e-6))
+    stretch = np.float32(found - 1) / max(high - low, np.float32(1e-6))
     for i in range(found):
-        bins[np.uint32((values[spare[i]] - low) * stretch)] += 1
+        bins[index((values[spare[i]] - low) * stretch, found - 1)] += 1
     total = 0
     for i in range(found):
         total, bins[i] = total + bins[i], total
     for i in range(found):
-        slot = np.uint32((values[spare[i]] - low) * stretch)
+        slot = index((values[spare[i]] - low) * stretch, found - 1)
         order[bins[slot]] = spare[i]
         bins[slot] += 1
     for i in range(1, found):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from index_store.ann.jit import exact
 from worker.encodings.base import Backward
 from worker.features.base import Floats
 
@@ -133,7 +133,7 @@ def least(table: Floats, k: int) -> NDArray[np.intp]:
     return word
 
 
-@njit(nogil=True, cache=True)
+@exact
 def _keep_least(table: Floats, offsets: Floats, word: NDArray[np.intp], cost: Floats) -> None:
     last = word.shape[1] - 1
     for i in range(len(table)):

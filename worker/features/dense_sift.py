@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from index_store.ann.jit import compiled, index
 from worker.features.base import Features, Floats
 from worker.options import Options
 
@@ -73,7 +73,7 @@ def orientation_cells(plane: Floats) -> Floats:
     return _histograms(*cv2.cartToPolar(dx, dy))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@compiled
 def _histograms(magnitude: Any, angle: Any) -> Floats:
     """`pool` of the orientation planes, without making them: a pixel is in only two of the eight."""
     rows, columns = magnitude.shape[0] // CELL, magnitude.shape[1] // CELL
@@ -83,7 +83,7 @@ def _histograms(magnitude: Any, angle: Any) -> Floats:
         line[:] = 0
         for x in range(columns * CELL):
             position = angle[y, x] * np.float32(ORIENTATIONS / (2 * np.pi))
-            lower = int(position)
+            lower = np.int64(index(position, ORIENTATIONS))
             part = magnitude[y, x] * (position - np.float32(lower))
             first, step = (x + CELL // 2) // CELL * ORIENTATIONS, (x + CELL // 2) % CELL
             for orientation, value in ((lower, magnitude[y, x] - part), (lower + 1, part)):

@@ -5,9 +5,9 @@ The layout is OpenCV's: 4 x 4 cells of 8 orientations.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from index_store.ann.jit import compiled, index
 from worker.features.base import Floats
 from worker.features.keypoints import LAYER, SCALE, X, Y
 
@@ -42,7 +42,7 @@ CELL_WEIGHTS = _cell_weights()
 _WINDOW = _orientation_window()
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _sample(
     image: Floats, x: float, y: float, step: float, angle: np.float32, side: int, patch: Floats
 ) -> None:
@@ -59,7 +59,7 @@ def _sample(
         for i in range(side):
             px = min(max(left + cos * np.float32(i), zero), right)
             py = min(max(top + sin * np.float32(i), zero), bottom)
-            column, row = np.uint32(px), np.uint32(py)
+            column, row = index(px, width - 2), index(py, height - 2)
             fx, fy = px - np.float32(column), py - np.float32(row)
             at = row * stride + column
             upper = pixels[at] + fx * (pixels[at + one] - pixels[at])
@@ -67,7 +67,7 @@ def _sample(
             patch[np.uint32(j * side + i)] = upper + fy * (lower - upper)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _gradients(patch: Floats, side: int, magnitude: Floats, turn: Floats) -> None:
     """Each inner sample's gradient: its length, and its direction in turns, clockwise from +x."""
     above, before, after, below = patch[1:], patch[side:], patch[side + 2 :], patch[2 * side + 1 :]
@@ -82,7 +82,7 @@ def _gradients(patch: Floats, side: int, magnitude: Floats, turn: Floats) -> Non
         turn[i] = np.float32(1) - value if gy < 0 else value
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def orientations(stack: Floats, keypoints: Floats) -> tuple[NDArray[np.intp], Floats]:
     """The dominant gradient directions, in radians, and the keypoint that each belongs to."""
     side, bins = _ORIENTATION_SIDE, _ORIENTATION_BINS
@@ -96,12 +96,12 @@ def orientations(stack: Floats, keypoints: Floats) -> tuple[NDArray[np.intp], Fl
     count = 0
     for k in range(len(keypoints)):
         x, y, step = keypoints[k, X], keypoints[k, Y], keypoints[k, SCALE] * _ORIENTATION_STEP
-        _sample(stack[int(keypoints[k, LAYER])], x, y, step, np.float32(0), side, patch)
+        _sample(stack[index(keypoints[k, LAYER], len(stack) - 1)], x, y, step, np.float32(0), side, patch)
         _gradients(patch, side, magnitude, turn)
         raw[:] = 0
         for i in range(side * side):
             place, weight = turn[i] * np.float32(bins), magnitude[i] * _WINDOW[i]
-            low = np.uint32(place)
+            low = index(place, bins)
             share = weight * (place - np.float32(low))
             raw[low] += weight - share
             raw[low + np.uint32(1)] += share
@@ -120,7 +120,7 @@ def orientations(stack: Floats, keypoints: Floats) -> tuple[NDArray[np.intp], Fl
     return owners[:count], angles[:count]
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def histograms(stack: Floats, keypoints: Floats, angles: Floats) -> Floats:
     """(n, 128) RootSIFT descriptors of unit length (Arandjelovic and Zisserman, 2012)."""
     patch = np.zeros(SIDE * SIDE, np.float32)
@@ -129,7 +129,7 @@ def histograms(stack: Floats, keypoints: Floats, angles: Floats) -> Floats:
     result = np.zeros((len(keypoints), 128), np.float32)
     for k in range(len(keypoints)):
         x, y, step = keypoints[k, X], keypoints[k, Y], keypoints[k, SCALE] * STEP
-        _sample(stack[int(keypoints[k, LAYER])], x, y, step, angles[k], SIDE, patch)
+        _sample(stack[index(keypoints[k, LAYER], len(stack) - 1)], x, y, step, angles[k], SIDE, patch)
         _gradients(patch, SIDE, magnitude, turn)
         rows[:] = 0
         for j in range(1, SIDE - 1):
@@ -137,7 +137,7 @@ def histograms(stack: Floats, keypoints: Floats, angles: Floats) -> Floats:
             for i in range(1, SIDE - 1):
                 at = np.uint32(j * SIDE + i)
                 place = np.float32(16) - turn[at] * np.float32(8)  # OpenCV's bins run anticlockwise
-                low = np.uint32(place)
+                low = index(place, 16)
                 share = magnitude[at] * (place - np.float32(low))
                 line[np.uint32(8 * i + (low & 7))] = magnitude[at] - share
                 line[np.uint32(8 * i + ((low + 1) & 7))] = share

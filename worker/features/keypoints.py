@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from index_store.ann.jit import compiled, exact
 from worker.features.base import Floats
 
 LAYERS = 3  # in an octave
@@ -38,7 +38,7 @@ def octaves(grey: Floats, blur: float) -> Iterator[Floats]:
         stack[0] = half
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@compiled
 def _flag_row(fine: Floats, coarse: Floats, y: int, threshold: float, flags: NDArray[np.bool_]) -> None:
     """Flag the extrema in one layer of the difference of Gaussians. No branches, so that it vectorises."""
     f0, f1, f2, c0, c1, c2 = fine[y - 1], fine[y], fine[y + 1], coarse[y - 1], coarse[y], coarse[y + 1]
@@ -59,7 +59,7 @@ def _flag_row(fine: Floats, coarse: Floats, y: int, threshold: float, flags: NDA
         )
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@compiled
 def _localise(stack: Floats, layer: int, y: int, x: int, cube: Floats, keypoint: Floats) -> bool:
     """Fill in the keypoint if the place is an extremum across scales too, and no edge."""
     for s in range(3):
@@ -86,7 +86,7 @@ def _localise(stack: Floats, layer: int, y: int, x: int, cube: Floats, keypoint:
     return True
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@exact
 def extrema(stack: Floats, threshold: float) -> Floats:
     """One octave's keypoints, (n, 5), whose difference of Gaussians passes `threshold`."""
     _, height, width = stack.shape

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
 
+from index_store.ann.jit import compiled
 from worker.encodings.base import Vector
 from worker.features.base import Floats
 from worker.learning.weights import Weights
@@ -110,7 +110,7 @@ def _primal(matrix: sparse.bsr_array, dual: Doubles) -> Iterator[Floats]:
         yield from weights.swapaxes(0, 1)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@compiled
 def _combine(blocks: Floats, columns: Rows, starts: Rows, factors: Floats, weights: Floats) -> None:
     """`matrix.T @ factors`, for which scipy would first copy the whole matrix."""
     for example in range(len(factors)):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from index_store.ann.jit import compiled, exact
 from worker.features.base import Floats
 from worker.verification.consistency import (
     COS,
@@ -61,7 +61,7 @@ class Instances:
         return np.ascontiguousarray(corners @ linear.transpose(0, 2, 1) + shift, np.float32)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _fit(table: Floats, inliers: NDArray[np.intp], model: Floats) -> None:
     """Least squares, pulled towards the matches' own linear maps so that one or two matches suffice.
 
@@ -86,7 +86,7 @@ def _fit(table: Floats, inliers: NDArray[np.intp], model: Floats) -> None:
     model[8], model[9], model[10] = xx, xy, yy
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _explain(
     table: Floats, model: Floats, inverted: float, start: int, stop: int, fits: NDArray[np.bool_]
 ) -> None:
@@ -110,7 +110,7 @@ def _explain(
         )
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _covers(model: Floats, extent: Floats, x: float, y: float) -> bool:
     a, b, c, d, rx, ry, qx, qy = model[:8]
     u = rx + (d * (x - qx) - b * (y - qy)) / (a * d - b * c)
@@ -118,7 +118,7 @@ def _covers(model: Floats, extent: Floats, x: float, y: float) -> bool:
     return bool(0 < u < extent[0] and 0 < v < extent[1])
 
 
-@njit(nogil=True, cache=True)
+@exact
 def _grow(
     table: Floats,
     query_site: NDArray[np.int32],

@@ -5,6 +5,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from index_store.ann.jit import compiled, index
 from worker.features.base import Floats
 from worker.teaching.views import Pixels
 from worker.verification.warp import Matrix, Pyramid, grey, levelled, rectify
@@ -23,7 +24,7 @@ def _descent(gx: float, gy: float, x: float, y: float, row: NDArray[np.floating]
     row[4], row[5], row[6], row[7] = gy * y, gy, radial * x, radial * y
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _solve(matrix: Matrix, vector: Matrix) -> Matrix:
     """Gaussian elimination. The matrix is positive definite, so it needs no pivots."""
     matrix, vector = matrix.copy(), vector.copy()
@@ -39,7 +40,7 @@ def _solve(matrix: Matrix, vector: Matrix) -> Matrix:
     return vector
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _lucas_kanade(sketch: Floats, seen: Floats, inside: Pixels, anchors: Matrix, extent: Floats) -> Matrix:
     """The homography, less the identity, that moves the sketch onto `seen`.
 
@@ -88,7 +89,7 @@ def _lucas_kanade(sketch: Floats, seen: Floats, inside: Pixels, anchors: Matrix,
             u = (a * x + b * y + c + x) * depth * per_x + right * np.float32(0.5)
             v = (d * x + e * y + f + y) * depth * per_y + bottom * np.float32(0.5)
             u, v = min(u, right) if u > zero else zero, min(v, bottom) if v > zero else zero
-            column, line = np.int32(u), np.int32(v)
+            column, line = index(u, seen.shape[1] - 2), index(v, len(seen) - 2)
             us[n], vs[n], places[n] = u - np.float32(column), v - np.float32(line), line * stride + column
         for n in range(count):
             at = places[n]

@@ -7,9 +7,9 @@ with the matches around it, in the same region, that agree with it.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from index_store.ann.jit import compiled, exact
 from worker.features.base import Floats
 from worker.matching import Matches
 from worker.verification import pose as poses
@@ -91,7 +91,7 @@ def correspond(matches: Matches, boxes: NDArray[np.floating]) -> Correspondences
     return Correspondences(table, flat, query_site, region_site, starts, region[starts[:-1]], extents)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@compiled
 def _agree(table: Floats, seed: int, start: int, stop: int, agrees: NDArray[np.bool_]) -> None:
     """Flag the matches near the seed that its transform explains. No branches, so that it vectorises."""
     qx, qy, rx, ry = table[QX, seed], table[QY, seed], table[RX, seed], table[RY, seed]
@@ -112,7 +112,7 @@ def _agree(table: Floats, seed: int, start: int, stop: int, agrees: NDArray[np.b
         )
 
 
-@njit(nogil=True, cache=True)
+@exact
 def _slide(
     table: Floats, query_site: NDArray[np.int32], region_site: NDArray[np.int32], starts: NDArray[np.intp]
 ) -> tuple[Floats, Floats]:

@@ -1,14 +1,14 @@
 """How far the places that regions claim in a query cover each other."""
 
 import numpy as np
-from numba import njit
 
+from index_store.ann.jit import compiled
 from worker.features.base import Floats
 
 _GRID = 7  # sample points along each side of an outline
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def overlaps(outlines: Floats, width: int, height: int) -> tuple[Floats, Floats]:
     """For convex clockwise outlines (n, 4, 2), cut to the image: two (n, n) arrays.
 

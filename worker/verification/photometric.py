@@ -1,8 +1,8 @@
 """How alike a sketch and the query laid under it are, in shape and in colour."""
 
 import numpy as np
-from numba import njit
 
+from index_store.ann.jit import compiled
 from worker.features.base import Floats
 from worker.teaching.views import Pixels
 
@@ -12,7 +12,7 @@ _PALE = 0.2  # a hue of less strength counts only in part
 _CAST = 0.6  # the share of an overall difference in hue that is put down to the light
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _correlation(own: Floats, other: Floats) -> float:
     both = own_energy = other_energy = np.float32(1e-2)
     first, second = own.ravel(), other.ravel()
@@ -22,7 +22,7 @@ def _correlation(own: Floats, other: Floats) -> float:
     return float((both - 1e-2) / np.sqrt(own_energy * other_energy))
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _without_lines(image: Floats, inside: Floats) -> Floats:
     """Take out what whole rows and columns share: any two frames, or lines of text, agree in that."""
     height, width = image.shape
@@ -40,7 +40,7 @@ def _without_lines(image: Floats, inside: Floats) -> Floats:
     return result
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def shapes(own: Floats, other: Floats, seen: Pixels) -> tuple[float, float, float, float]:
     """Compare two levelled images, where the alpha of `seen` says that the query reaches.
 
@@ -56,7 +56,7 @@ def shapes(own: Floats, other: Floats, seen: Pixels) -> tuple[float, float, floa
     return _correlation(own, other), correlation, (bare * bare).sum(), (own * own).sum() / whole
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _hues(pixels: Pixels) -> Floats:
     """(cells, 2): red against green, and yellow against blue."""
     rows, columns = len(pixels) // _CELL, pixels.shape[1] // _CELL
@@ -72,7 +72,7 @@ def _hues(pixels: Pixels) -> Floats:
     return hues
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def colours(sketch: Pixels, seen: Pixels, detail: Floats) -> tuple[float, float, float, float]:
     """Compare hues where the sketch has `detail`, so not on its backdrop. All are 0 if either is grey.
 

@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from index_store.ann.jit import compiled, index
 from worker.features.base import Floats
 from worker.teaching.views import Pixels
 
@@ -36,7 +37,7 @@ def pyramid(pixels: Pixels) -> Pyramid:
     return Pyramid(flat, np.column_stack([starts, shapes]))
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def local_map(homography: Matrix) -> tuple[float, float, float, float]:
     """The linear map [[a, b], [c, d]] that the homography is at the region's centre."""
     h, w = homography, homography[2, 2]
@@ -45,7 +46,7 @@ def local_map(homography: Matrix) -> tuple[float, float, float, float]:
     return a, b, (h[1, 0] - y * h[2, 0]) / w, (h[1, 1] - y * h[2, 1]) / w
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def mean_side(homography: Matrix, extent: Floats) -> float:
     """The side of a square as large as the region's place in the query, in pixels."""
     a, b, c, d = local_map(homography)
@@ -62,13 +63,13 @@ def _blend(first: np.uint32, second: np.uint32, share: np.uint32) -> np.uint32:
     return np.uint32(((even >> byte) & mask) | (odd & np.uint32(0xFF00FF00)))
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def rectify(
     query: Pyramid, homography: Matrix, extent: Floats, height: int, width: int, margin: int
 ) -> Pixels:
     """The region's place as RGBA, in that many pixels and a margin. Alpha is 0 outside the query."""
     step = mean_side(homography, extent) / np.sqrt(width * height)
-    level = min(max(int(np.log2(1.3 * step + 1e-6)), 0), len(query.levels) - 1)
+    level = index(max(np.log2(1.3 * step + 1e-6), 0.0), len(query.levels) - 1)
     start, rows, columns = query.levels[level]
     image, shrink = query.pixels[start:], np.float32(0.5**level)
     right, bottom, zero = np.float32(columns - 1), np.float32(rows - 1), np.float32(0)
@@ -85,10 +86,10 @@ def rectify(
             y = (d * us[i] + e * v + f) * depth - np.float32(0.5) * shrink
             inside = (x > -1) & (y > -1) & (x < right + 1) & (y < bottom + 1)
             alpha[i] = np.uint32(inside) << np.uint32(24)
-            fine_x[i] = np.int32((min(x, right) if x > zero else zero) * np.float32(256))
-            fine_y[i] = np.int32((min(y, bottom) if y > zero else zero) * np.float32(256))
+            fine_x[i] = index(max(x, zero) * np.float32(256), 256 * last_x)
+            fine_y[i] = index(max(y, zero) * np.float32(256), 256 * last_y)
         for i in range(len(us)):
-            x0, y0 = min(np.uint32(fine_x[i] >> 8), last_x), min(np.uint32(fine_y[i] >> 8), last_y)
+            x0, y0 = np.uint32(fine_x[i] >> 8), np.uint32(fine_y[i] >> 8)
             x1, y1 = min(np.uint32(x0 + 1), last_x), min(np.uint32(y0 + 1), last_y)
             fx, fy = np.uint32(fine_x[i] & 255), np.uint32(fine_y[i] & 255)
             upper = _blend(image[y0 * stride + x0], image[y0 * stride + x1], fx)
@@ -97,7 +98,7 @@ def rectify(
     return result.view(np.uint8)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def grey(pixels: Pixels) -> Floats:
     """Of RGBA pixels."""
     words, result = pixels.ravel().view(np.int32), np.empty(pixels.shape[:2], np.float32)
@@ -109,7 +110,7 @@ def grey(pixels: Pixels) -> Floats:
     return result
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _blur(image: Floats, taps: Floats) -> Floats:
     """A separable filter that repeats the edge. Both passes run over the whole image as one line."""
     (height, width), reach = image.shape, len(taps) // 2
@@ -141,7 +142,7 @@ _SMOOTH = np.array([0.21, 0.58, 0.21], np.float32)
 _MEAN = np.full(_WINDOW, 1 / _WINDOW, np.float32)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled
 def levelled(image: Floats) -> Floats:
     """Grey levels at the same local mean and contrast everywhere."""
     detail = _blur(image, _SMOOTH) - _blur(image, _MEAN)
