@@ -4,29 +4,51 @@ import unicodedata
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_serializer, model_validator
 
 MAX_LABEL_LENGTH = 200
+DEFAULT_THRESHOLD = 0.5
 
 FeatureScheme = Literal["sift", "dense-sift", "color-sift", "deep", "audio"]
 Encoding = Literal["snn", "bow", "lsc", "vlad", "fisher", "bossanova", "bossanova+fisher", "rbm"]
 Method = Literal["auto", "vote", "snn"]
-JobKind = Literal["import", "train", "prune"]
+Detail = Literal["fine", "coarse"]
+Truncation = Literal["labels", "places", "resolution", "references"]
+Role = Literal["recognize", "read", "write"]
+JobKind = Literal["import", "train", "prune", "embed", "scan"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Corners = Annotated[list[tuple[float, float]], Field(min_length=4, max_length=4)]
+Filter = dict[str, list[str]]  # metadata: one of a key's values must hold, for every key
 Item = TypeVar("Item")
 
 
 def clean_label(text: str) -> str:
     """The label as it is stored: trimmed and NFC-normalised. Raises ValueError if it cannot be one."""
-    label = unicodedata.normalize("NFC", text.strip())
-    if not 1 <= len(label) <= MAX_LABEL_LENGTH:
-        raise ValueError(f"a label has 1 to {MAX_LABEL_LENGTH} characters, and this one has {len(label)}")
-    if any(character == "\0" or unicodedata.category(character) == "Cs" for character in label):
-        raise ValueError("a label is Unicode text, without NUL characters or lone surrogates")
-    return label
+    return _clean(text, "a label")
+
+
+def clean_external_id(text: str) -> str:
+    """Like a label, since it may serve as one."""
+    return _clean(text, "an external id")
+
+
+def _clean(text: str, what: str) -> str:
+    name = unicodedata.normalize("NFC", text.strip())
+    if not 1 <= len(name) <= MAX_LABEL_LENGTH:
+        raise ValueError(f"{what} has 1 to {MAX_LABEL_LENGTH} characters, and this one has {len(name)}")
+    if any(character == "\0" or unicodedata.category(character) == "Cs" for character in name):
+        raise ValueError(f"{what} is Unicode text, without NUL characters or lone surrogates")
+    return name
+
+
+def _absent(value: object) -> bool:
+    """For optional fields of inputs, which are left out where unused: older programs refuse fields that
+    they do not know, and the store finds a repeated annotation by its digest."""
+    return value is None
 
 
 LabelName = Annotated[str, AfterValidator(clean_label)]
+ExternalId = Annotated[str, AfterValidator(clean_external_id)]
 
 
 class Input(BaseModel):
@@ -63,6 +85,15 @@ class LabelledBox(Input):
     y: float
     width: float = Field(gt=0)
     height: float = Field(gt=0)
+    polygon: Corners | None = Field(
+        default=None,
+        exclude_if=_absent,
+        description="The thing's four corners, in the order in which a recognition gives them.",
+    )
+
+    def upright(self) -> Self:
+        """Without its polygon."""
+        return self.model_copy(update={"polygon": None})
 
 
 class Annotation(Input):
@@ -72,14 +103,19 @@ class Annotation(Input):
     boxes: list[LabelledBox] = Field(default=[], description="Learn only these regions.")
     background: bool = Field(default=False, description="A counter-example, which shows no label.")
     metadata: dict[str, Any] = {}
+    external_id: ExternalId | None = Field(
+        default=None, exclude_if=_absent, description="The user's own id. By itself, it is the label too."
+    )
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         self.labels = list(dict.fromkeys(self.labels))
+        if self.external_id and not (self.labels or self.boxes or self.background):
+            self.labels = [self.external_id]
         if self.background and self.all_labels:
             raise ValueError("a counter-example shows no label: send either background=true or labels")
         if not self.background and not (self.labels or self.boxes):
-            raise ValueError("say what the file shows: send label, boxes or background=true")
+            raise ValueError("say what the file shows: send label, boxes, external_id or background=true")
         if not self.background and any(box.label is None for box in self.boxes):
             raise ValueError("each box needs a label, unless background=true marks it as a counter-example")
         return self
@@ -92,6 +128,8 @@ class Annotation(Input):
 
 class Taught(BaseModel):
     id: str
+    external_id: str | None = None
+    replaced: bool = Field(default=False, description="It took the place of one with this external id.")
     labels: list[str]
     descriptors: int
     warnings: list[str] = []
@@ -102,8 +140,11 @@ class Taught(BaseModel):
 
 class Reference(BaseModel):
     id: str
+    external_id: str | None = None
     labels: list[str] = Field(description="Every label that it shows, those of its boxes too.")
+    whole_labels: list[str] = Field(default=[], description="Those that are taught on the whole image.")
     boxes: list[LabelledBox] = []
+    polygons: list[Corners | None] = Field(default=[], description="Of each box, its polygon or null.")
     background: bool = False
     metadata: dict[str, Any] = {}
     filename: str | None = None
@@ -113,14 +154,47 @@ class Reference(BaseModel):
     descriptors: int
     created_at: datetime
 
+    # Older clients refuse a box with a field that they do not know, so polygons travel beside the boxes.
+    @field_serializer("boxes")
+    def _upright(self, boxes: list[LabelledBox]) -> list[LabelledBox]:
+        return [box.upright() for box in boxes]
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        for box, polygon in zip(self.boxes, self.polygons, strict=False):
+            box.polygon = polygon
+        self.polygons = [box.polygon for box in self.boxes]
+        boxed = {box.label for box in self.boxes}
+        self.whole_labels = self.whole_labels or [label for label in self.labels if label not in boxed]
+        return self
+
+    @property
+    def annotation(self) -> Annotation:
+        """What teaches this reference again."""
+        return Annotation(
+            labels=self.whole_labels,
+            boxes=self.boxes,
+            background=self.background,
+            metadata=self.metadata,
+            external_id=self.external_id,
+        )
+
+
+class EditedReference(Reference):
+    warnings: list[str] = Field(default=[], description="As teaching gives them.")
+
 
 class ReferenceEdit(Input):
     """Any of `labels`, `boxes` and `background` says anew what the reference shows."""
 
-    labels: list[LabelName] | None = None
+    labels: list[LabelName] | None = Field(default=None, description="Every label, as a reference has them.")
+    whole_labels: list[LabelName] | None = Field(
+        default=None, description="In place of `labels`: exactly those to teach on the whole image."
+    )
     boxes: list[LabelledBox] | None = None
     background: bool | None = None
     metadata: dict[str, Any] | None = None
+    external_id: ExternalId | None = None
 
 
 class Label(BaseModel):
@@ -129,10 +203,24 @@ class Label(BaseModel):
     references: int
     sample: str | None = Field(default=None, description="The id of one of its references, for a thumbnail.")
     sample_box: LabelledBox | None = Field(default=None, description="Where the sample shows it, if boxed.")
+    metadata: dict[str, Any] = Field(default={}, description="Handed back whenever the label is recognised.")
+
+    @field_serializer("sample_box")
+    def _upright(self, box: LabelledBox | None) -> LabelledBox | None:
+        return box and box.upright()
 
 
 class LabelEdit(Input):
-    name: LabelName = Field(description="The name of another label merges the two.")
+    """What is left out stays."""
+
+    name: LabelName | None = Field(default=None, description="The name of another label merges the two.")
+    metadata: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.name is None and self.metadata is None:
+            raise ValueError("say what to change: send name or metadata")
+        return self
 
 
 class Atom(BaseModel):
@@ -151,12 +239,18 @@ class Atom(BaseModel):
 
 
 class RecognizeOptions(Input):
-    threshold: float = Field(default=0.5, ge=0, le=1)
+    threshold: float = Field(default=DEFAULT_THRESHOLD, ge=0, le=1)
     limit: int = Field(default=10, ge=1)
     labels: list[LabelName] = []
     saliency: bool = True
     method: Method = "auto"
     explain: bool = False
+    detail: Detail = "fine"
+    region: tuple[float, float, float, float] | None = Field(
+        default=None, description="Search only here: x, y, width, height."
+    )
+    filter: Filter = {}
+    metadata: bool = False
 
 
 class Box(BaseModel):
@@ -168,6 +262,7 @@ class Box(BaseModel):
     polygon: list[tuple[float, float]] | None = Field(
         default=None, description="The tilted outline, if known."
     )
+    mirrored: bool = Field(default=False, description="The thing is seen flipped.")
 
 
 class Segment(BaseModel):
@@ -180,6 +275,8 @@ class Segment(BaseModel):
 
 class Match(BaseModel):
     reference: str
+    external_id: str | None = None
+    metadata: dict[str, Any] | None = Field(default=None, description="The reference's, with `metadata`.")
     inliers: int
     pairs: list[tuple[float, float, float, float]] | None = Field(
         default=None, description="With `explain`: query x, query y, reference x, reference y."
@@ -189,6 +286,7 @@ class Match(BaseModel):
 class LabelResult(BaseModel):
     label: str
     score: float = Field(description="The label's own confidence, 0 to 1.")
+    metadata: dict[str, Any] = Field(default={}, description="The label's own.")
     boxes: list[Box] = []
     segments: list[Segment] = []
     saliency: str | None = Field(
@@ -203,6 +301,26 @@ class Recognition(BaseModel):
     duration: float | None = Field(default=None, description="Seconds, for a sound.")
     method: str
     labels: list[LabelResult] = Field(description="Best first.")
+    truncated: list[Truncation] = Field(default=[], description="What a limit left out, if anything.")
+    timings_ms: dict[str, float] = {}
+
+
+class FoundReference(BaseModel):
+    id: str
+    external_id: str | None = None
+    labels: list[str] = []
+    score: float
+    boxes: list[Box] = Field(default=[], description="Where the query shows it.")
+    segments: list[Segment] = []
+    metadata: dict[str, Any] | None = Field(default=None, description="With `metadata`.")
+
+
+class SearchResult(BaseModel):
+    width: int | None = None
+    height: int | None = None
+    duration: float | None = Field(default=None, description="Seconds, for a sound.")
+    references: list[FoundReference] = Field(description="Best first.")
+    truncated: list[Truncation] = Field(default=[], description="What a limit left out, if anything.")
     timings_ms: dict[str, float] = {}
 
 
@@ -261,7 +379,9 @@ class ImportResult(BaseModel):
 
     imported: int = 0
     existing: int = 0
+    replaced: int = Field(default=0, description="Of the imported, those whose external id was in use.")
     skipped: list[Skipped] = []
+    warnings: list[str] = []
 
 
 class TrainedModel(BaseModel):
@@ -274,6 +394,15 @@ class TrainedModel(BaseModel):
 class CollectionSettings(Input):
     features: FeatureScheme = "sift"
     encoding: Encoding = "snn"
+    threshold: float | None = Field(default=None, ge=0, le=1, exclude_if=_absent)
+    network: bool | None = Field(default=None, exclude_if=_absent)
+
+
+class CollectionEdit(Input):
+    """What is left out stays."""
+
+    threshold: float | None = Field(default=None, ge=0, le=1)
+    network: bool | None = None
 
 
 class Collection(BaseModel):
@@ -286,6 +415,8 @@ class Collection(BaseModel):
     index_bytes: int
     created_at: datetime
     model: TrainedModel | None = None
+    threshold: float = Field(default=DEFAULT_THRESHOLD, description="For requests that name none.")
+    network: bool = Field(default=False, description="The neural network gives a second opinion.")
 
 
 class TrainOptions(Input):
@@ -307,7 +438,7 @@ class PruneOptions(Input):
 
 class Job(BaseModel):
     id: str
-    kind: str = Field(description="import, train or prune.")
+    kind: str = Field(description="import, train, prune, embed or scan.")
     collection: str
     status: JobStatus
     progress: float = Field(description="0 to 1.")
@@ -319,6 +450,41 @@ class Job(BaseModel):
     created_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None
+
+
+class EditedCollection(Collection):
+    job: Job | None = Field(default=None, description="The job that embeds the references, if one began.")
+
+
+# Keys
+
+
+class KeySettings(Input):
+    name: Annotated[str, AfterValidator(lambda text: _clean(text, "a name"))]
+    role: Role
+    collections: list[Annotated[str, Field(pattern=r"^[\w.*-]{1,64}$")]] = Field(
+        min_length=1, max_length=1000, description="Names, or patterns in which `*` stands for any text."
+    )
+
+
+class Key(BaseModel):
+    id: str
+    name: str
+    role: Role
+    collections: list[str]
+    created_at: datetime
+
+
+class NewKey(Key):
+    key: str = Field(description="The secret. It is never shown again.")
+
+
+class Access(BaseModel):
+    """What the caller may do."""
+
+    role: Role | Literal["admin"]
+    collections: list[str] = Field(default=["*"], description="Names and patterns.")
+    name: str | None = Field(default=None, description="Of the key, if it was made with `POST /v1/keys`.")
 
 
 class Health(BaseModel):
