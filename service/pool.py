@@ -12,7 +12,7 @@ Value = TypeVar("Value")
 class Pool:
     def __init__(self, threads: int, name: str) -> None:
         self.threads = threads
-        self.waiting = 0
+        self.waiting = self.running = 0
         self._executor = ThreadPoolExecutor(threads, name)
         # Work waits here and not in the executor, which would keep a cancelled call's file until its turn.
         self._free = asyncio.Semaphore(threads)
@@ -24,6 +24,7 @@ class Pool:
             await self._free.acquire()
         finally:
             self.waiting -= 1
+        self.running += 1
         context = contextvars.copy_context()  # for the request's id in the logs
         running = asyncio.wrap_future(self._executor.submit(context.run, work))
         running.add_done_callback(self._release)
@@ -35,4 +36,5 @@ class Pool:
 
     def _release(self, done: asyncio.Future[Any]) -> None:
         done.exception()  # or asyncio would report a refusal that nobody waited for
+        self.running -= 1
         self._free.release()

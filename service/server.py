@@ -6,20 +6,20 @@ from contextlib import nullcontext
 
 import structlog
 import uvicorn
-from joblib import cpu_count
 
 from insignia.errors import InsigniaError
 from service import logs, runtime
 from service.app import create_app
 from service.job_process import job_process
 from service.settings import ServeSettings
+from worker.budget import cpu_count
 
 log = structlog.get_logger(__name__)
 
 
 def run(settings: ServeSettings) -> None:
     logs.configure(settings)
-    threads = settings.threads or cpu_count()  # unlike os.cpu_count, it knows a container's quota
+    threads = settings.threads or cpu_count()
     if not settings.redis_url:
         runtime.keep_freed_memory(threads)
     listener = _listen(settings)

@@ -66,6 +66,10 @@ class Settings:
     ] = 10
     max_bytes: Annotated[int, _bytes("Largest image or sound file.")] = Options.max_bytes
     max_pixels: Annotated[int, _count("Most pixels in an image.")] = Options.max_pixels
+    max_search_pixels: Annotated[int, _count("Most pixels that detail=fine searches.")] = (
+        Options.max_search_pixels
+    )
+    max_places: Annotated[int, _count("Most places verified in one picture.")] = Options.max_places
     max_seconds: Annotated[float, _count("Longest recording.")] = Options.max_seconds
     max_boxes: Annotated[int, _count("Most boxes, and most labels, on a reference.")] = Options.max_boxes
     max_metadata_bytes: Annotated[int, _bytes("Largest metadata, as JSON.")] = Options.max_metadata_bytes

@@ -14,6 +14,7 @@ from index_store.store import Store
 from service import logs, runtime
 from service.job_process import die_with_parent, job_process
 from service.settings import WorkerSettings
+from worker.budget import cpu_count
 
 log = structlog.get_logger(__name__)
 
@@ -21,7 +22,7 @@ log = structlog.get_logger(__name__)
 def run(settings: WorkerSettings) -> None:
     logs.configure(settings)
     die_with_parent()
-    runtime.keep_freed_memory(threads=1 if settings.role != "jobs" else os.cpu_count() or 1)
+    runtime.keep_freed_memory(threads=1 if settings.role != "jobs" else cpu_count())
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread: the handler may interrupt the main thread while it holds the event's lock.

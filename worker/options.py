@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Options:
     max_bytes: int = 32 * 2**20
     max_pixels: int = 100_000_000
+    max_search_pixels: int = 50_000_000
+    max_places: int = 2000
     max_seconds: float = 30 * 60
     max_boxes: int = 200
     max_metadata_bytes: int = 16 * 2**10

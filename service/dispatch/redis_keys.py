@@ -21,6 +21,11 @@ def file_key(job_id: str) -> str:
     return f"insignia:file:{job_id}"
 
 
+def busy_key(host: str) -> str:
+    """The workers of one host that have a task in hand, each scored by its deadline."""
+    return f"insignia:busy:{host}"
+
+
 def signatures_key(digest: str) -> str:
     """The workers that opened a file, and are not through with it."""
     return f"insignia:signatures:{digest}"

@@ -14,6 +14,7 @@ from rq.exceptions import DequeueTimeout
 from rq.job import Job
 
 from service import problems
+from service.dispatch.lending import request_budget
 from service.dispatch.quarantine import signed_for
 from service.dispatch.redis_keys import ALIVE_SECONDS, WORKERS, file_key, request_queue
 from service.dispatch.tasks import TASKS
@@ -109,7 +110,10 @@ class RequestWorker:
         with structlog.contextvars.bound_contextvars(request_id=message["request_id"]):
             try:
                 task = TASKS[message["task"]].model_validate(message["fields"])
-                with signed_for(self._redis, self.name, data or task.model_dump_json().encode()):
+                with (
+                    signed_for(self._redis, self.name, data or task.model_dump_json().encode()),
+                    request_budget(self._redis, self.name, self._queue.key, job.id, message["deadline"]),
+                ):
                     return {"result": task.run(self._engine, data).model_dump(mode="json")}
             except RedisError:
                 raise  # the API queues it again, or says that Redis is down

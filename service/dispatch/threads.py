@@ -1,6 +1,7 @@
 """Tasks in this process's own threads, off the event loop."""
 
 import asyncio
+import time
 
 import structlog
 
@@ -10,6 +11,7 @@ from service import runtime
 from service.dispatch import Capacity
 from service.dispatch.tasks import Result, Task
 from service.pool import Pool
+from worker import budget
 from worker.options import Options
 
 log = structlog.get_logger(__name__)
@@ -18,12 +20,27 @@ log = structlog.get_logger(__name__)
 class ThreadDispatcher:
     def __init__(self, store: Store, options: Options, threads: int) -> None:
         self._pool = Pool(threads, "request")
+        self._cores = budget.cpu_count()
         self._engine = asyncio.create_task(self._pool.run(lambda: runtime.load_engine(store, options)))
         self._engine.add_done_callback(self._log_failure)
 
     async def run(self, task: Task[Result], data: bytes, seconds: float) -> Result:
+        pool, deadline, wanted = self._pool, time.monotonic() + seconds, True
         engine = await asyncio.shield(self._engine)
-        return await self._pool.run(lambda: task.run(engine, data))
+
+        def work() -> Result:
+            with budget.allow(
+                deadline - time.monotonic(),
+                min(pool.threads, self._cores),
+                idle=lambda: pool.running + pool.waiting == 1,
+                wanted=lambda: wanted,
+            ):
+                return task.run(engine, data)
+
+        try:
+            return await pool.run(work)
+        finally:
+            wanted = False
 
     async def capacity(self) -> Capacity:
         if not self._engine.done():
