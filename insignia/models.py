@@ -1,5 +1,6 @@
 """What travels over HTTP: shared by the service, its workers and the client."""
 
+import re
 import unicodedata
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
@@ -13,7 +14,7 @@ FeatureScheme = Literal["sift", "dense-sift", "color-sift", "deep", "audio"]
 Encoding = Literal["snn", "bow", "lsc", "vlad", "fisher", "bossanova", "bossanova+fisher", "rbm"]
 Method = Literal["auto", "vote", "snn"]
 Detail = Literal["fine", "coarse"]
-Truncation = Literal["labels", "places", "resolution", "references"]
+Truncation = Literal["labels", "places", "resolution", "references", "network"]
 Role = Literal["recognize", "read", "write"]
 JobKind = Literal["import", "train", "prune", "embed", "scan"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -440,11 +441,12 @@ class Job(BaseModel):
     id: str
     kind: str = Field(description="import, train, prune, embed or scan.")
     collection: str
+    filename: str | None = Field(default=None, description="Of the upload of an import or a scan.")
     status: JobStatus
     progress: float = Field(description="0 to 1.")
     message: str | None = Field(default=None, description="What it is doing now.")
     result: dict[str, Any] | None = Field(
-        default=None, description="An ImportResult, TrainResult or PruneResult."
+        default=None, description="What it did, such as an ImportResult, TrainResult or PruneResult."
     )
     error: str | None = None
     created_at: datetime
@@ -459,11 +461,21 @@ class EditedCollection(Collection):
 # Keys
 
 
+def _pattern(text: str) -> str:
+    """Few stars, since the time to match grows with the power of their number."""
+    if not re.fullmatch(r"[\w.*-]{1,64}", text := text.strip()) or text.count("*") > 2:
+        raise ValueError(
+            f"{text[:80]!r} names no collections: use 1 to 64 letters, digits, '_', '-' or '.', "
+            "and up to two '*' for any text"
+        )
+    return text
+
+
 class KeySettings(Input):
     name: Annotated[str, AfterValidator(lambda text: _clean(text, "a name"))]
     role: Role
-    collections: list[Annotated[str, Field(pattern=r"^[\w.*-]{1,64}$")]] = Field(
-        min_length=1, max_length=1000, description="Names, or patterns in which `*` stands for any text."
+    collections: list[Annotated[str, AfterValidator(_pattern)]] = Field(
+        min_length=1, max_length=100, description="Names, or patterns in which `*` stands for any text."
     )
 
 
@@ -483,6 +495,7 @@ class Access(BaseModel):
     """What the caller may do."""
 
     role: Role | Literal["admin"]
+    keyed: bool = Field(description="Whether the service asks for keys at all.")
     collections: list[str] = Field(default=["*"], description="Names and patterns.")
     name: str | None = Field(default=None, description="Of the key, if it was made with `POST /v1/keys`.")
 
