@@ -11,8 +11,9 @@ from service.problems import ONE_FILE, Refused
 from service.settings import ServeSettings
 from worker.limits import too_large
 
-_FORMS = ("/references", "/imports")
-_UPLOADS = (*_FORMS, "/recognize", "/preview")
+_ARCHIVES = ("/imports", "/scans")
+_FORMS = ("/references", *_ARCHIVES)
+_UPLOADS = (*_FORMS, "/recognize", "/search", "/preview")
 _BYTES_A_BOX = 4096  # a label of 200 escaped characters, and four numbers
 
 
@@ -39,7 +40,7 @@ class Admission:
             return await self.app(scope, receive, send)
         settings, load, clock = self.settings, self.load, asyncio.get_running_loop().time
         upload = scope["method"] == "POST" and scope["path"].endswith(_UPLOADS)
-        archive = upload and scope["path"].endswith("/imports")
+        archive = upload and scope["path"].endswith(_ARCHIVES)
         limit, refusal = self._limit(upload, archive)
         headers = Headers(scope=scope)
         if int(headers.get("content-length", 0)) > limit:
@@ -88,7 +89,7 @@ class Admission:
         settings = self.settings
         annotation = settings.max_boxes * _BYTES_A_BOX + 6 * settings.max_metadata_bytes
         if archive:
-            size, what, flag = settings.max_archive_bytes, "archive", "--max-archive-bytes"
+            size, what, flag = settings.max_archive_bytes, "archive or video", "--max-archive-bytes"
         elif upload:
             size, what, flag = settings.max_bytes, "file", "--max-bytes"
         else:

@@ -33,6 +33,18 @@ def _redis_url(text: str) -> str:
     return text
 
 
+def _catalog_url(text: str) -> str:
+    if not text.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        raise typer.BadParameter("give a URL such as postgresql://user:password@host/database")
+    return text
+
+
+def _files_url(text: str) -> str:
+    if not text.startswith("s3://"):
+        raise typer.BadParameter("give a URL such as s3://bucket/prefix")
+    return text
+
+
 def _option(panel: str, text: str, **details: Any) -> Any:
     return typer.Option(help=text, rich_help_panel=panel, **details)
 
@@ -45,6 +57,20 @@ def _bytes(text: str) -> Any:
     return _option("Limits", text, parser=_size, metavar="SIZE")
 
 
+# The storage commands take these too.
+CatalogUrl = Annotated[
+    str | None,
+    _option("Several hosts", "PostgreSQL, in place of SQLite.", parser=_catalog_url, metavar="URL"),
+]
+FilesUrl = Annotated[
+    str | None,
+    _option("Several hosts", "S3, for the files. --data is then a cache.", parser=_files_url, metavar="URL"),
+]
+CacheBytes = Annotated[
+    int | None, _option("Several hosts", "The most that the cache keeps.", parser=_size, metavar="SIZE")
+]
+
+
 @dataclass(frozen=True)
 class Settings:
     """What the API and the workers have in common."""
@@ -55,12 +81,21 @@ class Settings:
     redis_url: Annotated[
         str | None, _option("Options", "The queue between API and workers.", parser=_redis_url, metavar="URL")
     ] = field(default=None, repr=False)
+    catalog_url: CatalogUrl = field(default=None, repr=False)
+    files_url: FilesUrl = field(default=None, repr=False)
+    cache_bytes: CacheBytes = None
     search_quality: Annotated[
         float, _option("Recognition", "Search effort: more finds more, less is faster.", min=0.01, max=100)
     ] = Options.search_quality
     deep_model: Annotated[str, _option("Recognition", "Hub name or folder of the deep features' model.")] = (
         Options.deep_model
     )
+    network_model: Annotated[
+        str, _option("Recognition", "Hub name or folder of the SigLIP model that gives a second opinion.")
+    ] = Options.network_model
+    network_crops: Annotated[
+        int, _option("Recognition", "Most crops of one photo that the network judges.", min=0)
+    ] = Options.network_crops
     job_niceness: Annotated[
         int, _option("Recognition", "How far long jobs give way to requests.", min=0, max=19)
     ] = 10
@@ -71,6 +106,8 @@ class Settings:
     )
     max_places: Annotated[int, _count("Most places verified in one picture.")] = Options.max_places
     max_seconds: Annotated[float, _count("Longest recording.")] = Options.max_seconds
+    max_video_seconds: Annotated[float, _count("Longest video that is scanned.")] = Options.max_video_seconds
+    max_video_pixels: Annotated[int, _count("Most pixels in a video's frame.")] = Options.max_video_pixels
     max_boxes: Annotated[int, _count("Most boxes, and most labels, on a reference.")] = Options.max_boxes
     max_metadata_bytes: Annotated[int, _bytes("Largest metadata, as JSON.")] = Options.max_metadata_bytes
     max_archive_entries: Annotated[int, _count("Most files in an archive.")] = Options.max_archive_entries
@@ -114,7 +151,7 @@ class ServeSettings(Settings):
     allowed_origin: Annotated[
         list[str] | None, _option("Access", "A site whose pages may call the API (CORS). Repeatable.")
     ] = None
-    max_archive_bytes: Annotated[int, _bytes("Largest archive, as uploaded.")] = 8 * 2**30
+    max_archive_bytes: Annotated[int, _bytes("Largest archive or video, as uploaded.")] = 8 * 2**30
     max_page_size: Annotated[int, _count("Most items in a page of a list.")] = 1000
     max_queue: Annotated[int, _count("Most uploads under way or waiting; the next gets a 503.")] = 100
     max_queue_bytes: Annotated[int, _bytes("Most memory that those uploads may hold.")] = 512 * 2**20
