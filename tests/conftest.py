@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.live import Server
+from tests.servers import S3, Postgres, program
 
 
 @pytest.hookimpl(wrapper=True)
@@ -42,6 +43,32 @@ def start_server(tmp_path):
             return stack.enter_context(Server(data, *flags, **options)).wait(until)
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """Gives a program's path, or skips the test."""
+    return lambda name: program(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def postgres(installed, tmp_path_factory):
+    """Shared: use your own `postgres.database()`, and leave it running."""
+    pytest.importorskip("psycopg")
+    installed("initdb")
+    with Postgres(tmp_path_factory.mktemp("postgres"), "fsync=off") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def s3(installed, tmp_path_factory):
+    """Shared: use your own `s3.prefix()`. Sets the AWS_ variables for this process and its children."""
+    pytest.importorskip("obstore")
+    installed("minio")
+    with S3(tmp_path_factory.mktemp("s3")) as running, pytest.MonkeyPatch.context() as patch:
+        for name, value in running.variables.items():
+            patch.setenv(name, value)
+        yield running
 
 
 @pytest.fixture

@@ -30,8 +30,9 @@ def wait_for(condition, seconds=60):
 class Process:
     """A command whose output goes to a file. It sees none of the caller's INSIGNIA_ variables."""
 
-    def __init__(self, command, log_path, env=None, cwd=None):
+    def __init__(self, command, log_path, env=None, cwd=None, user=None):
         self.command, self.log_path, self.cwd = [str(part) for part in command], Path(log_path), cwd
+        self.user = user
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("INSIGNIA_")}
         self.env = {**inherited, "INSIGNIA_JOB_NICENESS": "0", **(env or {})}
         self.start()
@@ -39,7 +40,13 @@ class Process:
     def start(self):
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
-                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env, cwd=self.cwd
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self.env,
+                cwd=self.cwd,
+                user=self.user,
             )
 
     @property

@@ -1,0 +1,103 @@
+"""Real PostgreSQL and S3 servers on loopback, for tests and benchmarks. `.ci/run` installs both."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import httpx
+
+from tests.live import Process, free_port, wait_for
+
+PASSWORD = "a-password-for-no-log"
+_TOOLS = Path(__file__).parents[1] / ".venv" / "tools" / "bin"
+
+
+def program(name):
+    """Its path, or None. Debian keeps servers off a user's PATH."""
+    folders = [os.environ["PATH"], _TOOLS, "/usr/sbin", *Path("/usr/lib/postgresql").glob("*/bin")]
+    return shutil.which(name, path=os.pathsep.join(map(str, folders)))
+
+
+class Postgres(Process):
+    """After `kill` or `stop`, `start` brings it back with its data."""
+
+    def __init__(self, folder, *settings):
+        self.port = free_port()
+        self.url = f"postgresql://insignia:{PASSWORD}@127.0.0.1:{self.port}"
+        # It refuses to run as root, and another user cannot enter root's temporary folders.
+        user = "nobody" if os.geteuid() == 0 else None
+        self.home = Path(tempfile.mkdtemp(prefix="insignia-postgres-"))
+        (self.home / "password").write_text(PASSWORD)
+        if user:
+            shutil.chown(self.home, user)
+        making = [program("initdb"), "-D", "data", "-U", "insignia", "--pwfile", "password", "-A", "md5"]
+        making += ["-E", "UTF8", "--locale", "C", "--locale-provider", "icu", "--icu-locale", "en-US", "-N"]
+        subprocess.run(making, cwd=self.home, user=user, check=True, stdout=subprocess.DEVNULL)
+        command = [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", ""]
+        command += [part for setting in ("max_connections=300", *settings) for part in ("-c", setting)]
+        super().__init__(command, Path(folder) / f"postgres-{self.port}.log", cwd=self.home, user=user)
+
+    def start(self):
+        super().start()
+        ready = [program("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(self.port), "-U", "insignia"]
+        wait_for(lambda: self.check_running() and subprocess.run(ready).returncode == 0)
+
+    def database(self):
+        """The URL of a new, empty database."""
+        import psycopg
+
+        name = f"test_{uuid.uuid4().hex[:12]}"
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self.url}/{name}"
+
+    def kill(self):
+        """As a crash, with recovery at the next start. SIGKILL would leave its children running."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.home)
+
+
+class S3(Process):
+    """MinIO. `variables` has the endpoint and the credentials, so that no client looks for any elsewhere."""
+
+    def __init__(self, folder):
+        self.port, self.root = free_port(), Path(folder) / "s3"
+        self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.variables = {
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "AWS_ACCESS_KEY_ID": "insignia",
+            "AWS_SECRET_ACCESS_KEY": PASSWORD,
+            "AWS_REGION": "us-east-1",
+            "AWS_ALLOW_HTTP": "true",
+        }
+        (self.root / "insignia").mkdir(parents=True)  # a folder there is a bucket
+        env = {"MINIO_ROOT_USER": "insignia", "MINIO_ROOT_PASSWORD": PASSWORD}
+        env |= {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off", "MINIO_CI_CD": "on"}
+        command = [program("minio"), "server", self.root, "--address", f"127.0.0.1:{self.port}"]
+        command += ["--certs-dir", Path(folder) / "s3-certificates", "--quiet"]
+        super().__init__(command, Path(folder) / f"s3-{self.port}.log", env)
+
+    def start(self):
+        super().start()
+        wait_for(lambda: self.check_running() and self._ready())
+
+    def prefix(self):
+        """The URL of a new, empty place for files."""
+        return f"s3://insignia/{uuid.uuid4().hex[:12]}"
+
+    def _ready(self):
+        try:
+            return httpx.get(f"{self.endpoint}/minio/health/cluster", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    def __exit__(self, *_):
+        self.kill()
