@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ class NewRegion:
     box: tuple[float, float, float, float]
     sketch: bytes = b""
     descriptors: int = 0
+    embedding: bytes = b""
+    embedding_model: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,14 @@ class NewReference:
     annotation: Annotation
     regions: list[NewRegion]
     entries: dict[str, Entries]
+
+
+class Outcome(IntEnum):
+    """What adding a reference did. It is true if anything was stored."""
+
+    EXISTING = 0
+    CREATED = 1
+    REPLACED = 2  # the reference that had its external id, whose id it keeps
 
 
 @dataclass(frozen=True)

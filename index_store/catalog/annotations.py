@@ -39,4 +39,9 @@ def digest(packed: Packed) -> str:
 
 
 def columns(packed: Packed) -> dict[str, Any]:
-    return {"annotation": packed, "digest": digest(packed), "background": packed["background"]}
+    return {
+        "annotation": packed,
+        "digest": digest(packed),
+        "background": packed["background"],
+        "external_id": packed.get("external_id"),
+    }

@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Column, Connection, Select, bindparam, select
+from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, select
 
 from index_store.catalog import annotations
 from index_store.catalog.connections import Record, chunks
-from index_store.catalog.schema import collections, labels, references, regions
+from index_store.catalog.schema import collections, labels, reference_metadata, references, regions
 from insignia.errors import NotFound
-from insignia.models import Annotation
+from insignia.filters import indexed, name_regex
+from insignia.models import DEFAULT_THRESHOLD, Annotation
 
 _BY_NAME = select(collections).where(collections.c.name == bindparam("name"))
 _BY_ID = select(collections).where(collections.c.id == bindparam("id"), collections.c.name.is_not(None))
@@ -29,6 +30,15 @@ def collection(db: Connection, which: str | int) -> Record:
         f"There is no collection named {which[:80]!r}. Teaching a reference creates one, "
         "and GET /v1/collections lists them."
     )
+
+
+def threshold(owner: Record) -> float:
+    return DEFAULT_THRESHOLD if owner.threshold is None else float(owner.threshold)
+
+
+def named(column: Column[str], patterns: Iterable[str] | None) -> list[ColumnElement[bool]]:
+    """The condition that a collection's name matches one of the patterns, if any are given."""
+    return [] if patterns is None else [column.regexp_match(name_regex(patterns))]
 
 
 def among(db: Connection, query: Select[Any], column: Column[Any], values: Iterable[Any]) -> Iterator[Record]:
@@ -53,6 +63,18 @@ def reference(db: Connection, owner: Record, id: str) -> Record:
     if salt == owner.salt and (row := db.execute(query).first()):
         return row
     raise NotFound(f"The collection {owner.name!r} has no reference {id[:80]!r}. It may have been deleted.")
+
+
+def passing(
+    collection: int, filter: Mapping[str, Sequence[str]], reference: ColumnElement[int]
+) -> list[ColumnElement[bool]]:
+    """Conditions on a column of reference numbers: for each key, the metadata has one of its values."""
+    index = reference_metadata.c
+    own = select(index.reference).where(index.collection == collection)
+    return [
+        reference.in_(own.where(index.key == indexed(key), index.value.in_(list(map(indexed, values)))))
+        for key, values in filter.items()
+    ]
 
 
 def region_ids(rows: Iterable[Record]) -> list[int]:

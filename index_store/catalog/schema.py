@@ -19,9 +19,10 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -38,6 +39,13 @@ def _counters(*names: str) -> list[Column[Any]]:
     return [Column(name, BigInteger, nullable=False, default=0) for name in names]
 
 
+def _flag(name: str) -> Column[Any]:
+    return Column(name, Boolean, nullable=False, server_default=false())
+
+
+# One row, made with the catalog. A copy of a store gets its own.
+identity = Table("identity", metadata, _key("id", Text))
+
 collections = Table(
     "collections",
     metadata,
@@ -50,6 +58,9 @@ collections = Table(
     *_counters("regions_reserved", "region_limit", "regions_unsaved"),
     Column("region_file", Text),
     *_counters("region_file_version", "region_file_length"),
+    Column("threshold", Double),
+    _flag("network"),
+    _flag("stale_sketches"),  # drawn before colour profiles were applied
     sqlite_autoincrement=True,
 )
 
@@ -71,6 +82,7 @@ labels = Table(
     Column("folded", Text),
     Column("merged_into", BigInteger),
     *_counters("reference_count", "version"),
+    Column("metadata", JSON(none_as_null=True)),
     Index("labels_by_name", "collection", "folded", "name", unique=True),
     Index("labels_by_version", "collection", "version"),
 )
@@ -89,7 +101,9 @@ references = Table(
     metadata,
     _key("collection"),
     _key("id"),
-    *_required(Text, "original", "digest", "media_type"),
+    *_required(Text, "original", "digest", "media_type"),  # `original` names the content, by its hash
+    Column("file", Text, nullable=False, server_default=""),  # where that content lies
+    Column("external_id", Text),
     Column("filename", Text),
     *_required(Double, "width", "height", "created"),
     *_required(Boolean, "background"),
@@ -97,6 +111,19 @@ references = Table(
     *_required(JSON, "annotation"),  # with label ids in place of names
     Index("refs_by_original", "original", "collection", "digest"),
     Index("refs_by_background", "collection", "background", "id"),
+    Index("refs_by_external_id", "collection", "external_id", unique=True),
+    Index("refs_by_file", "file"),
+)
+
+# The index of references' metadata: see `insignia.filters.pairs`.
+reference_metadata = Table(
+    "ref_metadata",
+    metadata,
+    _key("collection"),
+    _key("key", Text),
+    _key("value", Text),
+    _key("reference"),
+    sqlite_with_rowid=False,
 )
 
 reference_labels = Table(
@@ -117,6 +144,17 @@ regions = Table(
 )
 
 sketches = Table("sketches", metadata, _key("collection"), _key("region"), *_required(LargeBinary, "data"))
+
+embeddings = Table(
+    "embeddings",
+    metadata,
+    _key("collection"),
+    _key("region"),
+    *_required(Text, "model"),
+    *_counters("version"),
+    *_required(LargeBinary, "data"),
+    Index("embeddings_by_version", "collection", "version"),
+)
 
 # The descriptors of live regions that are in no segment yet.
 tail = Table(
@@ -161,10 +199,32 @@ files = Table(
     *_required(Double, "verified"),
     Column("damage", Text),
     Index("files_by_collection", "collection"),
+    Index("files_by_checksum", "checksum"),
 )
 
-# Files to remove, unless they are in use again by then.
-garbage = Table("garbage", metadata, Column("id", Integer, primary_key=True), *_required(Text, "path"))
+# Files to remove when they are `due`, unless they are in use by then. A `pending` one is being uploaded.
+garbage = Table(
+    "garbage",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *_required(Text, "path"),
+    Column("due", Double, nullable=False, server_default="0"),
+    _flag("pending"),
+    Index("garbage_by_path", "path"),
+)
+
+# Work that one host does at a time.
+leases = Table("leases", metadata, _key("name", Text), *_required(Text, "token"), *_required(Double, "ends"))
+
+keys = Table(
+    "keys",
+    metadata,
+    _key("id", Text),
+    Column("hash", Text, nullable=False, unique=True),
+    *_required(Text, "name", "role"),
+    *_required(JSON, "collections"),
+    *_required(Double, "created"),
+)
 
 jobs = Table(
     "jobs",
@@ -178,7 +238,11 @@ jobs = Table(
     *(Column(name, JSON) for name in ("state", "result")),
     *(Column(name, Double) for name in ("started", "finished", "lease_ends")),
     *_counters("attempts"),
+    _flag("superseded"),  # its collection was deleted, and another now has the name
     Index("jobs_by_status", "status", "number"),
     Index("jobs_by_collection", "collection", "number"),
     sqlite_autoincrement=True,
 )
+
+# Results that are too long for a job's own row, such as a scan's.
+job_results = Table("job_results", metadata, _key("job", Text), _key("key", Text), *_required(JSON, "body"))

@@ -24,6 +24,7 @@ class Model:
     arrays: Arrays
     label_ids: list[int]
     region_limit: int
+    file: str = ""
 
     # Cached, so that no request pays for the number of labels.
     @cached_property

@@ -114,6 +114,8 @@ class Reader:
             self._labels,
             model,
             self._catalog,
+            lookups.threshold(owner),
+            owner.network,
         )
 
     def _model(self, db: Connection, stored: dict[str, Record]) -> Model | None:
@@ -133,4 +135,4 @@ class Reader:
 
 def _load_model(db: Connection, collection: int, path: Path) -> Model:
     row = db.execute(select(models).where(models.c.collection == collection)).one()
-    return Model(row.meta, model_file.load(path, row.arrays), row.label_ids, row.region_limit)
+    return Model(row.meta, model_file.load(path, row.arrays), row.label_ids, row.region_limit, row.path)

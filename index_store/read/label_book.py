@@ -6,7 +6,7 @@ from index_store.catalog import lookups
 from index_store.catalog.connections import Record
 from index_store.catalog.schema import label_sets, labels
 
-_CHANGED = select(labels.c.id, labels.c.name, labels.c.merged_into).where(
+_CHANGED = select(labels.c.id, labels.c.name, labels.c.merged_into, labels.c.metadata.is_not(None)).where(
     labels.c.collection == bindparam("collection"), labels.c.version > bindparam("since")
 )
 _NEW_SETS = (
@@ -22,10 +22,13 @@ class LabelBook:
         self.ids: dict[str, int] = {}
         self.sets: list[tuple[int, ...]] = []
         self.merged: dict[int, int] = {}
+        self.with_metadata: set[int] = set()
         self._version = 0
 
     def advance(self, db: Connection, owner: Record) -> None:
-        for id, name, merged_into in db.execute(_CHANGED, {"collection": owner.id, "since": self._version}):
+        changed = db.execute(_CHANGED, {"collection": owner.id, "since": self._version})
+        for id, name, merged_into, has_metadata in changed:
+            (self.with_metadata.add if has_metadata else self.with_metadata.discard)(id)
             old = self.names.get(id)
             if old is not None and old != name and self.ids.get(old) == id:
                 del self.ids[old]

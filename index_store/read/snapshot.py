@@ -1,6 +1,6 @@
 """A collection as one request sees it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -54,11 +54,18 @@ class Snapshot:
     _salt: str
     _labels: LabelBook
     _model: Model | Damaged | None
-    _catalog: Catalog
+    catalog: Catalog
+    threshold: float
+    network: bool
 
     @property
     def version(self) -> int:
         return self.basis.version
+
+    @property
+    def edition(self) -> str:
+        """It changes with the references and the model, but not when segments are sealed or merged."""
+        return f"{self._salt} {self.basis.edits} {self._model.file if isinstance(self._model, Model) else ''}"
 
     @property
     def model(self) -> Model | None:
@@ -115,10 +122,37 @@ class Snapshot:
         """The public id for a value of `regions.reference`."""
         return lookups.reference_id(self._salt, number)
 
+    def label_metadata(self, ids: Iterable[int]) -> dict[int, dict[str, Any]]:
+        """Of those of the labels that have any."""
+        if not (wanted := self._labels.with_metadata.intersection(map(int, ids))):
+            return {}
+        table = schema.labels
+        query = select(table.c.id, table.c.metadata).where(table.c.collection == self.basis.collection)
+        with self.catalog.connect() as db:
+            return {id: metadata for id, metadata in lookups.among(db, query, table.c.id, wanted) if metadata}
+
+    def details(self, ids: Iterable[str]) -> dict[str, tuple[str | None, dict[str, Any]]]:
+        """The external id and the metadata of references, in one query. Those deleted since are left out."""
+        table, numbers = schema.references, {lookups.number(id.partition("-")[2]) for id in ids}
+        if not numbers:
+            return {}
+        query = select(table.c.id, table.c.annotation).where(table.c.collection == self.basis.collection)
+        with self.catalog.connect() as db:
+            rows = list(lookups.among(db, query, table.c.id, numbers))
+        return {self.reference_id(id): (said.get("external_id"), said["metadata"]) for id, said in rows}
+
+    def passing(self, filter: Mapping[str, Sequence[str]]) -> NDArray[np.int64]:
+        """The numbers, as in `regions.reference`, of the references whose metadata now passes a filter."""
+        table = schema.references
+        conditions = lookups.passing(self.basis.collection, filter, table.c.id)
+        query = select(table.c.id).where(table.c.collection == self.basis.collection, *conditions)
+        with self.catalog.connect() as db:
+            return np.array(db.scalars(query).all(), np.int64)
+
     def sketches(self, regions: Iterable[int]) -> list[bytes]:
         """Empty for a region that has none, or was deleted after this snapshot."""
         ids, table = list(map(int, regions)), schema.sketches
         query = select(table.c.region, table.c.data).where(table.c.collection == self.basis.collection)
-        with self._catalog.connect() as db:
+        with self.catalog.connect() as db:
             found = dict(lookups.among(db, query, table.c.region, ids))
         return [found.get(id, b"") for id in ids]

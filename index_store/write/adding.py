@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
@@ -13,10 +14,10 @@ from index_store.ann.entries import RECORD, Entries
 from index_store.catalog import annotations, lookups, schema, tail
 from index_store.catalog.connections import Record
 from index_store.files.file_store import NewFile, Stage, original_name
-from index_store.records import NewReference
+from index_store.records import NewReference, Outcome
 from index_store.write.change import Change
 from index_store.write.core import deferrable
-from index_store.write.references import remove, shown, twin
+from index_store.write.references import by_external_id, remove, require_free, shown, twin
 from index_store.write.sealing import Sealing
 from insignia.errors import Conflict
 from insignia.models import Annotation, Reference
@@ -38,17 +39,35 @@ class _Batch:
 
 
 class Adding(Sealing):
-    def add_references(self, name: str, references: list[NewReference]) -> list[tuple[Reference, bool]]:
-        """Store all or none. Each comes back with whether it is new, or was taught before."""
-        originals = [original_name(new.data) for new in references]
+    def add_references(
+        self, name: str, references: list[NewReference], before_commit: Callable[[], object] = lambda: None
+    ) -> list[tuple[Reference, Outcome]]:
+        """Store all or none. Of those that share an external id the last counts, and stands for the others.
+
+        `before_commit` may raise, and then nothing is stored.
+        """
+        last = {new.annotation.external_id: index for index, new in enumerate(references)}
+        kept = [
+            last[new.annotation.external_id] if new.annotation.external_id else index
+            for index, new in enumerate(references)
+        ]
+        originals = {index: original_name(references[index].data) for index in sorted(set(kept))}
+
+        def batch(indexes: Collection[int]) -> _Batch:
+            return _Batch([references[index] for index in indexes], [originals[index] for index in indexes])
+
         with self.catalog.read() as db:
             owner = lookups.collection(db, name)
-            rows = _twins(db, owner.id, _Batch(references, originals))
-            known = iter(shown(db, owner, list(filter(None, rows))))
-        fresh = [index for index, row in enumerate(rows) if not row]
-        batch = _Batch([references[index] for index in fresh], [originals[index] for index in fresh])
-        added = iter(self._add(owner.id, batch) if fresh else [])
-        return [(next(known), False) if row else next(added) for row in rows]
+            rows = dict(zip(originals, _twins(db, owner.id, batch(originals)), strict=True))
+            known = {index: row for index, row in rows.items() if row}
+            found = zip(known, shown(db, owner, list(known.values())), strict=True)
+        results = {index: (reference, Outcome.EXISTING) for index, reference in found}
+        if fresh := [index for index in rows if index not in known]:
+            results.update(zip(fresh, self._add(owner.id, batch(fresh), before_commit), strict=True))
+        return [
+            results[own] if own == index else (results[own][0], Outcome.EXISTING)
+            for index, own in enumerate(kept)
+        ]
 
     def is_taught(self, name: str, data: bytes, annotation: Annotation) -> bool:
         """Whether adding it would change nothing. Far quicker than describing the file to find out."""
@@ -58,30 +77,45 @@ class Adding(Sealing):
             ids = lookups.label_ids(db, owner, annotation.all_labels)
             return bool(twin(db, owner, original, annotation, ids))
 
-    def _add(self, collection: int, batch: _Batch) -> list[tuple[Reference, bool]]:
+    def _add(
+        self, collection: int, batch: _Batch, before_commit: Callable[[], object]
+    ) -> list[tuple[Reference, Outcome]]:
         with self.files.stage() as stage:
             self._prepare(stage, collection, batch)
             with self.change(collection) as change:
-                ids = change.label_ids(
-                    label for new in batch.references for label in new.annotation.all_labels
-                )
+                said = [new.annotation for new in batch.references]
+                ids = change.label_ids(label for annotation in said for label in annotation.all_labels)
+                holders = by_external_id(change.db, collection, (each.external_id for each in said))
                 numbers: dict[tuple[str, str], int] = {}
-                new_numbers: dict[int, int] = {}
+                places: dict[int, tuple[int, float]] = {}
                 order = []
                 for index, row in enumerate(_twins(change.db, collection, batch)):
-                    packed = annotations.pack(batch.references[index].annotation, ids)
-                    key = batch.originals[index], annotations.digest(packed)
-                    if not row and key not in numbers:
+                    key = batch.originals[index], annotations.digest(annotations.pack(said[index], ids))
+                    if row or key in numbers:
+                        order.append((row.id if row else numbers[key], Outcome.EXISTING))
+                        continue
+                    if old := holders.get(said[index].external_id):
+                        remove(change, [old])
+                        places[index] = old.id, old.created
+                    else:
                         change.row.last_reference += 1
-                        numbers[key] = new_numbers[index] = change.row.last_reference
-                    order.append(row.id if row else numbers[key])
-                _insert(change, stage, batch, new_numbers, ids, time.time())
-                stored = _read_back(change, order)
+                        places[index] = change.row.last_reference, time.time()
+                    numbers[key] = places[index][0]
+                    order.append((numbers[key], Outcome.REPLACED if old else Outcome.CREATED))
+                _insert(change, stage, batch, places, ids)
+                stored = _read_back(change, [number for number, _ in order])
+                before_commit()
         self._bound_tail(collection)
-        return [(reference, index in new_numbers) for index, reference in enumerate(stored)]
+        return [(reference, outcome) for reference, (_, outcome) in zip(stored, order, strict=True)]
 
     def replace_reference(
-        self, name: str, id: str, new: NewReference, *, expected: Annotation | None = None
+        self,
+        name: str,
+        id: str,
+        new: NewReference,
+        *,
+        expected: Annotation | None = None,
+        before_commit: Callable[[], object] = lambda: None,
     ) -> Reference:
         """Give a reference new regions under the same id, unless it no longer says `expected`."""
         batch = _Batch([new], [original_name(new.data)])
@@ -93,16 +127,12 @@ class Adding(Sealing):
                 old = lookups.reference(change.db, change.row, id)
                 if expected and [expected] != lookups.annotations_of(change.db, collection, [old]):
                     raise Conflict(f"The reference {id} was edited meanwhile. Try again.")
+                require_free(change, new.annotation.external_id, old.id)
                 remove(change, [old])
-                _insert(
-                    change,
-                    stage,
-                    batch,
-                    {0: old.id},
-                    change.label_ids(new.annotation.all_labels),
-                    old.created,
-                )
+                ids = change.label_ids(new.annotation.all_labels)
+                _insert(change, stage, batch, {0: (old.id, old.created)}, ids)
                 (stored,) = _read_back(change, [old.id])
+                before_commit()
         self._bound_tail(collection)
         return stored
 
@@ -148,17 +178,25 @@ def _twins(db: Connection, collection: int, batch: _Batch) -> list[Record]:
 
 
 def _insert(
-    change: Change, stage: Stage, batch: _Batch, numbers: dict[int, int], ids: dict[str, int], created: float
+    change: Change, stage: Stage, batch: _Batch, places: dict[int, tuple[int, float]], ids: dict[str, int]
 ) -> None:
-    """Write the rows of the batch's references that have `numbers`. The regions of the others stay dead."""
+    """Write the rows of the batch's references that have a number and a time in `places`.
+
+    The regions of the others stay dead.
+    """
     offsets = batch.offsets
     start = change.reserve_regions(offsets[-1]) if batch.first_region is None else batch.first_region
     references: list[dict[str, Any]] = []
-    regions, sketches = [], []
-    for index, number in numbers.items():
+    regions, sketches, embeddings = [], [], []
+    for index, (number, created) in places.items():
         new, first = batch.references[index], start + offsets[index]
         references.append(
-            {"id": number, "original": batch.originals[index], "created": created}
+            {
+                "id": number,
+                "original": batch.originals[index],
+                "file": batch.originals[index],
+                "created": created,
+            }
             | {
                 "media_type": new.media_type,
                 "filename": new.filename,
@@ -180,24 +218,29 @@ def _insert(
             )
             if region.sketch:
                 sketches.append({"region": first + ordinal, "data": region.sketch})
+            if region.embedding:
+                embedded = {"model": region.embedding_model, "data": region.embedding}
+                embeddings.append(embedded | {"region": first + ordinal, "version": change.version})
             for channel in counts if batch.first_region is None else ():
                 own = new.entries[channel].take(new.entries[channel].region == ordinal)
                 change.append_to_tail(
                     first + ordinal, channel, own.with_regions(first + np.arange(ordinal + 1))
                 )
-    stage.move_in(batch.originals[index] for index in numbers)
+    stage.move_in(batch.originals[index] for index in places)
     for segment in batch.segments:
         change.add_segment(stage, *segment)
     change.insert(schema.references, references)
     change.insert(schema.regions, regions)
     change.insert(schema.sketches, sketches)
+    change.insert(schema.embeddings, embeddings)
+    change.index_metadata({row["id"]: row["annotation"] for row in references})
     change.link(
         [(label, row["id"]) for row in references for label in annotations.label_ids(row["annotation"])]
     )
     change.row.region_limit = max(change.row.region_limit, start + offsets[-1])
     change.row.regions_unsaved += len(regions)
-    change.row.reference_count += len(numbers)
-    change.row.edits += len(numbers)
+    change.row.reference_count += len(places)
+    change.row.edits += len(places)
 
 
 def _read_back(change: Change, numbers: list[int]) -> list[Reference]:

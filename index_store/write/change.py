@@ -10,10 +10,11 @@ from typing import Any
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select, update
 
 from index_store.ann.entries import Entries
-from index_store.catalog import lookups, schema
+from index_store.catalog import annotations, lookups, schema
 from index_store.catalog.connections import Record
 from index_store.catalog.schema import label_sets, labels
 from index_store.files.file_store import NewFile, Stage
+from insignia import filters
 
 
 class Change:
@@ -81,6 +82,13 @@ class Change:
         self.delete(schema.reference_labels, ({"label": a, "reference": b} for a, b in pairs))
         self._links.subtract(label for label, _ in pairs)
 
+    def index_metadata(self, packed: dict[int, annotations.Packed]) -> None:
+        """Make references, by number, known to filters."""
+        self.insert(schema.reference_metadata, _indexed(packed))
+
+    def unindex_metadata(self, packed: dict[int, annotations.Packed]) -> None:
+        self.delete(schema.reference_metadata, _indexed(packed))
+
     def reserve_regions(self, count: int) -> int:
         """The first of `count` unused region ids."""
         first: int = self.row.regions_reserved
@@ -94,7 +102,7 @@ class Change:
     def drop_regions(self, rows: list[Record]) -> None:
         """Their descriptors stay in the segments until a merge, but search passes over them."""
         self.update_regions({row.id: {"alive": False} for row in rows})
-        for table in (schema.sketches, schema.tail):
+        for table in (schema.sketches, schema.embeddings, schema.tail):
             self.delete(table, ({"region": row.id} for row in rows))
         for row in rows:
             self.descriptors.subtract(row.counts)
@@ -134,7 +142,7 @@ class Change:
         found = lookups.among(self.db, query, labels.c.id, self._links)
         counts = {row.id: row.reference_count + self._links[row.id] for row in found}
         self.update(labels, {id: {"reference_count": count} for id, count in counts.items()})
-        emptied = {id: self.named(None) for id, count in counts.items() if not count}
+        emptied = {id: self.named(None) | {"metadata": None} for id, count in counts.items() if not count}
         self.update(labels, emptied)
         self.row.label_count -= len(emptied)
         for name, gain in self.descriptors.items():
@@ -144,3 +152,11 @@ class Change:
                 .values(descriptors=schema.channels.c.descriptors + gain)
             )
         self.db.execute(update(schema.collections).where(schema.collections.c.id == self.id), vars(self.row))
+
+
+def _indexed(packed: dict[int, annotations.Packed]) -> list[dict[str, Any]]:
+    return [
+        {"key": key, "value": value, "reference": number}
+        for number, annotation in packed.items()
+        for key, value in filters.pairs(annotation["metadata"])
+    ]

@@ -3,6 +3,7 @@
 A file is moved in before the commit that names it, and removed after the commit that drops it.
 """
 
+import hashlib
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from pathlib import Path
 from sqlalchemy import Connection, delete, insert, select
 
 from index_store.catalog import lookups, schema
-from index_store.catalog.connections import Catalog
+from index_store.catalog.connections import FILE_NAME, Catalog
 from index_store.catalog.schema import garbage, references
 from index_store.errors import explained
 from index_store.files.file_store import Files
@@ -33,6 +34,11 @@ class Core:
         self.catalog = Catalog(self.root)
         self.files = Files(self.root)
         self.readers = Readers(self.root, self.catalog)
+        with self.catalog.connect() as db:
+            made = db.execute(select(schema.identity.c.id)).scalar_one()
+        # With the catalog's inode, so that a folder that was copied by hand is another store too.
+        inode = (self.root / FILE_NAME).stat().st_ino
+        self.identity = hashlib.sha256(f"{made} {inode}".encode()).hexdigest()[:16]
 
     def close(self) -> None:
         self.readers.close()

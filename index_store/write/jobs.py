@@ -7,6 +7,7 @@ or when the lease runs out, and every later write under the old lease is refused
 import shutil
 import time
 import uuid
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,17 +16,17 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from index_store.catalog import lookups
 from index_store.catalog.connections import Record
-from index_store.catalog.schema import files, garbage, jobs
+from index_store.catalog.schema import files, garbage, job_results, jobs
 from index_store.files.file_store import Stage
 from index_store.write.core import Core, deferrable
-from index_store.write.references import cursor
-from insignia.errors import NotFound
+from insignia.errors import Invalid, NotFound
 from insignia.models import Job, JobStatus, Page
 
 LEASE_SECONDS = 300
 MOST_ATTEMPTS = 3  # from one checkpoint
 KEPT_SECONDS = 30 * 24 * 3600
 
+_READING = {"scan"}  # kinds that change nothing, so that no other job need wait for them
 _UNFINISHED = jobs.c.status.in_(["queued", "running"])
 _SHOWN = select(*(column for column in jobs.c if column.name != "state"))
 
@@ -78,18 +79,33 @@ class Jobs(Core):
         *,
         collection: str | None = None,
         status: JobStatus | None = None,
+        kind: str | None = None,
+        patterns: Iterable[str] | None = None,
         after: str | None = None,
         limit: int = 100,
     ) -> Page[Job]:
-        """Newest first."""
-        query = _SHOWN.order_by(jobs.c.number.desc()).limit(limit + 1)
-        for column, value in ((jobs.c.collection, collection), (jobs.c.status, status)):
+        """Newest first, without those of a deleted collection whose name is in use again."""
+        query = _SHOWN.where(~jobs.c.superseded, *lookups.named(jobs.c.collection, patterns))
+        query = query.order_by(jobs.c.number.desc()).limit(limit + 1)
+        for column, value in ((jobs.c.collection, collection), (jobs.c.status, status), (jobs.c.kind, kind)):
             query = query.where(column == value) if value else query
-        query = query.where(jobs.c.number < cursor(after)) if after else query
         with self.catalog.connect() as db:
+            if after:  # an id: a number would tell how many jobs others have run
+                if not (last := db.scalar(select(jobs.c.number).where(jobs.c.id == after))):
+                    raise Invalid(
+                        "cursor: this is not one of this list's. Pass the `next` of the page before."
+                    )
+                query = query.where(jobs.c.number < last)
             rows = db.execute(query).all()
-        more = str(rows[limit - 1].number) if len(rows) > limit else None
+        more = rows[limit - 1].id if len(rows) > limit else None
         return Page(items=list(map(_shown, rows[:limit])), next=more)
+
+    def job_results(self, id: str, *, after: str | None = None, limit: int = 100) -> list[tuple[str, Any]]:
+        """The keys and bodies that a job has saved, by key."""
+        rows = job_results.c
+        query = select(rows.key, rows.body).where(rows.job == id, rows.key > (after or ""))
+        with self.catalog.connect() as db:
+            return [(key, body) for key, body in db.execute(query.order_by(rows.key).limit(limit))]
 
     def job_counts(self) -> dict[str, int]:
         with self.catalog.connect() as db:
@@ -132,16 +148,31 @@ class Jobs(Core):
         return Lease(row.id, token, row.kind, row.collection, row.parameters, source, row.state, attempt)
 
     def _next_job(self, db: Connection) -> Record:
-        query = select(jobs.c.id, jobs.c.collection, jobs.c.attempts, jobs.c.owner, jobs.c.lease_ends)
+        query = select(
+            jobs.c.id, jobs.c.kind, jobs.c.collection, jobs.c.attempts, jobs.c.owner, jobs.c.lease_ends
+        )
         rows = db.execute(query.where(_UNFINISHED).order_by(jobs.c.number)).all()
-        held = (row for row in rows if row.owner and row.lease_ends > time.time())
-        busy = {row.collection for row in held if self.files.is_running(row.owner)}
-        return next((row for row in rows if row.collection not in busy), None)
+        held = [
+            row
+            for row in rows
+            if row.owner and row.lease_ends > time.time() and self.files.is_running(row.owner)
+        ]
+        busy = {row.collection for row in held if row.kind not in _READING}
+        return next((row for row in rows if row not in held and row.collection not in busy), None)
 
     def renew_lease(
-        self, lease: Lease, progress: float | None = None, message: str | None = None, state: Any = None
+        self,
+        lease: Lease,
+        progress: float | None = None,
+        message: str | None = None,
+        state: Any = None,
+        results: Mapping[str, Any] | None = None,
+        result: dict[str, Any] | None = None,
     ) -> bool:
-        """Save what is given. False if the job was cancelled or taken over."""
+        """Save what is given. False if the job was cancelled or taken over.
+
+        `result` is the result that the job keeps if it fails or is cancelled, also just before this call.
+        """
         given = {"progress": progress, "message": message, "state": state}
         values = {name: value for name, value in given.items() if value is not None}
         if state is not None and state != lease.state:
@@ -150,7 +181,20 @@ class Jobs(Core):
             statement = (
                 update(jobs).where(_held(lease)).values(lease_ends=time.time() + LEASE_SECONDS, **values)
             )
-            return bool(db.execute(statement).rowcount)
+            if result is not None:
+                db.execute(
+                    update(jobs)
+                    .where(jobs.c.id == lease.job, jobs.c.lease == lease.token)
+                    .values({"result": result, "progress": jobs.c.progress if progress is None else progress})
+                )
+            if (held := bool(db.execute(statement).rowcount)) and results:
+                rows = [{"job": lease.job, "key": key, "body": body} for key, body in results.items()]
+                db.execute(insert(job_results), rows)
+            return held
+
+    def forget_results(self, lease: Lease) -> None:
+        with self.catalog.write() as db:
+            drop_results(db, _held(lease))
 
     def release_job(self, lease: Lease) -> None:
         """Put a job back in the queue, to go on from its checkpoint. This does not count against it."""
@@ -171,18 +215,26 @@ class Jobs(Core):
 
     def forget_old_jobs(self) -> None:
         with self.catalog.write() as db:
-            db.execute(delete(jobs).where(jobs.c.finished < time.time() - KEPT_SECONDS))
+            old = jobs.c.finished < time.time() - KEPT_SECONDS
+            drop_results(db, old)
+            db.execute(delete(jobs).where(old))
+
+
+def drop_results(db: Connection, which: ColumnElement[bool]) -> None:
+    db.execute(delete(job_results).where(job_results.c.job.in_(select(jobs.c.id).where(which))))
 
 
 def _held(lease: Lease) -> ColumnElement[bool]:
-    return (jobs.c.id == lease.job) & (jobs.c.lease == lease.token)
+    return (jobs.c.id == lease.job) & (jobs.c.lease == lease.token) & (jobs.c.status == "running")
 
 
 def _end(db: Connection, which: ColumnElement[bool], **values: Any) -> None:
     inputs = select(jobs.c.input).where(which, _UNFINISHED, jobs.c.input.is_not(None))
     db.execute(insert(garbage).from_select(["path"], inputs))
     db.execute(delete(files).where(files.c.path.in_(inputs)))
-    cleared = dict.fromkeys(("input", "owner", "lease", "state", "message"))
+    if values["status"] != "succeeded":
+        drop_results(db, which & _UNFINISHED)
+    cleared = dict.fromkeys(("input", "owner", "state", "message"))
     db.execute(update(jobs).where(which, _UNFINISHED).values(finished=time.time(), **cleared, **values))
 
 
@@ -194,4 +246,5 @@ def _find(db: Connection, id: str) -> Record:
 
 def _shown(row: Record) -> Job:
     times = {"created_at": row.created, "started_at": row.started, "finished_at": row.finished}
-    return Job.model_validate(row._asdict() | times)
+    given = {"result": row.result if row.finished else None, "filename": row.parameters.get("filename")}
+    return Job.model_validate(row._asdict() | times | given)

@@ -1,5 +1,7 @@
 """Listing, renaming, merging and deleting labels. None of it touches a segment."""
 
+from typing import Any
+
 from sqlalchemy import Connection, Select, func, select, tuple_
 
 from index_store.catalog import annotations, lookups
@@ -34,15 +36,27 @@ class Labels(Core):
             return _shown(db, owner.id, [_find(db, owner, id)])[0]
 
     def rename_label(self, name: str, id: str, new_name: str) -> Label:
-        """Onto the name of another label this merges the two, and returns the other."""
+        return self.edit_label(name, id, new_name)
+
+    def edit_label(
+        self, name: str, id: str, new_name: str | None = None, metadata: dict[str, Any] | None = None
+    ) -> Label:
+        """Onto the name of another label this merges the two, and returns the other.
+
+        That keeps its own metadata, if it has any and none is given.
+        """
         with self.change(name) as change:
             row = _find(change.db, change.row, id)
+            new_name = new_name or row.name
             target = lookups.label_ids(change.db, change.id, [new_name]).get(new_name, row.id)
             if target == row.id:
                 change.update(labels, {row.id: change.named(new_name)})
             else:
                 change.update(labels, {row.id: {"merged_into": target}})
                 _replace(change, row.id, target)
+            if metadata is None:
+                metadata = _find(change.db, change.row, str(target)).metadata or row.metadata
+            change.update(labels, {target: {"metadata": metadata or None, "version": change.version}})
         return self.label(name, str(target))
 
     def delete_label(self, name: str, id: str) -> None:
@@ -84,6 +98,7 @@ def _shown(db: Connection, collection: int, rows: list[Record]) -> list[Label]:
             references=row.reference_count,
             sample=lookups.reference_id(salt, row.sample),
             sample_box=box(row),
+            metadata=row.metadata or {},
         )
         for row in rows
     ]

@@ -77,11 +77,12 @@ def drop_model(change: Change) -> None:
 def install(change: Change, stage: Stage, file: NewFile, model: NewModel, basis: Basis) -> None:
     drop_model(change)
     change.add_file(stage, file)
+    figures = model.meta.get("figures") or {}
     row = {
         "path": file.path,
         "created": time.time(),
         "pruned": bool(model.meta.get("pruned")),
-        "top1": (model.meta.get("figures") or {}).get("top1"),
+        "top1": figures.get("top1") if figures.get("cross_validated", True) else None,
         "edits": basis.edits,
         "region_limit": len(basis.alive),
         "meta": model.meta,

@@ -1,8 +1,9 @@
 """Finding, showing and deleting references."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import EllipsisType
 
 from sqlalchemy import Connection, select
 
@@ -14,7 +15,7 @@ from index_store.files.file_store import original_name
 from index_store.records import NewRegion, StoredReference
 from index_store.write.change import Change
 from index_store.write.core import Core
-from insignia.errors import Invalid
+from insignia.errors import Conflict, Invalid
 from insignia.models import Annotation, Page, Reference
 
 
@@ -24,10 +25,27 @@ class References(Core):
             owner = lookups.collection(db, name)
             return shown(db, owner, [lookups.reference(db, owner, id)])[0]
 
+    def references_by_id(self, name: str, ids: Iterable[str]) -> dict[str, Reference]:
+        """Those that still exist."""
+        with self.catalog.read() as db:
+            owner = lookups.collection(db, name)
+            parts = (id.partition("-") for id in ids)
+            numbers = (lookups.number(digits) for salt, _, digits in parts if salt == owner.salt)
+            query = select(references).where(references.c.collection == owner.id)
+            rows = list(lookups.among(db, query, references.c.id, numbers))
+            return {reference.id: reference for reference in shown(db, owner, rows)}
+
     def annotation(self, name: str, id: str) -> Annotation:
         with self.catalog.read() as db:
             owner = lookups.collection(db, name)
             return lookups.annotations_of(db, owner.id, [lookups.reference(db, owner, id)])[0]
+
+    def original_keys(self, name: str) -> dict[str, str]:
+        """For each reference's id a text that is equal for those that have the same file."""
+        with self.catalog.read() as db:
+            owner = lookups.collection(db, name)
+            query = select(references.c.id, references.c.original).where(references.c.collection == owner.id)
+            return {lookups.reference_id(owner.salt, id): original for id, original in db.execute(query)}
 
     def original_path(self, name: str, id: str) -> Path:
         with self.catalog.read() as db:
@@ -47,13 +65,16 @@ class References(Core):
         what = f"The file of the reference {id} ({path.relative_to(self.root)})"
         raise damaged(what, cause, "Copy it from a backup, or delete the reference.")
 
-    def find_reference(self, name: str, data: bytes, annotation: Annotation) -> Reference | None:
-        """The reference with the same bytes and the same annotation."""
+    def same_file(self, name: str, data: bytes, limit: int = 10) -> list[Reference]:
+        """The first references that have these bytes, whatever they say."""
         with self.catalog.read() as db:
             owner = lookups.collection(db, name)
-            ids = lookups.label_ids(db, owner.id, annotation.all_labels)
-            row = twin(db, owner.id, original_name(data), annotation, ids)
-            return shown(db, owner, [row])[0] if row else None
+            same = references.c.original == original_name(data), references.c.collection == owner.id
+            return shown(
+                db,
+                owner,
+                sorted(db.execute(select(references).where(*same).limit(limit)), key=lambda row: row.id),
+            )
 
     def references(
         self,
@@ -61,6 +82,8 @@ class References(Core):
         *,
         label: str | None = None,
         background: bool | None = None,
+        external_id: str | None = None,
+        filter: Mapping[str, Sequence[str]] | None = None,
         after: str | None = None,
         limit: int = 100,
     ) -> Page[Reference]:
@@ -76,6 +99,9 @@ class References(Core):
                 )
             elif background is not None:
                 query = query.where(references.c.background == background)
+            if external_id is not None:
+                query = query.where(references.c.external_id == external_id)
+            query = query.where(*lookups.passing(owner.id, filter or {}, order))
             rows = db.execute(query.where(order > cursor(after)).order_by(order).limit(limit + 1)).all()
             more = str(rows[limit - 1].id) if len(rows) > limit else None
             return Page(items=shown(db, owner, list(rows[:limit])), next=more)
@@ -93,11 +119,21 @@ class References(Core):
             yield from page
             last = rows[-1].id
 
-    def set_metadata(self, name: str, id: str, metadata: dict[str, object]) -> Reference:
+    def set_metadata(
+        self, name: str, id: str, metadata: dict[str, object], external_id: str | EllipsisType | None = ...
+    ) -> Reference:
+        """And the external id, if it is given. Neither needs the file to be learnt again."""
         self.files.require_room(0)
         with self.change(name) as change:
             row = lookups.reference(change.db, change.row, id)
-            change.update(references, {row.id: annotations.columns(row.annotation | {"metadata": metadata})})
+            packed = row.annotation | {"metadata": metadata}
+            if external_id is not ...:
+                require_free(change, external_id, row.id)
+                packed.pop("external_id", None)
+                packed |= {"external_id": external_id} if external_id else {}
+            change.update(references, {row.id: annotations.columns(packed)})
+            change.unindex_metadata({row.id: row.annotation})
+            change.index_metadata({row.id: packed})
             return shown(change.db, change.row, [lookups.reference(change.db, change.row, id)])[0]
 
     def delete_reference(self, name: str, id: str) -> None:
@@ -125,11 +161,29 @@ def twin(
     return db.execute(query.limit(1)).first()
 
 
+def by_external_id(db: Connection, collection: int, ids: Iterable[str | None]) -> dict[str | None, Record]:
+    query = select(references).where(references.c.collection == collection)
+    return {
+        row.external_id: row for row in lookups.among(db, query, references.c.external_id, filter(None, ids))
+    }
+
+
+def require_free(change: Change, external_id: str | None, number: int) -> None:
+    """Refuse an external id that a reference other than this one has."""
+    holder = by_external_id(change.db, change.id, [external_id]).get(external_id)
+    if holder and holder.id != number:
+        raise Conflict(
+            f"The reference {lookups.reference_id(change.row.salt, holder.id)} has the external id "
+            f"{external_id!r}. Choose another, or delete that reference."
+        )
+
+
 def remove(change: Change, rows: list[Record]) -> None:
     change.drop_regions(lookups.live_regions(change.db, change.id, rows))
     change.unlink([(label, row.id) for row in rows for label in annotations.label_ids(row.annotation)])
     change.delete(references, ({"id": row.id} for row in rows))
-    change.discard(row.original for row in rows)
+    change.unindex_metadata({row.id: row.annotation for row in rows})
+    change.discard(row.file for row in rows)
     change.row.reference_count -= len(rows)
 
 
@@ -140,7 +194,9 @@ def shown(db: Connection, owner: Record, rows: list[Record]) -> list[Reference]:
     return [
         Reference(
             id=lookups.reference_id(owner.salt, row.id),
+            external_id=annotation.external_id,
             labels=annotation.all_labels,
+            whole_labels=annotation.labels,
             boxes=annotation.boxes,
             background=annotation.background,
             metadata=annotation.metadata,

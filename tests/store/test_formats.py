@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from index_store.catalog.schema import REVISION
 from index_store.store import Store
 from insignia.models import Annotation, RecognizeOptions
 from tests.store.make_format import FORMATS
@@ -13,7 +12,7 @@ from worker.engine import Engine
 from worker.options import Options
 
 
-@pytest.mark.parametrize("revision", sorted({REVISION, *(path.stem for path in FORMATS.glob("*.zip"))}))
+@pytest.mark.parametrize("revision", sorted(path.stem for path in FORMATS.glob("????.zip")))
 def test_an_earlier_store_works(tmp_path, revision):
     shutil.unpack_archive(FORMATS / f"{revision}.zip", tmp_path)
     queries = [(tmp_path / f"{seed}.jpg").read_bytes() for seed in (1, 2, 3, 4)]

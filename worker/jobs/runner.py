@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -20,6 +20,8 @@ KINDS = {
     "import": "worker.jobs.importing",
     "train": "worker.learning.training",
     "prune": "worker.pruning.job",
+    "embed": "worker.network.job",
+    "scan": "worker.scans.job",
 }
 
 _REPORT_SECONDS = 0.25
@@ -44,17 +46,33 @@ class RunningJob:
         self._reported = -math.inf
         self._message: str | None = None
 
-    def report(self, progress: float, message: str | None = None, state: Any = None) -> None:
-        """Show progress from 0 to 1, and save a checkpoint (JSON) if given. Cheap enough to call often."""
+    def report(
+        self,
+        progress: float,
+        message: str | None = None,
+        state: Any = None,
+        results: Mapping[str, Any] | None = None,
+        result: dict[str, Any] | None = None,
+    ) -> None:
+        """Show progress from 0 to 1, and save a checkpoint (JSON) if given. Cheap enough to call often.
+
+        `results` are rows for `Store.job_results`, saved with the checkpoint. `result` is the result that
+        the job keeps if it fails or is cancelled.
+        """
         held = True
-        is_news = state is not None or (message and not self._message)
+        is_news = state is not None or results or result is not None or (message and not self._message)
         self._message = message or self._message
         if is_news or time.monotonic() > self._reported + _REPORT_SECONDS:
-            held = self._store.renew_lease(self._lease, min(max(float(progress), 0), 1), self._message, state)
+            held = self._store.renew_lease(
+                self._lease, min(max(float(progress), 0), 1), self._message, state, results, result
+            )
             self._reported = time.monotonic()
             self.state = self.state if state is None else state
         if not held or self._stop.is_set():
             raise Interrupted
+
+    def forget_results(self) -> None:
+        self._store.forget_results(self._lease)
 
 
 def work(store: Store, options: Options, stop: threading.Event) -> None:
