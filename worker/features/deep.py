@@ -2,22 +2,39 @@
 
 from typing import Literal
 
-import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from transformers import Dinov2Model
-from transformers.utils import logging
 
-from insignia.errors import Unavailable
 from worker.features.base import Features
 from worker.features.dense_sift import unit
+from worker.network import checkpoint
+from worker.network.checkpoint import Checkpoint
+from worker.network.patches import PatchEmbedding
+from worker.network.transformer import Affine, Architecture, Block, Transformer
 from worker.options import Options
 
 TOKENS = 196  # about as many for any shape of image; time grows in step with them
 WIDTH = 384  # of dinov2-small, which the shipped codebook fits
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
+_REMEDY = "Set --deep-model to facebook/dinov2-small on the Hugging Face hub, or to a folder with a copy."
+
+
+def _block(weights: Checkpoint, layer: str) -> Block:
+    def scaled(module: str, scale: str) -> Affine:
+        (weight, bias), gain = weights.pair(f"{layer}.{module}"), weights[f"{layer}.{scale}.lambda1"]
+        return weight * gain[:, None], bias * gain
+
+    return Block(
+        attention_norm=weights.pair(f"{layer}.norm1"),
+        query=weights.pair(f"{layer}.attention.attention.query"),
+        key=weights.pair(f"{layer}.attention.attention.key"),
+        value=weights.pair(f"{layer}.attention.attention.value"),
+        attention_out=scaled("attention.output.dense", "layer_scale1"),
+        perceptron_norm=weights.pair(f"{layer}.norm2"),
+        perceptron_in=weights.pair(f"{layer}.mlp.fc1"),
+        perceptron_out=scaled("mlp.fc2", "layer_scale2"),
+    )
 
 
 class Deep:
@@ -25,31 +42,31 @@ class Deep:
     purpose: Literal["kinds"] = "kinds"
 
     def __init__(self, source: str) -> None:
-        remedy = (
-            "Set --deep-model to facebook/dinov2-small on the Hugging Face hub, or to a folder with a copy."
-        )
-        logging.disable_progress_bar()
-        torch.set_num_threads(1)  # requests and training each bring their own threads
-        try:
-            self._network = Dinov2Model.from_pretrained(source, use_safetensors=True).eval()
-        except (OSError, ValueError, RuntimeError) as error:
-            raise Unavailable(f"The network '{source}' could not be loaded: {error} {remedy}") from error
-        if (width := self._network.config.hidden_size) != WIDTH:
-            raise Unavailable(f"The network '{source}' has tokens of {width} values, not {WIDTH}. {remedy}")
+        with checkpoint.opened(source, "dinov2", _REMEDY) as weights:
+            config, positions = weights.config, weights["embeddings.position_embeddings"][0]
+            if (width := positions.shape[1]) != WIDTH:
+                raise ValueError(f"It has tokens of {width} values, not {WIDTH}.")
+            self._class_token = weights["embeddings.cls_token"][0] + positions[:1]
+            kernel, bias = weights.pair("embeddings.patch_embeddings.projection")
+            self._patches = PatchEmbedding(kernel, bias, positions[1:])
+            # In floats: indexes and models that were made earlier must meet the same descriptors.
+            self._network = Transformer(
+                Architecture(WIDTH, config["num_attention_heads"], config["layer_norm_eps"], tanh_gelu=False),
+                (_block(weights, f"encoder.layer.{i}") for i in range(config["num_hidden_layers"])),
+                weights.pair("layernorm"),
+                quantised=False,
+            )
 
     def extract(self, pixels: NDArray[np.uint8], *, dense: bool = False) -> Features:
         height, width = pixels.shape[:2]
-        patch = self._network.config.patch_size
         columns = int(np.clip(round((TOKENS * width / height) ** 0.5), 4, TOKENS // 4))
         rows = round(TOKENS / columns)
-        interpolation = cv2.INTER_AREA if width > columns * patch else cv2.INTER_CUBIC
-        scaled = cv2.resize(pixels, (columns * patch, rows * patch), interpolation=interpolation)
+        scaled = self._patches.fit(pixels, rows, columns)
         if np.ptp(scaled, axis=(0, 1)).max() < 8:  # the network would describe a blank image too
             return Features(np.empty((0, 4), np.float32), {"deep": np.empty((0, WIDTH), np.float32)})
 
-        batch = torch.from_numpy((scaled.astype(np.float32) - _MEAN) / _DEVIATION).permute(2, 0, 1)[None]
-        with torch.inference_mode():
-            tokens = self._network(pixel_values=batch).last_hidden_state[0, 1:].numpy()
+        patches = self._patches((scaled.astype(np.float32) - _MEAN) / _DEVIATION)
+        tokens = self._network(np.concatenate([self._class_token, patches]))[1:]
         y, x = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5
         size = np.full(len(x), 2 * (width / columns * height / rows) ** 0.5)
         frames = np.stack([x * width / columns, y * height / rows, size, np.zeros(len(x))], axis=1)

@@ -1,0 +1,33 @@
+"""Embeddings for regions that were taught without one, or with that of another model."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import exists, select
+
+from index_store.catalog import lookups
+from index_store.catalog.schema import embeddings, regions
+from index_store.write.core import Core
+
+
+class Embeddings(Core):
+    def unembedded(self, collection: str | int, model: str) -> list[int]:
+        """The ids of the live regions that have no embedding of this model, oldest first."""
+        has_one = exists().where(
+            embeddings.c.collection == regions.c.collection,
+            embeddings.c.region == regions.c.id,
+            embeddings.c.model == model,
+        )
+        with self.catalog.read() as db:
+            owner = lookups.collection(db, collection).id
+            query = select(regions.c.id).where(regions.c.collection == owner, regions.c.alive, ~has_one)
+            return list(db.scalars(query.order_by(regions.c.id)))
+
+    def add_embeddings(self, collection: str | int, model: str, data: Mapping[int, bytes]) -> int:
+        """By region, in place of any earlier ones. Returns how many of the regions still exist."""
+        with self.change(collection) as change:
+            query = select(regions.c.id).where(regions.c.collection == change.id, regions.c.alive)
+            ids = [row.id for row in lookups.among(change.db, query, regions.c.id, data)]
+            change.delete(embeddings, ({"region": id} for id in ids))
+            shared = {"model": model, "version": change.version}
+            change.insert(embeddings, (shared | {"region": id, "data": data[id]} for id in ids))
+        return len(ids)
