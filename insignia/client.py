@@ -9,7 +9,7 @@ from typing import Any, Self, cast
 import httpx
 
 from insignia.errors import Invalid
-from insignia.protocol import Pages, Steps, T
+from insignia.protocol import Awaited, Blocking, Pages, Steps, T
 from insignia.routes import Routes
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -43,7 +43,7 @@ class _Connection(Routes):
             self._http.headers["Authorization"] = f"Bearer {api_key}"
 
 
-class Client(_Connection):
+class Client(_Connection, Blocking):
     """Talks to a running service. Threads may share one.
 
     >>> client = Client("http://127.0.0.1:8000")
@@ -85,7 +85,7 @@ class Client(_Connection):
             yield from page.items
 
 
-class AsyncClient(_Connection):
+class AsyncClient(_Connection, Awaited):
     """`Client` for asyncio: await its calls, and go through its listings with `async for`."""
 
     _http_class = httpx.AsyncClient

@@ -352,6 +352,10 @@ class TrainResult(BaseModel):
     voted_labels: int = Field(
         default=0, description="Labels with too few references to train, which stay on voting."
     )
+    mirror: bool = Field(default=False, description="The references were also learnt flipped.")
+    cross_validated: bool = Field(
+        default=True, description="False where these files also chose what pruning kept: they are too high."
+    )
 
 
 class PruneRound(BaseModel):
@@ -382,7 +386,8 @@ class ImportResult(BaseModel):
     existing: int = 0
     replaced: int = Field(default=0, description="Of the imported, those whose external id was in use.")
     skipped: list[Skipped] = []
-    warnings: list[str] = []
+    remaining: int = Field(default=0, description="Files not reached: while it runs, or if it was stopped.")
+    warnings: list[str] = Field(default=[], description="Files that the list leaves out; ignored columns.")
 
 
 class TrainedModel(BaseModel):

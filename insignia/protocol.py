@@ -8,7 +8,7 @@ import itertools
 import random
 import typing
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 from urllib.parse import quote
 
 import httpx
@@ -16,9 +16,6 @@ from pydantic import BaseModel, ValidationError
 
 from insignia import errors
 from insignia.models import Page, Problem
-
-if TYPE_CHECKING:
-    from insignia.client import AsyncClient, Client
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,6 +41,14 @@ class Pages(typing.Protocol[T]):
     def __call__(self, cursor: str | None, /) -> Steps[Page[T]]: ...
 
 
+class Blocking:
+    """Marks a client whose calls give their values."""
+
+
+class Awaited:
+    """Marks a client whose calls are awaited."""
+
+
 class _Method:
     def __init__(self, steps: Callable[..., Any]) -> None:
         self.steps = steps
@@ -66,9 +71,9 @@ class call(_Method, Generic[P, T]):
         super().__init__(steps)
 
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[P, T]: ...
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, T]: ...
     @overload
-    def __get__(self, client: "AsyncClient", owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __get__(self, client: Awaited, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
     def __get__(self, client: Any, owner: type) -> Any:
         return self._bind(client, "_run")
 
@@ -80,9 +85,9 @@ class listing(_Method, Generic[P, T]):
         super().__init__(pages)
 
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[P, Iterator[T]]: ...
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, Iterator[T]]: ...
     @overload
-    def __get__(self, client: "AsyncClient", owner: type) -> Callable[P, AsyncIterator[T]]: ...
+    def __get__(self, client: Awaited, owner: type) -> Callable[P, AsyncIterator[T]]: ...
     def __get__(self, client: Any, owner: type) -> Any:
         return self._bind(client, "_iterate")
 
@@ -120,6 +125,9 @@ class Protocol:
             raise errors.InsigniaError(
                 f"The reply from {self.url} is not Insignia's. Check the URL."
             ) from None
+
+    def _download(self, method: str, path: str, **details: Any) -> Steps[bytes]:
+        return (yield from self._send(method, path, **details)).content
 
     def _pages(self, page: type[Page[T]], path: str, **params: Any) -> Pages[T]:
         return lambda cursor: self._fetch(page, "GET", path, params={**params, "cursor": cursor})

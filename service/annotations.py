@@ -16,7 +16,12 @@ Value = TypeVar("Value")
 
 
 def from_form(
-    settings: Settings, labels: list[str], boxes: str | None, background: bool, metadata: str | None
+    settings: Settings,
+    labels: list[str],
+    boxes: str | None,
+    background: bool,
+    metadata: str | None,
+    external_id: str | None,
 ) -> Annotation:
     return _checked(
         settings,
@@ -24,28 +29,59 @@ def from_form(
         _parse(_BOXES, "boxes", boxes or "[]"),
         background,
         _parse(_METADATA, "metadata", metadata or "{}"),
+        external_id or None,
     )
 
 
 def edited(settings: Settings, old: Annotation, edit: ReferenceEdit) -> Annotation:
     """What the edit leaves out stays, as far as it agrees with what the edit says."""
     metadata = old.metadata if edit.metadata is None else edit.metadata
-    if edit.labels is None and edit.boxes is None and edit.background in (None, old.background):
-        return _checked(settings, old.labels, old.boxes, old.background, metadata)
-    names_labels = bool(edit.labels) or any(box.label for box in edit.boxes or ())
+    labels, boxes, background = _shows(old, edit)
+    return _checked(settings, labels, boxes, background, metadata, edit.external_id or old.external_id)
+
+
+def _shows(old: Annotation, edit: ReferenceEdit) -> tuple[list[str], list[LabelledBox], bool]:
+    """The labels of the whole image, the boxes, and whether it is a counter-example."""
+    if edit.labels is not None and edit.whole_labels is not None:
+        raise Invalid("Send either labels or whole_labels, not both.")
+    if (edit.labels, edit.whole_labels, edit.boxes) == (None,) * 3 and edit.background in (
+        None,
+        old.background,
+    ):
+        return old.labels, old.boxes, old.background
+    names_labels = bool(edit.labels or edit.whole_labels) or any(box.label for box in edit.boxes or ())
     background = old.background and not names_labels if edit.background is None else edit.background
+    sent = None if edit.boxes is None else _with_polygons(edit.boxes, old.boxes)
+    if edit.whole_labels is not None:
+        kept = old.boxes if background == old.background else []
+        return edit.whole_labels, kept if sent is None else sent, background
     if edit.labels is not None:
         labels = edit.labels
     elif background:
         labels = []
     else:
         labels = old.all_labels if edit.boxes == [] else old.labels
-    if edit.boxes is not None:
-        boxes = edit.boxes
+    if sent is not None:
+        boxes = sent
     else:
         boxes = _boxes_under(old.boxes, labels) if edit.labels is not None or background else old.boxes
-    boxed = {box.label for box in boxes}
-    return _checked(settings, [name for name in labels if name not in boxed], boxes, background, metadata)
+    # `labels` names the boxes' labels too. One stays on the whole image as well only if it was on both.
+    both = {box.label for box in old.boxes}.intersection(old.labels)
+    if len(old.all_labels) == len(labels) == 1 and both:  # relabelled
+        both.update(labels)
+    boxed = {box.label for box in boxes} - both
+    return [name for name in labels if name not in boxed], boxes, background
+
+
+def _with_polygons(boxes: list[LabelledBox], old: list[LabelledBox]) -> list[LabelledBox]:
+    """A box that has not moved keeps its polygon, unless the edit names one, or null."""
+    polygons = {(box.x, box.y, box.width, box.height): box.polygon for box in old}
+    return [
+        box
+        if "polygon" in box.model_fields_set
+        else box.model_copy(update={"polygon": polygons.get((box.x, box.y, box.width, box.height))})
+        for box in boxes
+    ]
 
 
 def _boxes_under(boxes: list[LabelledBox], labels: list[str]) -> list[LabelledBox]:
@@ -69,9 +105,12 @@ def _checked(
     boxes: list[LabelledBox],
     background: bool,
     metadata: dict[str, Any],
+    external_id: str | None,
 ) -> Annotation:
     check_annotation(settings.options, len(labels), len(boxes), metadata)
     try:
-        return Annotation(labels=labels, boxes=boxes, background=background, metadata=metadata)
+        return Annotation(
+            labels=labels, boxes=boxes, background=background, metadata=metadata, external_id=external_id
+        )
     except ValidationError as error:
         raise Invalid(explain(error.errors())) from None

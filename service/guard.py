@@ -4,17 +4,20 @@ import ipaddress
 import re
 from secrets import compare_digest
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from index_store.store import Store
+from insignia.errors import NotFound
+from insignia.models import Job
+from service.access import ADMIN, RECOGNIZER, Caller
 from service.problems import Refused
 from service.settings import ServeSettings
 
 HEALTH = ("/healthz", "/readyz")
 _PUBLIC = re.compile(r"/|/docs|/openapi\.json|/(console|docs)/.*")
-_RECOGNIZING = re.compile(
-    r"POST /v1/(collections/[^/]+/recognize|preview)|GET /v1/(collections|demo)(/[^/]+)?"
-)
+_JOB = re.compile(r"/v1/jobs/([^/]+)")
 
 
 def needs_key(path: str) -> bool:
@@ -22,7 +25,7 @@ def needs_key(path: str) -> bool:
 
 
 class Guard:
-    """Runs before any of a body is read."""
+    """Runs before any of a body is read. It leaves the scope's "access", and a key's id as its "caller"."""
 
     def __init__(self, app: ASGIApp, settings: ServeSettings) -> None:
         self.app = app
@@ -35,20 +38,25 @@ class Guard:
             if not self.settings.api_key:
                 self._check_host(headers)
                 self._check_origin(headers)
+                scope["access"] = ADMIN
             elif needs_key(scope["path"]):
-                self._check_key(headers, f"{scope['method']} {scope['path']}")
+                store: Store = scope["state"]["services"].store
+                caller = await self._identify(headers, store)
+                caller.check(scope["method"], scope["path"])
+                if caller is not ADMIN and (named := _JOB.match(scope["path"])):
+                    caller.check_job(scope["method"], await run_in_threadpool(_job, store, named[1]))
+                scope["access"], scope["caller"] = caller, caller.id
         await self.app(scope, receive, send)
 
-    def _check_key(self, headers: Headers, action: str) -> None:
+    async def _identify(self, headers: Headers, store: Store) -> Caller:
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise Refused(401, "This service needs a key. Send it as the header Authorization: Bearer KEY.")
         if _is(given, self.settings.api_key):
-            return
-        if not _is(given, self.settings.recognize_key):
-            raise Refused(401, "The key is wrong. Send the one that the service was started with.")
-        if not _RECOGNIZING.fullmatch(action):
-            raise Refused(403, "This key can only recognise. Use the service's --api-key.")
+            return ADMIN
+        if _is(given, self.settings.recognize_key):
+            return RECOGNIZER
+        raise Refused(401, "The key is wrong, or it was ended. Ask whoever runs the service for another.")
 
     def _check_host(self, headers: Headers) -> None:
         """Another site can point its own name at this machine (DNS rebinding), but not an address."""
@@ -67,7 +75,11 @@ class Guard:
             foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
             allowed = not foreign or headers.get("sec-fetch-dest") == "document"
         else:
-            own = origin.partition("://")[2].lower() == headers.get("host", "").lower()
+            # A proxy may have rewritten Host. No page can set the other two headers without CORS's leave.
+            hosts = {headers.get(name, "").lower() for name in ("host", "x-forwarded-host")} - {""}
+            own = (
+                headers.get("sec-fetch-site") == "same-origin" or origin.partition("://")[2].lower() in hosts
+            )
             allowed = own or not {origin, "*"}.isdisjoint(self.settings.allowed_origin or ())
         if not allowed:
             raise Refused(
@@ -75,6 +87,13 @@ class Guard:
                 "A service without a key refuses requests from other sites' pages. "
                 "Name this Origin with --allowed-origin.",
             )
+
+
+def _job(store: Store, id: str) -> Job | None:
+    try:
+        return store.job(id) if id.isalnum() else None
+    except NotFound:
+        return None
 
 
 def is_address(host: str) -> bool:

@@ -30,7 +30,10 @@ def train(
     with remote.connected(url, api_key) as client:
         job = client.train(collection, mirror=mirror)
         result = TrainResult.model_validate(_follow(client, job, "Training", wait, as_json))
-    top1 = "" if result.top1 is None else f" Cross-validated top1: {result.top1:.3f}."
+    measure = (
+        "Cross-validated top1" if result.cross_validated else "top1 (too high, as pruning saw the files)"
+    )
+    top1 = "" if result.top1 is None else f" {measure}: {result.top1:.3f}."
     say(f"Trained {count(len(result.labels), 'label')} of {collection}.{top1}")
     if result.voted_labels:
         say(f"Left on voting, for too few references: {count(result.voted_labels, 'label')}.")
@@ -74,6 +77,8 @@ def prune(
         for each in result.rounds
     ]
     _section(("atoms", "descriptors", "top1"), rows)
+    if rows and not result.held_out:
+        say("There were too few files to hold any out, so top1 is too high.")
 
 
 def jobs(

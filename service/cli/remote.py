@@ -37,6 +37,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 TextEncoding = Annotated[
     str, typer.Option(help="The text encoding of a list.", parser=_text_encoding, metavar="NAME")
 ]
+ZipEncoding = Annotated[
+    str | None,
+    typer.Option(
+        help="That of a zip's names, if it is not the list's.", parser=_text_encoding, metavar="NAME"
+    ),
+]
 Images = Annotated[
     Path | None,
     typer.Option(help="Where a list's paths start, if not beside it.", exists=True, file_okay=False),

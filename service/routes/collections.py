@@ -4,7 +4,8 @@ from fastapi import APIRouter, Response
 
 from insignia.errors import Invalid
 from insignia.models import Collection, CollectionSettings, Page
-from service.backend import Backend
+from service.access import caller
+from service.backend import Backend, Call
 from service.routes.parameters import COLLECTION, Name, Paging
 from worker.features import missing_extra
 
@@ -15,7 +16,7 @@ router = APIRouter(tags=["collections"])
 def list_collections(call: Backend, page: Paging) -> Page[Collection]:
     ordered = sorted(call.store.collections(), key=lambda collection: collection.name)
     rest = [collection for collection in ordered if collection.name > (page.after or "")]
-    items = rest[: page.limit]
+    items = [_shown(call, each) for each in rest[: page.limit]]
     return Page(items=items, next=items[-1].name if len(rest) > len(items) else None)
 
 
@@ -40,10 +41,17 @@ def create_collection(
 
 @router.get(COLLECTION)
 def show_collection(call: Backend, name: Name) -> Collection:
-    return call.store.collection(name)
+    """The model's `figures` need a key that may read."""
+    return _shown(call, call.store.collection(name))
 
 
 @router.delete(COLLECTION, status_code=204)
 def delete_collection(call: Backend, name: Name) -> None:
     """Remove the collection, with its references and their files."""
     call.store.delete_collection(name)
+
+
+def _shown(call: Call, collection: Collection) -> Collection:
+    if collection.model and not caller(call.request).may("read"):
+        collection.model.figures = None
+    return collection

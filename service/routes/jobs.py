@@ -1,15 +1,20 @@
 """Long jobs: starting, following and cancelling them. The catalog holds them, so they outlive Redis."""
 
+import asyncio
+import time
 import zipfile
 from typing import Annotated, Any, BinaryIO
 
 from fastapi import APIRouter, File, Form, Query, Response, UploadFile
+from fastapi.concurrency import run_in_threadpool
 
 from insignia.errors import Invalid, UnsupportedMedia
-from insignia.models import Job, JobKind, JobStatus, Page, PruneOptions, TrainOptions
+from insignia.models import Job, JobKind, JobStatus, LabelName, Page, PruneOptions, TrainOptions
 from service.backend import Backend, Call
-from service.routes.parameters import COLLECTION, Id, Name, OneFile, Paging
+from service.routes.parameters import COLLECTION, Create, Id, Name, OneFile, Paging, filename
 from worker.limits import too_large
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.2  # seconds between looks at a job that is waited for
 
 router = APIRouter(tags=["jobs"])
 
@@ -21,18 +26,30 @@ def start_import(
     name: Name,
     file: Annotated[UploadFile, File(description="A zip of label folders, or with a CSV or COCO file.")],
     encoding: Annotated[str, Form(max_length=40, description="The text encoding of its lists.")] = "utf-8",
+    zip_encoding: Annotated[
+        str | None, Form(max_length=40, description="That of the zip's names, where it is another.")
+    ] = None,
+    label: Annotated[
+        LabelName | None, Form(description="Every file shows this, whatever its folder.")
+    ] = None,
+    create: Create = True,
 ) -> Job:
     """Teach a whole archive, creating the collection if needed."""
     if (file.size or 0) > call.settings.max_archive_bytes:
         raise too_large("archive", call.settings.max_archive_bytes, "--max-archive-bytes")
-    try:
-        b"a".decode(encoding, "ignore")
-    except (LookupError, ValueError):
-        raise Invalid("encoding: there is no such text encoding. Try utf-8, utf-16 or cp1252.") from None
+    _check_encoding("encoding", encoding, "utf-8, utf-16 or cp1252")
+    _check_encoding("zip_encoding", zip_encoding or encoding, "utf-8, cp437 or shift_jis")
     if not _is_zip(file.file):
         raise UnsupportedMedia("The file is not a zip archive, or it is cut short. Send a whole .zip file.")
-    call.store.ensure_collection(name)
-    return _start(call, response, "import", name, {"encoding": encoding}, file.file)
+    if create:
+        call.store.ensure_collection(name)
+    parameters = {
+        "encoding": encoding,
+        "zip_encoding": zip_encoding,
+        "label": label,
+        "filename": filename(file),
+    }
+    return _start(call, response, "import", name, parameters, file.file)
 
 
 @router.post(COLLECTION + "/train", status_code=202)
@@ -65,8 +82,22 @@ def list_jobs(
 
 
 @router.get("/v1/jobs/{id}")
-def show_job(call: Backend, id: Id) -> Job:
-    return call.store.job(id)
+async def show_job(
+    call: Backend,
+    id: Id,
+    wait: Annotated[
+        float, Query(ge=0, le=3600, description="Answer once the job ends, or after this many seconds.")
+    ] = 0,
+) -> Job:
+    deadline, pause = time.monotonic() + wait, _FIRST_PAUSE
+    while True:
+        # Any process on any host may end the job, so only the catalog knows.
+        job = await run_in_threadpool(call.store.job, id)
+        left = deadline - time.monotonic()
+        if job.status not in ("queued", "running") or left <= 0 or await call.request.is_disconnected():
+            return job
+        await asyncio.sleep(min(pause, left))
+        pause = min(1.3 * pause, _LONGEST_PAUSE)
 
 
 @router.delete("/v1/jobs/{id}")
@@ -86,6 +117,13 @@ def _start(
     job = call.store.create_job(kind, name, parameters, source)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
+
+
+def _check_encoding(field: str, name: str, examples: str) -> None:
+    try:
+        b"a".decode(name, "ignore")
+    except (LookupError, ValueError):
+        raise Invalid(f"{field}: there is no such text encoding. Try {examples}.") from None
 
 
 def _is_zip(file: BinaryIO) -> bool:

@@ -1,13 +1,17 @@
 """Parameters and bodies that several routes take."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Query, Request
 from starlette.datastructures import FormData, UploadFile
 
+from insignia import filters
 from insignia.errors import Invalid
+from insignia.models import DEFAULT_THRESHOLD, Detail, Filter, LabelName, Method, RecognizeOptions
+from service.access import caller
 from service.admission import is_form
 from service.backend import Backend, Call
 from service.openapi import binary
@@ -37,6 +41,98 @@ async def _page(
 
 
 Paging = Annotated[PageRequest, Depends(_page)]
+Create = Annotated[bool, Query(description="Make the collection if there is none; else that is a 404.")]
+
+
+async def _filter(
+    filter: Annotated[
+        list[str],
+        Query(
+            description="`key:value`: only references whose metadata has this value. "
+            "One of a key's values must hold, for every key."
+        ),
+    ] = [],  # noqa: B006
+) -> Filter:
+    return filters.parse(filter)
+
+
+Filtering = Annotated[Filter, Depends(_filter)]
+
+
+def _looking(
+    call: Backend,
+    name: Name,
+    filter: Filtering,
+    threshold: Annotated[
+        float | None, Query(ge=0, le=1, description="The lowest score returned; by default the collection's.")
+    ] = None,
+    label: Annotated[list[LabelName], Query(description="Look only for these.")] = [],  # noqa: B006
+    detail: Annotated[Detail, Query(description="`coarse` is one quick pass over a reduced copy.")] = "fine",
+    region: Annotated[str | None, Query(description="Search only in `x,y,width,height`.")] = None,
+    metadata: Annotated[
+        bool, Query(description="Give the references' metadata. It needs a key that may read.")
+    ] = False,
+) -> RecognizeOptions:
+    if metadata:
+        caller(call.request).require("read", "see references' metadata")
+    return RecognizeOptions(
+        threshold=DEFAULT_THRESHOLD if threshold is None else threshold,
+        labels=label,
+        detail=detail,
+        region=_region(region) if region else None,
+        filter=filter,
+        metadata=metadata,
+    )
+
+
+def _region(text: str) -> tuple[float, float, float, float]:
+    try:
+        x, y, width, height = map(float, text.split(","))
+    except ValueError:
+        raise Invalid("region: give four numbers, as x,y,width,height.") from None
+    if not (all(abs(each) < 2**31 for each in (x, y, width, height)) and width > 0 and height > 0):
+        raise Invalid("region: give pixels as x,y,width,height, with a width and a height above 0.")
+    return x, y, width, height
+
+
+async def _recognizing(
+    options: Annotated[RecognizeOptions, Depends(_looking)],
+    limit: Annotated[int, Query(ge=1, le=10**6, description="Most labels returned.")] = 10,
+    saliency: Annotated[bool, Query(description="Include the maps.")] = True,
+    method: Annotated[Method, Query(description="`vote` needs no training; `snn` does.")] = "auto",
+    explain: Annotated[bool, Query(description="Include each match's verified pairs of points.")] = False,
+) -> RecognizeOptions:
+    return options.model_copy(
+        update={"limit": limit, "saliency": saliency, "method": method, "explain": explain}
+    )
+
+
+async def _searching(
+    options: Annotated[RecognizeOptions, Depends(_looking)],
+    limit: Annotated[int, Query(ge=1, le=10**6, description="Most references returned.")] = 1000,
+) -> RecognizeOptions:
+    return options.model_copy(update={"limit": limit, "saliency": False, "method": "vote"})
+
+
+Recognizing = Annotated[RecognizeOptions, Depends(_recognizing)]
+Searching = Annotated[RecognizeOptions, Depends(_searching)]
+# As form fields these would be ignored without a word.
+QUERY_OPTIONS = ("threshold", "limit", "saliency", "method", "explain", "detail", "region", "filter")
+
+
+def prefers(call: Call, media_type: str) -> bool:
+    """Whether this type is asked for by name, and ranked above JSON."""
+    weights = {}
+    for choice in call.request.headers.get("accept", "").lower().replace(" ", "").split(","):
+        name, *parameters = choice.split(";")
+        with suppress(ValueError):
+            weights[name] = next((float(each[2:]) for each in parameters if each.startswith("q=")), 1)
+    return weights.get(media_type, 0) > weights.get("application/json", 0)
+
+
+def filename(file: UploadFile) -> str | None:
+    return "".join(filter(str.isprintable, file.filename or ""))[-255:] or None
+
 
 # FastAPI cannot declare a body that is either a form or raw bytes.
 _FORM = {

@@ -11,7 +11,7 @@ from service import annotations
 from service.backend import Backend
 from service.dispatch.tasks import Edit, Teach
 from service.openapi import binary
-from service.routes.parameters import COLLECTION, Id, Name, OneFile, Paging, checked
+from service.routes.parameters import COLLECTION, Id, Name, OneFile, Paging, checked, filename
 
 REFERENCES = COLLECTION + "/references"
 _FIELDS = ("file", "label", "boxes", "background", "metadata")
@@ -37,11 +37,10 @@ async def teach(
     metadata: Annotated[str, Form(description="A JSON object, handed back with the reference.")] = "",
 ) -> Taught:
     """Teach a reference, creating the collection if needed. The next request on any worker finds it."""
-    annotation = annotations.from_form(call.settings, label, boxes, background, metadata)
-    filename = "".join(filter(str.isprintable, file.filename or ""))[-255:] or None
+    annotation = annotations.from_form(call.settings, label, boxes, background, metadata, None)
     data = checked(call, await file.read())
     await file.close()  # or the request would hold the file twice while it waits
-    lesson = await call.run(Teach(collection=name, annotation=annotation, filename=filename), data)
+    lesson = await call.run(Teach(collection=name, annotation=annotation, filename=filename(file)), data)
     if unknown := sorted(field[:60] for field in (await call.request.form()).keys() - _FIELDS):
         lesson.taught.warnings.append(
             f"Ignored {', '.join(map(repr, unknown[:5]))}: the form's fields are {', '.join(_FIELDS)}."
@@ -86,14 +85,19 @@ def delete_reference(call: Backend, name: Name, id: Id) -> None:
 @router.get(
     REFERENCES + "/{id}/file",
     response_class=Response,
-    responses={200: {"content": binary("image/*", "audio/*")}},
+    responses={200: {"content": binary("image/*", "audio/*", "application/pdf")}},
 )
 def download_reference(call: Backend, name: Name, id: Id) -> Response:
     """The original bytes."""
     reference = call.store.reference(name, id)
-    disposition = f"inline; filename*=UTF-8''{quote(reference.filename or id, safe='')}"
+    # An SVG or a PDF may hold scripts, which must not run as a page of this site.
+    passive = reference.media_type not in ("image/svg+xml", "application/pdf")
+    disposition = f"{'inline' if passive else 'attachment'}; filename*=UTF-8''{quote(reference.filename or id, safe='')}"
     return Response(
         call.store.original(name, id),
-        headers={"Content-Disposition": disposition},
+        headers={
+            "Content-Disposition": disposition,
+            "Content-Security-Policy": "sandbox; default-src 'none'",
+        },
         media_type=reference.media_type,
     )

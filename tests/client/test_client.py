@@ -103,7 +103,7 @@ def test_every_route_has_a_method(server):
         return httpx.Response(404)
 
     client = Client("http://stand-in", transport=httpx.MockTransport(note))
-    for name in (name for name in vars(Routes) if not name.startswith("_")):
+    for name in (name for name in dir(Routes) if not name.startswith("_") and name != "url"):
         code = getattr(Routes, name)
         required = code.__code__.co_varnames[1 : code.__code__.co_argcount - len(code.__defaults__ or ())]
         with pytest.raises(errors.NotFound):
