@@ -92,7 +92,8 @@ def download_reference(call: Backend, name: Name, id: Id) -> Response:
     reference = call.store.reference(name, id)
     # An SVG or a PDF may hold scripts, which must not run as a page of this site.
     passive = reference.media_type not in ("image/svg+xml", "application/pdf")
-    disposition = f"{'inline' if passive else 'attachment'}; filename*=UTF-8''{quote(reference.filename or id, safe='')}"
+    saved_as = quote(reference.filename or id, safe="")
+    disposition = f"{'inline' if passive else 'attachment'}; filename*=UTF-8''{saved_as}"
     return Response(
         call.store.original(name, id),
         headers={
