@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 from index_store.store import Store
 from insignia import datasets, metrics
 from insignia.models import Encoding, RecognizeOptions, TrainOptions
-from worker import features, media
+from worker import features, strategies
 from worker.engine import Engine
 from worker.features.base import Features
 from worker.learning import classifier, training
@@ -86,10 +86,11 @@ def requested(store, name, queries, method):
 def classified(store, name, queries):
     """What requests would answer, without the search that a codebook encoding does not read."""
     snapshot = store.snapshot(name)
-    scheme, model = features.scheme(snapshot.features, OPTIONS), classifier.load(snapshot)
+    scheme = features.scheme(snapshot.features, OPTIONS)
+    model = classifier.load(snapshot, scheme)
     answers = []
     for data, truth in queries:
-        signal = media.decode(scheme, data, OPTIONS)
+        signal = strategies.of(scheme).decode(data, OPTIONS)
         code = model.encoding.code(scheme.extract(signal.values, dense=True), signal)
         margins = model.weights.apply(code.vector)
         best = margins.margin.argmax()

@@ -26,13 +26,13 @@ from sklearn.model_selection import StratifiedGroupKFold
 from index_store.store import Store
 from insignia import datasets, metrics
 from insignia.models import Annotation, RecognizeOptions, TrainOptions
-from worker.encodings.snn import BLOCKS
 from worker.engine import Engine
+from worker.features.spectrogram import RATE
 from worker.learning import training
-from worker.media.sounds import decoding, pooling, stretches, weighting
-from worker.media.sounds.medium import Sounds
-from worker.media.sounds.spectrogram import RATE
+from worker.media.sounds import decoding
 from worker.options import Options
+from worker.strategies.sounds import pooling, stretches, weighting
+from worker.strategies.sounds.strategy import Sounds
 from worker.teaching import reference
 
 NAME = "sounds"
@@ -49,8 +49,10 @@ class Clip:
 
 
 def without_windows():
-    blocks = [replace(b, pool=partial(pooling.windowed, window=stretches.LONGEST)) for b in BLOCKS["sounds"]]
-    return patch.dict(BLOCKS, sounds=tuple(blocks))
+    blocks = [
+        replace(b, pool=partial(pooling.windowed, window=stretches.LONGEST)) for b in Sounds.traits.blocks
+    ]
+    return fitted(blocks=tuple(blocks))
 
 
 def without_weighting():
@@ -58,7 +60,7 @@ def without_weighting():
 
 
 def fitted(**changes):
-    return patch.object(Sounds, "fitting", replace(Sounds.fitting, **changes))
+    return patch.object(Sounds, "traits", replace(Sounds.traits, **changes))
 
 
 VARIANTS = {
@@ -66,7 +68,7 @@ VARIANTS = {
     " without windows": (without_windows, ("snn",)),
     " without weighting": (without_weighting, ("snn",)),
     " without normalisation": (partial(fitted, normalised=False), ("snn",)),
-    " without echoes": (partial(fitted, echo=0), ("snn",)),
+    " without self-matches": (partial(fitted, self_match=0), ("snn",)),
 }
 
 

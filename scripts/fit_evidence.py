@@ -21,7 +21,7 @@ from index_store.store import Store
 from insignia import datasets
 from insignia.errors import Invalid
 from insignia.models import Annotation
-from worker import features, media
+from worker import features, strategies
 from worker.observation import observe
 from worker.options import Options
 from worker.scoring import evidence, instances
@@ -66,7 +66,7 @@ def ask(store: Store, taught: list[Photo], asked: list[Photo]) -> Iterator[Case]
     store.settle(name)
     snapshot = store.snapshot(name)
     for photo in asked:
-        signal = media.of(SCHEME).decode(SCHEME, photo[0], OPTIONS)
+        signal = strategies.of(SCHEME).decode(photo[0], OPTIONS)
         observation = observe(snapshot, snapshot.regions.box, SCHEME, signal, exclude=regions.get(photo[0]))
         if seen := instances.look(snapshot, observation)[:_SIGHTINGS]:
             truth = set(filter(None, map(snapshot.label_id, shown(photo))))

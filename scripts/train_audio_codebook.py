@@ -17,9 +17,10 @@ from index_store.ann.codebook import Codebook
 from insignia import datasets
 from worker.features import audio, codebook_path
 from worker.features.base import Floats
-from worker.media.sounds import decoding, strangers, views
-from worker.media.sounds.spectrogram import BANDS
+from worker.features.spectrogram import BANDS
+from worker.media.sounds import decoding, strangers
 from worker.options import Options
+from worker.strategies.sounds import views
 
 MADE_UP = 400
 CELLS, SUB_BUCKETS = 256, 64

@@ -17,9 +17,9 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from index_store.ann.codebook import CENTRE_AXES, Codebook, Floats
+from worker import strategies
 from worker.features import codebook_path, scheme
 from worker.features.sift import negative
-from worker.media import decode
 from worker.options import Options
 
 
@@ -61,7 +61,7 @@ def main() -> None:
     paths = list(islice(references(arguments.data, arguments.sets, rng), arguments.files))
     samples = defaultdict(list)
     for number, path in enumerate(paths):
-        features = chosen.extract(decode(chosen, path.read_bytes(), options).values)
+        features = chosen.extract(strategies.of(chosen).decode(path.read_bytes(), options).values)
         features = features.take(rng.permutation(len(features))[: arguments.descriptors // len(paths)])
         if arguments.features == "sift" and number % 2:
             features = negative(features)  # which are indexed too

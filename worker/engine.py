@@ -7,7 +7,7 @@ import numpy as np
 from index_store.store import Store
 from insignia.errors import InsigniaError, NotFound
 from insignia.models import Annotation, Atom, Recognition, RecognizeOptions, Reference, Taught
-from worker import features, media, pipeline
+from worker import features, pipeline, strategies
 from worker.options import Options
 from worker.rehearsal import rehearse
 from worker.teaching import reference as teaching
@@ -29,7 +29,7 @@ class Engine:
         for name in {collection.features for collection in self.store.collections()} - {"sift"}:
             try:
                 scheme = features.scheme(name, self.options)
-                scheme.extract(media.of(scheme).stranger(0).values)
+                scheme.extract(strategies.of(scheme).stranger(0).values)
             except InsigniaError as refusal:  # the other collections can still be served
                 log.warning("the %s features are not available: %s", name, refusal.detail)
 

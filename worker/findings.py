@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from worker.features.base import Floats
 
@@ -40,6 +41,19 @@ class Finding:
     heat: Callable[[], Floats]
     places: list[Place] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The labels that the query touches. A margin is about 1 for a label shown, and 0 for one absent.
+
+    `contributions(i)` gives the query's feature frames (m, 4) and their shares (m,) of `margin[i]`.
+    """
+
+    label_ids: NDArray[np.int64]
+    margin: Floats
+    score: Floats
+    contributions: Callable[[int], tuple[Floats, Floats]]
 
 
 def probability(odds: float) -> float:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from index_store.ann.search import Neighbours
 from worker.features.base import Features, Floats
 
+Excluded = Sequence[int] | NDArray[np.integer] | None
+
 
 class Index(Protocol):
     """A collection's snapshot, or the trial vocabulary of a pruning round."""
@@ -57,7 +59,7 @@ def match(
     channel: str,
     k: int | None = None,
     quality: float = 1.0,
-    exclude: Sequence[int] | NDArray[np.integer] | None = None,
+    exclude: Excluded = None,
 ) -> Matches:
     """Search one channel. The regions in `exclude` are skipped, to leave a reference out."""
     k = k or neighbourhood_size(index.size(channel))

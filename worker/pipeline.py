@@ -1,48 +1,67 @@
-"""The whole of a recognition: bytes -> Signal -> Observation -> Findings -> Recognition."""
+"""The whole of a recognition: decode, describe, search, verify, score and show."""
 
 from index_store.store import Snapshot
 from insignia.errors import Conflict
-from insignia.models import Recognition, RecognizeOptions
-from worker import features, media
-from worker.findings import Finding
+from insignia.models import Recognition, RecognizeOptions, SearchResult
+from worker import features, results, strategies
 from worker.learning import classifier
-from worker.observation import Observation, observe
+from worker.matching import match
+from worker.media import Pixels, Signal, pictures
 from worker.options import Options
-from worker.results import label_results
-from worker.scoring import fusion
-from worker.stopwatch import Stopwatch
+from worker.strategies.base import Query, Recognizer
 
 
 def recognize(snapshot: Snapshot, data: bytes, request: RecognizeOptions, options: Options) -> Recognition:
-    watch, scheme = Stopwatch(), features.scheme(snapshot.features, options)
-    model = None if request.method == "vote" else classifier.load(snapshot)
+    query = prepare(snapshot, request, options)
+    return _recognize(query, _decode(query, data))
+
+
+def recognize_picture(
+    snapshot: Snapshot, pixels: Pixels, request: RecognizeOptions, options: Options
+) -> Recognition:
+    """For (height, width, 3) RGB pixels that are decoded already, such as a video's frame."""
+    signal = pictures.of_pixels(pixels)
+    signal = pictures.narrowed(signal, request.region) if request.region else signal
+    return _recognize(prepare(snapshot, request, options), signal)
+
+
+def search(snapshot: Snapshot, data: bytes, request: RecognizeOptions, options: Options) -> SearchResult:
+    """Every reference that the file shows, or is a part of."""
+    query = prepare(snapshot, request.model_copy(update={"method": "vote"}), options)
+    signal = _decode(query, data)
+    return results.references(query, signal, examine(query, signal).sources())
+
+
+def _recognize(query: Query, signal: Signal) -> Recognition:
+    findings = examine(query, signal).score()
+    return results.recognition(query, signal, findings)
+
+
+def examine(query: Query, signal: Signal) -> Recognizer:
+    """Describe, search and verify. There may be several passes, each where the last left doubt."""
+    recognizer = strategies.of(query.scheme).recognizer(query, signal)
+    k, quality = query.model.k if query.model else None, query.options.search_quality
+    for found in query.watch.each("features", recognizer.describe()):
+        with query.watch("search"):
+            matches = {
+                c: match(query.snapshot, found, c, k, quality, query.exclude) for c in found.descriptors
+            }
+        with query.watch("geometry"):
+            recognizer.verify(found, matches)
+    return recognizer
+
+
+def _decode(query: Query, data: bytes) -> Signal:
+    with query.watch("decode"):
+        return strategies.of(query.scheme).read(query, data)
+
+
+def prepare(snapshot: Snapshot, request: RecognizeOptions, options: Options) -> Query:
+    scheme = features.scheme(snapshot.features, options)
+    model = None if request.method == "vote" else classifier.load(snapshot, scheme)
     if request.method == "snn" and model is None:
         raise Conflict(
-            f"The collection has no trained model. Train one with POST /v1/collections/{snapshot.name}/train "
-            f"or `insignia train {snapshot.name}`, or ask with method=auto or method=vote."
+            "The collection has no trained model. Train it first, or ask with the method auto or vote."
         )
     wanted = frozenset(filter(None, map(snapshot.label_id, request.labels)))
-    medium, rigid = media.of(scheme), scheme.purpose == "instances"
-
-    def judge(observation: Observation) -> list[Finding]:
-        with watch("geometry" if rigid else "classify"):
-            votes = medium.vote(snapshot, scheme, observation, wanted)
-        if not (model and len(observation.features)):
-            return votes
-        with watch("classify"):
-            trained = fusion.classified(snapshot, model.predict(scheme, observation), wanted)
-            return trained if request.method == "snn" else medium.fuse(snapshot, scheme, votes, trained)
-
-    with watch("decode"):
-        signal = medium.decode(scheme, data, options)
-    k = model.k if model else None
-    observation = observe(
-        snapshot, snapshot.regions.box, scheme, signal, k, options.search_quality, None, watch
-    )
-    findings = medium.survey(snapshot, observation, judge)
-    with watch("saliency"):
-        labels = label_results(snapshot, medium, signal, findings, request)
-    method = snapshot.encoding if model else "vote"
-    reply = Recognition(method=method, labels=labels, timings_ms=watch.milliseconds())
-    medium.measure(signal, reply)
-    return reply
+    return Query(snapshot, scheme, request, options, model, wanted)

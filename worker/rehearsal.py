@@ -8,7 +8,7 @@ from index_store.ann.search import search
 from index_store.ann.segment import Segment
 from worker import features, matching
 from worker.options import Options
-from worker.teaching.views import describe_region
+from worker.strategies.views import describe, simulate
 from worker.verification import affine, consistency, inspection, overlap, template, warp
 
 
@@ -18,7 +18,7 @@ def rehearse(options: Options) -> None:
     pixels.flags.writeable = False  # as decoded images are: numba compiles anew for each kind of array
     scheme, box = features.scheme("sift", options), (0, 0, 128, 128)
     codebook = Codebook.load(features.codebook_path("sift"))
-    taught, asked = describe_region(scheme, pixels, box), scheme.extract(pixels)
+    taught, asked = describe(list(simulate(scheme, pixels, box)), box), scheme.extract(pixels)
     entries = codebook.encode(taught.descriptors["sift"], np.zeros(len(taught.pose)), taught.pose)
     found = search(codebook, [Segment.from_entries(codebook, entries)], asked.descriptors["sift"], 4)
     weight = matching.distinctiveness(found.distance)

@@ -1,11 +1,13 @@
-"""Findings -> the labels of a reply, in the upload's coordinates and under users' names."""
+"""Findings -> a reply, in the upload's coordinates and under users' names."""
 
 import numpy as np
 
 from index_store.store import Snapshot
-from insignia.models import LabelResult, Match, RecognizeOptions
+from insignia.models import FoundReference, LabelResult, Match, Recognition, RecognizeOptions, SearchResult
+from worker import saliency, strategies
 from worker.findings import Finding, Source, probability
-from worker.media import Medium, Signal
+from worker.media import Signal
+from worker.strategies.base import Query
 
 _MOST_MATCHES = 5
 _MOST_PAIRS = 200
@@ -22,23 +24,63 @@ def _matches(snapshot: Snapshot, signal: Signal, sources: list[Source], explain:
             )
             if explain:
                 box = snapshot.regions.box[source.region]
-                pairs = np.hstack([source.points / signal.scale, box[:2] + source.places * box[2:]])
+                pairs = np.hstack([signal.in_upload(source.points), box[:2] + source.places * box[2:]])
                 match.pairs = list(map(tuple, pairs[:_MOST_PAIRS].astype(float).round(1).tolist()))
     return list(matches.values())
 
 
-def label_results(
-    snapshot: Snapshot, medium: Medium, signal: Signal, findings: list[Finding], request: RecognizeOptions
-) -> list[LabelResult]:
+def _labels(query: Query, signal: Signal, findings: list[Finding]) -> list[LabelResult]:
+    snapshot, request = query.snapshot, query.request
     results: list[LabelResult] = []
-    for finding in sorted(findings, key=lambda finding: -finding.odds):
-        name, score = snapshot.label_name(finding.label), probability(finding.odds)
-        if score < request.threshold or len(results) == request.limit:
-            break
+    for finding in _accepted(findings, request):
+        name = snapshot.label_name(finding.label)
         if name is None or (request.labels and name not in request.labels):
             continue
+        if len(results) == request.limit:
+            query.truncated.add("labels")
+            break
         matches = _matches(snapshot, signal, finding.sources, request.explain)
-        result = LabelResult(label=name, score=score, matches=matches)
-        medium.locate(signal, finding, result, request.saliency)
+        result = LabelResult(label=name, score=probability(finding.odds), matches=matches)
+        strategies.of(query.scheme).locate(signal, finding, result, request)
         results.append(result)
     return results
+
+
+def _accepted(findings: list[Finding], request: RecognizeOptions) -> list[Finding]:
+    accepted = [finding for finding in findings if probability(finding.odds) >= request.threshold]
+    return sorted(accepted, key=lambda finding: -finding.odds)
+
+
+def recognition(query: Query, signal: Signal, findings: list[Finding]) -> Recognition:
+    with query.watch("saliency"):
+        labels = _labels(query, signal, findings)
+    reply = Recognition(
+        method=query.snapshot.encoding if query.model else "vote",
+        labels=labels,
+        truncated=sorted(query.truncated),
+        timings_ms=query.watch.milliseconds(),
+    )
+    strategies.of(query.scheme).measure(signal, reply)
+    return reply
+
+
+def references(query: Query, signal: Signal, findings: list[Finding]) -> SearchResult:
+    """`findings` are by the references' numbers."""
+    accepted, request = _accepted(findings, query.request), query.request
+    if len(accepted) > request.limit:
+        query.truncated.add("references")
+    found = [
+        FoundReference(
+            id=query.snapshot.reference_id(finding.label),
+            score=probability(finding.odds),
+            boxes=saliency.outlined_boxes(signal, finding, request.threshold),
+        )
+        for finding in accepted[: request.limit]
+    ]
+    return SearchResult(
+        width=round(signal.width),
+        height=round(signal.height),
+        references=found,
+        truncated=sorted(query.truncated),
+        timings_ms=query.watch.milliseconds(),
+    )

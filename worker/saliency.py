@@ -46,9 +46,9 @@ def data_url(grey: NDArray[np.uint8]) -> str:
     return "data:image/png;base64," + base64.b64encode(cv2.imencode(".png", grey)[1].data).decode()
 
 
-def _box(signal: Signal, corners: Floats, score: float, tilted: bool) -> Box:
+def _box(signal: Signal, outline: Floats, score: float, tilted: bool) -> Box:
     """In the upload's pixels. The box ends at the image's edge, and the polygon need not."""
-    corners = corners / signal.scale
+    corners = signal.in_upload(outline)
     left, top = np.clip(corners.min(axis=0), 0, (signal.width, signal.height)).tolist()
     right, bottom = np.clip(corners.max(axis=0), 0, (signal.width, signal.height)).tolist()
     return Box(
@@ -61,7 +61,7 @@ def _box(signal: Signal, corners: Floats, score: float, tilted: bool) -> Box:
     )
 
 
-def outlined_boxes(signal: Signal, finding: Finding) -> list[Box]:
+def outlined_boxes(signal: Signal, finding: Finding, threshold: float) -> list[Box]:
     return [_box(signal, place.outline, probability(place.odds), True) for place in finding.places]
 
 

@@ -1,8 +1,11 @@
 """The time that each stage of a request takes."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 STAGES = ("decode", "features", "search", "geometry", "classify", "saliency")
 
@@ -15,6 +18,15 @@ class Stopwatch:
     def __call__(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
+        self._seconds[stage] += time.perf_counter() - start
+
+    def each(self, stage: str, items: Iterable[Item]) -> Iterator[Item]:
+        """Count the time that it takes to make the items, and not to use them."""
+        start = time.perf_counter()
+        for item in items:
+            self._seconds[stage] += time.perf_counter() - start
+            yield item
+            start = time.perf_counter()
         self._seconds[stage] += time.perf_counter() - start
 
     def milliseconds(self) -> dict[str, float]:

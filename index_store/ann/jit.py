@@ -54,7 +54,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher: Any = numba.njit(**options)(function)
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 

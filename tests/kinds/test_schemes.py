@@ -41,7 +41,7 @@ def test_colour_tells_apart_what_is_alike_in_grey(shelf, encoding):
 
 @needs_deep
 def test_deep_features_of_the_real_network(shelf, monkeypatch):
-    monkeypatch.setattr("worker.learning.strangers.COUNT", 3)  # each is a run of the network
+    monkeypatch.setattr("worker.media.strangers.COUNT", 3)  # each is a run of the network
     known = shelf("deep").stock(["rings", "crosses"], 3)
     assert known.sees(specimen("crosses", 99)) == ["crosses"]
     known.trained()

@@ -6,7 +6,8 @@ import pytest
 from insignia.errors import Invalid, TooLarge, UnsupportedMedia
 from tests import pictures
 from tests.sounds.made_up import RATE, encode, sound, take
-from worker.media.sounds import decoding, spectrogram
+from worker.features import spectrogram
+from worker.media.sounds import decoding
 
 SONG = sound(50, (None, 1), ("warbler", 2))
 
@@ -61,7 +62,7 @@ def test_the_spectrogram_is_the_same_in_any_blocks_and_keeps_the_power():
 @pytest.mark.parametrize("format", ["WAV", "WAV GSM610", "FLAC", "OGG", "MP3"])
 def test_an_excerpt_is_that_part_of_the_whole(tmp_path, format):
     (path := tmp_path / "sound").write_bytes(encode(sound(1, ("knock", 2), ("engine", 2)), *format.split()))
-    whole, part = decoding.decode(path.read_bytes(), 10), decoding.excerpt(path, 2.5, 1)
+    whole, part = decoding.decode(path.read_bytes(), 10), decoding.excerpt(path.read_bytes(), 2.5, 1)
     assert part.width == 1
     expected = whole.values[:, round(2.5 * whole.scale) : round(3.5 * whole.scale)].mean(axis=1)
     assert np.allclose(part.values.mean(axis=1), expected, rtol=0.2, atol=1e-4)

@@ -6,7 +6,7 @@ from typing import Any
 from worker.encodings.aggregate import Aggregate
 from worker.encodings.base import Arrays, Encoding
 from worker.encodings.dictionary import Coder
-from worker.encodings.snn import Snn
+from worker.encodings.snn import Block, Snn
 
 
 def coders(name: str) -> list[type[Coder]]:
@@ -14,8 +14,8 @@ def coders(name: str) -> list[type[Coder]]:
     return [import_module(f"{__name__}.{part}").CODER for part in name.split("+")]
 
 
-def restore(meta: dict[str, Any], arrays: Arrays) -> Encoding:
+def restore(meta: dict[str, Any], arrays: Arrays, blocks: tuple[Block, ...]) -> Encoding:
     """The inverse of an encoding's `state`."""
     settings = dict(meta)
     name = settings.pop("name")
-    return Snn(**settings) if name == "snn" else Aggregate.restore(coders(name), arrays)
+    return Snn(blocks, **settings) if name == "snn" else Aggregate.restore(coders(name), arrays)

@@ -15,7 +15,6 @@ from worker.encodings.base import Arrays, Backward, Code, Vector, normalise
 from worker.encodings.pooling import PYRAMID, max_pool, square, sum_pool
 from worker.features.base import Floats, Scheme
 from worker.matching import Index, neighbourhood_size
-from worker.media.sounds.pooling import windowed
 from worker.observation import Observation
 from worker.verification.pose import position
 
@@ -96,30 +95,25 @@ def centred(pool: Pooling) -> Pooling:
     return weighted
 
 
-# By the scheme's purpose. A model holds weights for exactly these blocks.
-BLOCKS: dict[str, tuple[Block, ...]] = {
-    "kinds": (Block(laid_out, power=0.5), Block(consistent, weight=0.7)),
-    "instances": (Block(centred(plain)), Block(centred(consistent), floor=3)),
-    "sounds": (Block(windowed, floor=1, cells=1, reach=3),),
-}
-
-
 @dataclass(frozen=True)
 class Snn:
+    blocks: tuple[Block, ...]
     k: int
     region_limit: int  # regions from this id on were taught after training
     most_rows: int  # only the strongest are kept, so that a large training set fits in memory
 
     @classmethod
-    def over(cls, index: Index, scheme: Scheme, regions: int, examples: int) -> "Snn":
+    def over(
+        cls, index: Index, scheme: Scheme, blocks: tuple[Block, ...], regions: int, examples: int
+    ) -> "Snn":
         """The encoding for training `examples` on an index whose region ids are below `regions`."""
-        k = neighbourhood_size(index.size(scheme.channels[0])) * BLOCKS[scheme.purpose][0].reach
-        width = sum(block.cells for block in BLOCKS[scheme.purpose]) * len(scheme.channels)
-        return cls(k, regions, max(_TRAINING_VALUES // (max(examples, 1) * width), 32))
+        k = neighbourhood_size(index.size(scheme.channels[0])) * blocks[0].reach
+        width = sum(block.cells for block in blocks) * len(scheme.channels)
+        return cls(blocks, k, regions, max(_TRAINING_VALUES // (max(examples, 1) * width), 32))
 
     def encode(self, scheme: Scheme, observation: Observation) -> Code:
         landings = self._land(observation, scheme.channels)
-        blocks = BLOCKS[scheme.purpose]
+        blocks = self.blocks
         length = (len(landings) * sum(block.weight**2 for block in blocks)) ** 0.5
         parts, backwards = [], []
         for landing in landings:

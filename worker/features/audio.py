@@ -4,6 +4,8 @@ One frame of rain is much like one of surf or of a fire. They differ in how much
 swells, so each descriptor also holds that.
 """
 
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
@@ -12,8 +14,8 @@ from scipy import fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from worker.features.base import Features, Floats
-from worker.media.sounds.cleaning import Cleaned, clean, smooth
-from worker.media.sounds.spectrogram import BANDS, COLUMNS_PER_SECOND
+from worker.features.cleaning import Cleaned, clean, smooth
+from worker.features.spectrogram import BANDS, COLUMNS_PER_SECOND
 from worker.options import Options
 
 CHANNEL = "audio"
@@ -60,13 +62,20 @@ def _descriptors(sound: Cleaned) -> Floats:
     return np.asarray(lifted / np.linalg.norm(lifted, axis=0), np.float32)
 
 
-def describe(power: Floats, start: int = 0, passage: int = 0) -> Features:
+@dataclass(frozen=True)
+class Passages(Features):
+    """The features of overlapping passages, one after another. Each lies between two of `bounds`."""
+
+    bounds: list[int]
+
+
+def describe(power: Floats, start: int = 0) -> Features:
     """The audible frames of a few seconds of sound, which begin at column `start` of their recording."""
     sound = clean(power) if power.shape[1] >= STEP else None
     if sound is None:
         return Features(np.empty((0, 4), np.float32), {CHANNEL: np.empty((0, _WIDTH), np.float32)})
     columns = np.flatnonzero(sound.audible[STEP // 2 :: STEP]) * STEP + STEP // 2
-    frames = np.tile(np.array([start + 2, passage, STEP, 0], np.float32), (len(columns), 1))
+    frames = np.tile(np.array([start + 2, 0, STEP, 0], np.float32), (len(columns), 1))
     frames[:, 0] += columns  # a column's middle is two columns after its first sample
     return Features(frames, {CHANNEL: _descriptors(sound).T[columns]})
 
@@ -76,15 +85,16 @@ class Audio:
     purpose: Literal["sounds"] = "sounds"
 
     def extract(self, pixels: NDArray[Any], *, dense: bool = False) -> Features:
-        """Describe overlapping passages, each as if sent alone. A frame's y is its passage."""
+        """Describe overlapping passages, each as if sent alone."""
         columns = pixels.shape[1]
         count = max(round((columns / PASSAGE - 1) * _OVERLAP), 0) + 1
         length = PASSAGE if count > 1 else columns
         starts = np.linspace(0, columns - length, count).round().astype(int).tolist()
-        parts = [describe(pixels[:, start : start + length], start, i) for i, start in enumerate(starts)]
-        return Features(
+        parts = [describe(pixels[:, start : start + length], start) for start in starts]
+        return Passages(
             np.concatenate([part.frames for part in parts]),
             {CHANNEL: np.concatenate([part.descriptors[CHANNEL] for part in parts])},
+            sorted({0, *accumulate(map(len, parts))}),
         )
 
 

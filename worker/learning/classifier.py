@@ -1,6 +1,5 @@
 """Observation -> Prediction: an encoding, linear weights for each label, and calibrated scores."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -8,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index_store.store import Snapshot
-from worker import encodings
+from worker import encodings, strategies
 from worker.encodings.base import Arrays, Encoding
 from worker.features.base import Floats, Scheme
+from worker.findings import Prediction
 from worker.learning.calibration import Calibration
 from worker.learning.normalisation import Normalisation
 from worker.learning.palette import Palette
@@ -18,19 +18,6 @@ from worker.learning.weights import Weights
 from worker.observation import Observation
 
 _ENCODING = "encoding."
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """The labels that the query touches. A margin is about 1 for a label shown, and 0 for one absent.
-
-    `contributions(i)` gives the query's feature frames (m, 4) and their shares (m,) of `margin[i]`.
-    """
-
-    label_ids: NDArray[np.int64]
-    margin: Floats
-    score: Floats
-    contributions: Callable[[int], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -74,11 +61,11 @@ class Classifier:
         )
 
 
-def restore(meta: dict[str, Any], arrays: Arrays, label_ids: NDArray[np.int64]) -> Classifier:
+def restore(scheme: Scheme, meta: dict[str, Any], arrays: Arrays, label_ids: NDArray[np.int64]) -> Classifier:
     """The inverse of `Classifier.state`. It copies no array."""
     own = {name.removeprefix(_ENCODING): a for name, a in arrays.items() if name.startswith(_ENCODING)}
     weights = Weights(*(arrays[field.name] for field in fields(Weights)))
-    encoding = encodings.restore(meta["encoding"], own)
+    encoding = encodings.restore(meta["encoding"], own, strategies.of(scheme).traits.blocks)
     normalisation = Normalisation(arrays["gain"], arrays["shift"])
     palette = Palette(arrays["landmarks"], arrays["votes"])
     return Classifier(
@@ -86,8 +73,8 @@ def restore(meta: dict[str, Any], arrays: Arrays, label_ids: NDArray[np.int64]) 
     )
 
 
-def load(snapshot: Snapshot) -> Classifier | None:
+def load(snapshot: Snapshot, scheme: Scheme) -> Classifier | None:
     """The collection's classifier, if it is trained. A view on the mapped model, so it costs nothing."""
     if (model := snapshot.model) is None:
         return None
-    return restore(model.meta, model.arrays, model.label_array)
+    return restore(scheme, model.meta, model.arrays, model.label_array)

@@ -10,12 +10,11 @@ import numpy as np
 
 from index_store.store import Snapshot, Store
 from insignia.errors import NotFound
-from worker import media
+from worker import strategies
 from worker.features.base import Scheme
-from worker.learning import strangers
-from worker.media import Signal
+from worker.media import Rectangle, Signal, strangers
 from worker.options import Options
-from worker.teaching.views import Rectangle
+from worker.strategies.base import Strategy
 
 FEWEST = 3  # files of a label: with fewer, too little is left when one is held out
 
@@ -38,12 +37,12 @@ def gather(
     store: Store, snapshot: Snapshot, scheme: Scheme, options: Options, mirror: bool = False
 ) -> list[Example]:
     """The references and the made-up strangers. Labels take turns, so any first part is balanced."""
-    medium, examples = media.of(scheme), []
+    strategy, examples = strategies.of(scheme), []
     for group, (path, regions) in enumerate(_files(store, snapshot).items()):
         for labels, box in _questions(snapshot, scheme, regions):
-            read = partial(medium.cut, scheme, path, options, box)
+            read = partial(_cut, strategy, path, options, box)
             examples.append(Example(group, labels, tuple(regions), read))
-    examples += [Example(-1 - i, (), (), partial(medium.stranger, i)) for i in range(strangers.COUNT)]
+    examples += [Example(-1 - i, (), (), partial(strategy.stranger, i)) for i in range(strangers.COUNT)]
     examples = _in_turns(examples)
     if mirror:
         return [e for one in examples for e in (one, replace(one, read=partial(_mirrored, one.read)))]
@@ -78,10 +77,14 @@ def _questions(
     for region in regions:
         by_box[tuple(snapshot.regions.box[region].tolist())].update(snapshot.labels_of(region))
     shown = set().union(*by_box.values())
-    if scheme.purpose == "instances" and shown:
+    if strategies.of(scheme).traits.rigid and shown:
         yield tuple(sorted(shown)), None
     else:
         yield from ((tuple(sorted(labels)), box) for box, labels in by_box.items())
+
+
+def _cut(strategy: Strategy, path: Path, options: Options, box: Rectangle | None) -> Signal:
+    return strategy.cut(path.read_bytes(), options, box)
 
 
 def _mirrored(read: Callable[[], Signal]) -> Signal:

@@ -18,7 +18,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from index_store.store import Snapshot, Store
 from insignia.errors import Conflict
 from insignia.models import TrainOptions, TrainResult
-from worker import encodings, features
+from worker import encodings, features, strategies
 from worker.encodings.aggregate import SAMPLE_IMAGES, Aggregate
 from worker.encodings.base import Encoding, Vector
 from worker.encodings.snn import Snn
@@ -28,19 +28,20 @@ from worker.learning.calibration import calibrate
 from worker.learning.classifier import Classifier
 from worker.learning.examples import FEWEST, Example, gather, trainable
 from worker.learning.figures import cross_validate
-from worker.learning.fitting import PLAIN, Fitting
 from worker.learning.normalisation import Normalisation
 from worker.learning.palette import Palette
+from worker.learning.self_matches import self_matches
 from worker.matching import Index
 from worker.media import Signal
-from worker.observation import observe
 from worker.options import Options
+from worker.strategies.base import Traits
 
 if TYPE_CHECKING:
     from worker.jobs.runner import RunningJob
 
 Report = Callable[[float], None]  # takes the share of a step that is done, and raises to cancel it
 Progress = Callable[[float, str], None]  # the same for a whole job, with a message
+_PLAIN = Traits(blocks=())
 _MOST_BYTES = 3 * 2**30  # of vectors; only the longest codebook encodings of many references reach it
 
 
@@ -78,7 +79,7 @@ def train(
         step(0.1, 0.85, "Describing the references"),
     )
     report = step(0.85, 0.98, "Fitting the labels")
-    trained = fit(encoding, examples, vectors, snapshot.label_name, report, Fitting.of(scheme))
+    trained = fit(encoding, examples, vectors, snapshot.label_name, report, strategies.of(scheme).traits)
     progress(0.98, "Saving the model")
     meta, arrays = trained.classifier.state()
     meta["figures"] = figures = trained.figures.model_dump()
@@ -89,7 +90,9 @@ def train(
 
 def learn_encoding(snapshot: Snapshot, scheme: Scheme, examples: list[Example], report: Report) -> Encoding:
     if snapshot.encoding == "snn":
-        return Snn.over(snapshot, scheme, len(snapshot.regions), len(examples))
+        return Snn.over(
+            snapshot, scheme, strategies.of(scheme).traits.blocks, len(snapshot.regions), len(examples)
+        )
     chosen = [example for example in examples if example.labels][:SAMPLE_IMAGES]
     numbers = np.unique([example.labels[0] for example in chosen], return_inverse=True)[1]
 
@@ -114,7 +117,9 @@ def vector_of(
     signal = example.read()
     if isinstance(encoding, Aggregate):  # which needs no search
         return encoding.code(scheme.extract(signal.values, dense=True), signal).vector
-    observation = observe(index, boxes, scheme, signal, encoding.k, quality, example.regions)
+    observation = strategies.of(scheme).observe(
+        index, boxes, signal, scheme.extract(signal.values), encoding.k, quality, example.regions
+    )
     return encoding.encode(scheme, observation).vector
 
 
@@ -144,22 +149,24 @@ def fit(
     vectors: list[Vector],
     name_of: Callable[[int], str | None] = str,
     report: Report = lambda share: None,
-    fitting: Fitting = PLAIN,
+    traits: Traits = _PLAIN,
 ) -> Trained:
     """Labels with too few references get no weights, and their examples count against the others."""
     files = _labels(examples)
-    echoes, echoed = fitting.echoes(examples, vectors[0].values.shape[1])
-    shown = [[label for label in example.labels if label in files] for example in examples + echoes]
+    extra, extra_vectors = self_matches(examples, vectors[0].values.shape[1], traits.self_match)
+    shown = [[label for label in example.labels if label in files] for example in examples + extra]
     truth = sparse.csr_array(
         MultiLabelBinarizer(classes=list(files), sparse_output=True).fit_transform(shown)
     )
-    fitted = ridge.fit(vectors + echoed, truth, np.array([each.group for each in examples + echoes]), report)
+    fitted = ridge.fit(
+        vectors + extra_vectors, truth, np.array([each.group for each in examples + extra]), report
+    )
     truth, held_out = truth[: len(examples)], fitted.held_out[: len(examples)]
     names = [name_of(label) or "" for label in files]
-    normalisation = Normalisation.of(held_out) if fitting.normalised else Normalisation.none(len(files))
+    normalisation = Normalisation.of(held_out) if traits.normalised else Normalisation.none(len(files))
     held_out = normalisation.table(held_out)
     colours = Palette.none(len(files))
-    if fitting.coloured:
+    if traits.rigid:
         groups = np.array([example.group for example in examples])
         colours, share, part = palette.fit(map(_histogram, examples), truth, groups, held_out)
         normalisation, held_out = normalisation.scaled(1 - share), (1 - share) * held_out + part

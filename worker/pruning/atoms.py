@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 from index_store.store import Snapshot, Store
 from insignia.errors import Conflict, NotFound
 from insignia.models import Atom
-from worker import features, media
+from worker import features, strategies
 from worker.encodings.pooling import PYRAMID, SIDE
-from worker.encodings.snn import BLOCKS
 from worker.features.base import Scheme
 from worker.learning import classifier
 from worker.learning.classifier import Classifier
+from worker.media import Pixels, Rectangle
 from worker.options import Options
-from worker.teaching.views import Pixels, Rectangle
 
 _WINDOW = 2  # squares a side: a quarter of a region is the least that people can make out
 _LONGEST_SIDE = 192  # pixels
@@ -36,21 +35,21 @@ def strongest(store: Store, options: Options, collection: str, label_id: str, li
             f"The {snapshot.encoding} encoding keeps no patches of the references. "
             "Only a collection with the snn encoding has atoms."
         )
-    if (model := classifier.load(snapshot)) is None:
+    scheme = features.scheme(snapshot.features, options)
+    if (model := classifier.load(snapshot, scheme)) is None:
         raise Conflict(
             f"Atoms come from the trained model, and there is none. Train one with POST "
             f"/v1/collections/{collection}/train or `insignia train {collection}`."
         )
-    scheme = features.scheme(snapshot.features, options)
     # What was accepted once must not be refused under today's limits.
     options = replace(options, max_pixels=sys.maxsize, max_seconds=sys.maxsize)
     atoms: list[Atom] = []
     for region, box, weight in _patches(snapshot, scheme, model, label):
         reference = snapshot.reference_id(int(snapshot.regions.reference[region]))
         with suppress(NotFound, FileNotFoundError):  # deleted since the snapshot
-            patch = media.of(scheme).cut(scheme, store.original_path(collection, reference), options, box)
+            patch = strategies.of(scheme).cut(store.original(collection, reference), options, box)
             x, y, width, height = (round(side, 2) for side in box)
-            image = _data_url(media.of(scheme).depict(patch))
+            image = _data_url(strategies.of(scheme).depict(patch))
             atoms.append(
                 Atom(reference=reference, x=x, y=y, width=width, height=height, weight=weight, image=image)
             )
@@ -66,7 +65,7 @@ def _patches(
     weights = model.weights
     rows = np.flatnonzero((model.label_ids == label)[weights.labels])
     regions, owner = np.unique(weights.keys[rows], return_inverse=True)  # merged labels each have a row
-    count = BLOCKS[scheme.purpose][0].cells
+    count = strategies.of(scheme).traits.blocks[0].cells
     cells = np.zeros((len(regions), count))
     np.add.at(cells, owner, weights.values[rows].reshape(-1, weights.values.shape[1] // count, count).sum(1))
     windows, side = (_windows(cells), _WINDOW) if count > 1 else (cells[:, None], SIDE)

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from insignia.errors import Conflict
+from worker import strategies
 from worker.encodings.base import Vector, normalise
 from worker.features.base import Scheme
 from worker.learning import ridge
@@ -28,7 +29,7 @@ def over_atoms(vocabulary: Vocabulary, scheme: Scheme, observation: Observation)
     for channel, matches in observation.matches.items():
         k = matches.region.shape[1]
         value = (matches.region >= 0) * (1 - np.arange(k, dtype=np.float32) / k)
-        if scheme.purpose == "instances":
+        if strategies.of(scheme).traits.rigid:
             value *= observation.patches[channel].consistency * matches.weight
         keys.append(atom_keys(matches.region[value > 0], matches.pose[value > 0]))
         values.append(value[value > 0])

@@ -16,17 +16,15 @@ from index_store.records import NewModel
 from index_store.store import Store
 from insignia.errors import Conflict
 from insignia.models import PruneOptions, PruneResult, PruneRound, TrainOptions
-from worker import features
+from worker import features, strategies
 from worker.encodings.base import Vector
 from worker.encodings.snn import Snn
 from worker.features.base import Features, Scheme
 from worker.jobs.reindexing import reindex
 from worker.learning import training
 from worker.learning.examples import FEWEST, Example, gather, trainable
-from worker.learning.fitting import Fitting
 from worker.learning.training import Progress, Report, Trained
 from worker.media import Signal
-from worker.observation import match_all
 from worker.options import Options
 from worker.pruning import filtering
 from worker.pruning.vocabulary import Vocabulary
@@ -153,13 +151,14 @@ class Jury:
     def hear(self, vocabulary: Vocabulary, report: Report) -> Hearing:
         """Both representations come from one search, in which an example's own file is left out."""
         index, scheme, quality = vocabulary.index, self._scheme, self._options.search_quality
-        encoding = Snn.over(index, scheme, len(index.regions), len(self._examples))
+        strategy = strategies.of(scheme)
+        encoding = Snn.over(index, scheme, strategy.traits.blocks, len(index.regions), len(self._examples))
         over_atoms: dict[Example, Vector] = {}
 
         def describe(example: Example) -> Vector:
             signal, found = self._features(example)
-            seen = match_all(
-                index, index.regions.box, scheme, signal, found, encoding.k, quality, example.regions
+            seen = strategy.observe(
+                index, index.regions.box, signal, found, encoding.k, quality, example.regions
             )
             if example.group not in self.witnesses:
                 over_atoms[example] = filtering.over_atoms(vocabulary, scheme, seen)
@@ -172,7 +171,7 @@ class Jury:
             vectors,
             index.label_name,
             lambda share: report(0.9 + 0.1 * share),
-            Fitting.of(scheme),
+            strategy.traits,
         )
         voters = [example for example in examples if example in over_atoms]
         return Hearing(trained, self._top1(trained, examples), voters, [over_atoms[e] for e in voters])

@@ -19,7 +19,7 @@ _ENOUGH_ON_A_GRID, _ENOUGH = 0.14, {"deep": 0.24}
 
 
 @dataclass(frozen=True)
-class Tally:
+class Votes:
     """`votes` is (labels, features), for the labels with the most."""
 
     labels: list[int]
@@ -27,7 +27,7 @@ class Tally:
     label_sets: list[list[int]]  # that hold each label
 
 
-def count(snapshot: Snapshot, observation: Observation, wanted: frozenset[int] = frozenset()) -> Tally:
+def _count(snapshot: Snapshot, observation: Observation, wanted: frozenset[int] = frozenset()) -> Votes:
     """Labels in `wanted` are counted however few votes they have."""
     matches = list(observation.matches.values())
     region, weight = np.hstack([m.region for m in matches]), np.hstack([m.weight for m in matches])
@@ -45,7 +45,7 @@ def count(snapshot: Snapshot, observation: Observation, wanted: frozenset[int] =
         holds = np.zeros(len(sets), np.float32)
         holds[numbers] = 1
         row[:] = (holds[member] * weight).reshape(len(region), len(matches), -1).max(axis=2).mean(axis=1)
-    return Tally(list(holders), votes, [sets[numbers].tolist() for numbers in holders.values()])
+    return Votes(list(holders), votes, [sets[numbers].tolist() for numbers in holders.values()])
 
 
 def _sources(snapshot: Snapshot, observation: Observation, label_sets: list[int]) -> list[Source]:
@@ -63,21 +63,21 @@ def _sources(snapshot: Snapshot, observation: Observation, label_sets: list[int]
     return sources
 
 
-def elect(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) -> list[Finding]:
+def vote(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) -> list[Finding]:
     """Kinds of things have no outline to verify, so a label stands on its lead in the votes alone."""
-    tally = count(snapshot, observation, wanted)
-    if not tally.labels:
+    counted = _count(snapshot, observation, wanted)
+    if not counted.labels:
         return []
-    totals = tally.votes.mean(axis=1)
+    totals = counted.votes.mean(axis=1)
     enough = max(_ENOUGH.get(channel, _ENOUGH_ON_A_GRID) for channel in observation.matches)
     ranked = np.append(np.sort(totals)[::-1], [0, 0])
 
     def heat(row: int) -> Floats:
-        usual = (tally.votes.sum(axis=0) - tally.votes[row]) / max(len(totals) - 1, 1)
-        return np.column_stack([observation.features.frames[:, :3], tally.votes[row] - usual])
+        usual = (counted.votes.sum(axis=0) - counted.votes[row]) / max(len(totals) - 1, 1)
+        return np.column_stack([observation.features.frames[:, :3], counted.votes[row] - usual])
 
     findings = []
-    for row, label in enumerate(tally.labels):
+    for row, label in enumerate(counted.labels):
         if label != NOBODY:
             rival = ranked[1] if totals[row] >= ranked[0] else ranked[0]
             odds = 4 * np.log((totals[row] + 0.02) / (rival + 0.02) * (totals[row] / enough + 1e-6))
@@ -85,6 +85,6 @@ def elect(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) 
     findings.sort(key=lambda finding: -finding.odds)
     for finding in findings[:_SOURCES]:
         finding.sources.extend(
-            _sources(snapshot, observation, tally.label_sets[tally.labels.index(finding.label)])
+            _sources(snapshot, observation, counted.label_sets[counted.labels.index(finding.label)])
         )
     return findings

@@ -7,8 +7,7 @@ import numpy as np
 
 from index_store.store import Snapshot
 from worker.features.base import Floats
-from worker.findings import Finding
-from worker.learning.classifier import Prediction
+from worker.findings import Finding, Prediction
 
 _MOST_LABELS = 32
 # The classifier's share of the log-odds. A whole photo's sketch shows its backdrop, so its vote says less.

@@ -7,18 +7,18 @@ from index_store.ann.entries import Entries
 from index_store.records import NewReference, NewRegion
 from index_store.store import Store
 from insignia.models import Annotation
-from worker import features, media
+from worker import features, strategies
 from worker.features.base import Scheme
 from worker.media import Signal
 from worker.options import Options
-from worker.teaching.views import Description
+from worker.strategies.base import Description
 
 
 def study(
     scheme: Scheme, options: Options, data: bytes, annotation: Annotation
 ) -> tuple[Signal, list[NewRegion], list[Description]]:
     """Decode a reference and describe each of its regions."""
-    return media.of(scheme).study(scheme, data, options, annotation)
+    return strategies.of(scheme).study(data, options, annotation)
 
 
 def _hash(codebook: Codebook, channel: str, descriptions: list[Description]) -> Entries:

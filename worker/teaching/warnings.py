@@ -4,9 +4,9 @@ import numpy as np
 
 from index_store.records import NewRegion
 from index_store.store import Snapshot
-from worker import matching, media
+from worker import matching, strategies
 from worker.features.base import Features, Scheme
-from worker.teaching.views import Description
+from worker.strategies.base import Description
 
 _SAMPLE = 96  # features that are looked up: few, so that teaching stays quick in a large index
 _REGIONS = 4  # of one reference that are looked up
@@ -16,7 +16,7 @@ def _copied_region(snapshot: Snapshot, scheme: Scheme, description: Description)
     rows = np.linspace(0, len(description.frames) - 1, min(_SAMPLE, len(description.frames))).astype(np.intp)
     sample = Features(description.frames, description.descriptors).take(rows)
     matches = matching.match(snapshot, sample, scheme.channels[0], quality=0.3)
-    return media.of(scheme).twin(snapshot, scheme, matches)
+    return strategies.of(scheme).twin(snapshot, matches)
 
 
 def warnings(
@@ -26,7 +26,7 @@ def warnings(
     messages = []
     for ordinal, (region, description) in enumerate(zip(regions, descriptions, strict=True)):
         name = ", ".join(f"'{label}'" for label in region.labels) or "the counter-example"
-        if weakness := media.of(scheme).weakness(name, len(description.frames)):
+        if weakness := strategies.of(scheme).weakness(name, len(description.frames)):
             messages.append(weakness)
         elif ordinal < _REGIONS and (twin := _copied_region(snapshot, scheme, description)) is not None:
             others = [snapshot.label_name(label) for label in snapshot.labels_of(twin)]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from index_store.ann.jit import compiled, index
 from worker.features.base import Floats
-from worker.teaching.views import Pixels
+from worker.media import Pixels
 from worker.verification.warp import Matrix, Pyramid, grey, levelled, rectify
 
 _MARGIN = 5  # pixels around the rectified query, for the sketch to move in

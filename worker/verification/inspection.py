@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from worker.features.base import Floats
-from worker.teaching.views import Pixels
+from worker.media import Pixels
 from worker.verification import alignment, photometric, warp
 from worker.verification.affine import Instances
 from worker.verification.consistency import QX, QY, RX, RY, SIZE, WEIGHT, Patches

@@ -4,7 +4,7 @@ import numpy as np
 
 from index_store.ann.jit import compiled
 from worker.features.base import Floats
-from worker.teaching.views import Pixels
+from worker.media import Pixels
 
 _CELL = 3  # pixels over which colours are averaged, so that a slight misfit does not count
 _DARK = 30.0  # grey levels added before dividing by brightness: the hue of black is noise

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from worker.teaching.views import Pixels, Rectangle, crop
+from worker.media import Pixels, Rectangle
+from worker.media.pictures import crop
 
 SIDE = 40  # the mean of its width and height, at most. It takes about 1 kB.
 

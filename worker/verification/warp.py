@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from index_store.ann.jit import compiled, index
 from worker.features.base import Floats
-from worker.teaching.views import Pixels
+from worker.media import Pixels
 
 Matrix = NDArray[np.float64]
 

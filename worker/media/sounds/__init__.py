@@ -1,1 +1,1 @@
-"""The temporal extension (thesis 5.4): recordings in place of pictures, and segments in place of boxes."""
+"""Sound files, and made-up sounds, as spectrograms."""

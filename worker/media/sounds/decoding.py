@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -13,8 +12,8 @@ import soxr
 from insignia import media
 from insignia.errors import Invalid, TooLarge, UnsupportedMedia
 from worker.features.base import Floats
+from worker.features.spectrogram import COLUMNS_PER_SECOND, RATE, spectrogram
 from worker.media import Signal
-from worker.media.sounds.spectrogram import COLUMNS_PER_SECOND, RATE, spectrogram
 
 _FORMATS = "Send WAV, FLAC, OGG or MP3."
 _LOWEST_RATE = 1000
@@ -67,9 +66,9 @@ def decode(data: bytes, max_seconds: float) -> Signal:
         return _read(file, _UNKNOWN, max_seconds, str(media.media_type(data)))
 
 
-def excerpt(path: Path, start: float, seconds: float) -> Signal:
+def excerpt(data: bytes, start: float, seconds: float) -> Signal:
     """A stretch of a file that was accepted earlier. Only the stretch is decoded."""
-    with path.open("rb") as source, _opened(source) as file:
+    with _opened(io.BytesIO(data)) as file:
         if start:
             file.skip(round(start * file.samplerate))
         return _read(file, round(seconds * file.samplerate), np.inf, "")

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from worker.features.audio import PASSAGE
+from worker.features.spectrogram import BANDS, COLUMNS_PER_SECOND, FILTERS
 from worker.media import Signal
-from worker.media.sounds.spectrogram import BANDS, COLUMNS_PER_SECOND, FILTERS
 
 _PLAIN = 3  # white, pink and brown noise; no more, since a machine may sound much like them
 

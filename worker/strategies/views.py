@@ -1,18 +1,17 @@
 """The features of one region of a reference, as taught and as seen from the side."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from worker.features.base import Features, Floats, Scheme
+from worker.features.base import Features, Scheme
 from worker.features.sift import negative
+from worker.media import Pixels, Rectangle
+from worker.media.pictures import crop
+from worker.strategies.base import Description
 from worker.verification.pose import VIEWS, Pose, pack
-
-Pixels = NDArray[np.uint8]
-Rectangle = tuple[float, float, float, float]  # x, y, width, height
 
 _SMALLEST, _LARGEST = 100.0, 560.0  # a region is described at a mean side between these, in pixels
 _MARGIN = 12  # pixels of context, so that the blobs on a mark's rim are found
@@ -21,22 +20,10 @@ _PLAIN, _BUSY = 600, 1500  # features of a region that may be a mark, and of one
 _TWO_TONED = 0.85  # a mark's correlation with its own black and white copy
 
 
-@dataclass(frozen=True)
-class Description:
-    """What the index learns of a region. `frames` are those of the view as taught, in the image's pixels."""
-
-    descriptors: dict[str, Floats]
-    pose: NDArray[np.uint32]
-    frames: Floats
-
-
-def crop(pixels: Pixels, box: Rectangle, margin: float = 0) -> tuple[Pixels, int, int]:
-    """The whole pixels that cover a box and its margin, and their left and top."""
-    x, y, width, height = box
-    left = int(np.clip(x - margin, 0, pixels.shape[1] - 1))
-    top = int(np.clip(y - margin, 0, pixels.shape[0] - 1))
-    right, bottom = int(np.ceil(x + width + margin)), int(np.ceil(y + height + margin))
-    return pixels[top : max(bottom, top + 1), left : max(right, left + 1)], left, top
+class View(NamedTuple):
+    features: Features
+    number: int = 0  # in `VIEWS`
+    inverted: bool = False
 
 
 def _view(scheme: Scheme, pixels: Pixels, box: Rectangle, view: int, zoom: float) -> Features:
@@ -73,28 +60,22 @@ def _is_mark(pixels: Pixels, features: int) -> bool:
     return bool(cv2.matchTemplate(grey, tones, cv2.TM_CCOEFF_NORMED)[0, 0] > _TWO_TONED)
 
 
-def _views(scheme: Scheme, pixels: Pixels, box: Rectangle) -> Iterator[tuple[Features, int, bool]]:
-    """Each view's features, its number, and whether it is a negative."""
-    if scheme.purpose != "instances":
-        part, left, top = crop(pixels, box)
-        features = scheme.extract(part)
-        features.frames[:, :2] += (left, top)
-        yield features, 0, False
-        return
+def simulate(scheme: Scheme, pixels: Pixels, box: Rectangle, effort: float = 1) -> Iterator[View]:
+    """The region from the front, as a negative, and slanted. `effort` below 1 describes fewer pixels."""
     side = (box[2] * box[3]) ** 0.5
     # A thin strip's slanted views are as large as a square on its long side.
-    zoom = min(float(np.clip(side, _SMALLEST, _LARGEST)) / side, 2 * _LARGEST / max(box[2:]))
+    largest = max(_LARGEST * effort**0.5, _SMALLEST)
+    zoom = min(float(np.clip(side, _SMALLEST, largest)) / side, 2 * largest / max(box[2:]))
     front = _view(scheme, pixels, box, 0, zoom)
-    yield front, 0, False
+    yield View(front)
     if _is_mark(crop(pixels, box)[0], len(front)):
-        yield negative(front), 0, True
+        yield View(negative(front), inverted=True)
     zoom *= float(np.clip(_SLANTED_SIDE / (side * zoom), 0.5, 0.7))
     for view in range(1, len(VIEWS)):
-        yield _view(scheme, pixels, box, view, zoom), view, False
+        yield View(_view(scheme, pixels, box, view, zoom), view)
 
 
-def describe_region(scheme: Scheme, pixels: Pixels, box: Rectangle) -> Description:
-    views = list(_views(scheme, pixels, box))
+def describe(views: list[View], box: Rectangle) -> Description:
     counts = [len(features) for features, _, _ in views]
     x, y, size, angle = np.concatenate([features.frames for features, _, _ in views]).T
     pose = Pose(
@@ -106,6 +87,7 @@ def describe_region(scheme: Scheme, pixels: Pixels, box: Rectangle) -> Descripti
         view=np.repeat([view for _, view, _ in views], counts).astype(np.uint8),
     )
     descriptors = {
-        c: np.concatenate([features.descriptors[c] for features, _, _ in views]) for c in scheme.channels
+        c: np.concatenate([features.descriptors[c] for features, _, _ in views])
+        for c in views[0].features.descriptors
     }
     return Description(descriptors, pack(pose), views[0][0].frames)

@@ -12,7 +12,7 @@ from index_store.store import Snapshot
 from worker.features.base import Floats
 from worker.findings import NOBODY, Finding
 from worker.matching import Matches
-from worker.media.sounds.weighting import ballots, by_label
+from worker.strategies.sounds.weighting import ballots, by_label
 
 _MOST_LABELS = 32
 _SUPPORT, _SHARE, _VETO, _BIAS = 1.5, 1.5, 5.0, 0.7

@@ -1,21 +1,21 @@
 """A recording is judged passage by passage, and a label stands on its best one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import partial
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
 from index_store.store import Snapshot
-from worker.features.audio import CHANNEL
+from worker.features.audio import CHANNEL, Passages
 from worker.features.base import Floats
 from worker.findings import Finding, Source
 from worker.matching import Matches
-from worker.media import Judge
-from worker.media.sounds import stretches
-from worker.media.sounds.weighting import by_label
 from worker.observation import Observation
+from worker.strategies.sounds import stretches
+from worker.strategies.sounds.weighting import by_label
 
 _SOURCES = 5
 _FEWEST = 5  # frames, for a part of a passage to be judged by itself
@@ -30,7 +30,9 @@ class Heard(Finding):
     passages: list[Finding] = field(default_factory=list)
 
 
-def survey(snapshot: Snapshot, observation: Observation, judge: Judge) -> list[Finding]:
+def survey(
+    snapshot: Snapshot, observation: Observation, judge: Callable[[Observation], list[Finding]]
+) -> list[Finding]:
     best: dict[int, tuple[Finding, Matches]] = {}
     likely: dict[int, list[Finding]] = {}
     for part, doubt in _parts(snapshot, observation):
@@ -59,8 +61,7 @@ def _take(observation: Observation, rows: slice) -> Observation:
 
 def _parts(snapshot: Snapshot, observation: Observation) -> Iterator[tuple[Observation, float]]:
     """Each passage, and its two sides if one sound follows another: together, each would get half a score."""
-    passage = observation.features.frames[:, 1]
-    for start, stop in pairwise(np.flatnonzero(np.diff(passage, prepend=-1, append=-1)).tolist()):
+    for start, stop in pairwise(cast(Passages, observation.features).bounds):
         whole = _take(observation, slice(start, stop))
         yield whole, 0
         if turn := _turn(snapshot, whole.matches[CHANNEL]):

@@ -1,23 +1,19 @@
 """Temporal window pooling (thesis 5.4.2): each stretch of the references counts by its best few seconds."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from worker.encodings.base import Backward, per_unit
+from worker.encodings.snn import Landing
 from worker.features.base import Floats
-from worker.media.sounds import stretches
 from worker.observation import Observation
-
-if TYPE_CHECKING:
-    from worker.encodings.snn import Landing
+from worker.strategies.sounds import stretches
 
 WINDOW = 4.0  # seconds
 _SLOTS_PER_SECOND = 4
 _SLOTS = round(stretches.LONGEST * _SLOTS_PER_SECOND)
 
 
-def windowed(observation: Observation, at: "Landing", window: float = WINDOW) -> tuple[Floats, Backward]:
+def windowed(observation: Observation, at: Landing, window: float = WINDOW) -> tuple[Floats, Backward]:
     """Equations 5.3 and 5.4, over the query's number of frames. The matches come weighted."""
     matches, rows = observation.matches[at.channel], len(at.keys)
     values = matches.weight.ravel()[at.match] / np.float32(max(at.features, 1))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
 from worker.features.base import Floats
-from worker.media.sounds.spectrogram import BANDS, decibels
+from worker.features.spectrogram import BANDS, decibels
 
 # In decibels.
 _SILENT = -80  # of full scale

@@ -10,9 +10,9 @@ from scipy import fft
 
 from worker.features import audio
 from worker.features.base import Features, Floats
-from worker.media.sounds import stretches
-from worker.media.sounds.spectrogram import COLUMNS_PER_SECOND, RATE, spectrogram
-from worker.teaching.views import Description
+from worker.features.spectrogram import COLUMNS_PER_SECOND, RATE, spectrogram
+from worker.strategies.base import Description
+from worker.strategies.sounds import stretches
 
 _SILENCE = 130  # columns on each side
 _NOISES = ((26, 1.0), (18, 0.5))  # decibels below the peak, and the slope from white (0) to brown (2)

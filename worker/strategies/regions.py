@@ -1,13 +1,13 @@
 """A picture and its annotation -> the regions to learn."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 from insignia.errors import Invalid
 from insignia.models import Annotation, LabelledBox
-from worker.features.base import Scheme
-from worker.media import Signal
-from worker.teaching.views import Rectangle
+from worker.media import Rectangle, Signal
 
 _OVERHANG = 0.1  # of a box's side: labelling tools let boxes stray a little past the edge
 _PLAIN = 12  # grey levels by which a plain backdrop may vary
@@ -33,7 +33,7 @@ def _inside(box: LabelledBox, signal: Signal) -> Rectangle:
     return left, top, width, height
 
 
-def _subject(scheme: Scheme, signal: Signal) -> Rectangle:
+def subject(signal: Signal) -> Rectangle:
     """The whole image, less the plain backdrop around a studio shot or a mark."""
     pixels = signal.values
     rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
@@ -43,7 +43,7 @@ def _subject(scheme: Scheme, signal: Signal) -> Rectangle:
         np.abs(corners - backdrop).max() <= _PLAIN
         and (np.abs(rim - backdrop).max(axis=1) <= _PLAIN).mean() > 0.5
     )
-    if plain and scheme.purpose == "instances":
+    if plain:
         behind = cv2.inRange(pixels, backdrop - _PLAIN, backdrop + _PLAIN)
         x, y, width, height = cv2.boundingRect(cv2.bitwise_not(behind))
         if min(width, height) > 8:
@@ -51,8 +51,10 @@ def _subject(scheme: Scheme, signal: Signal) -> Rectangle:
     return 0, 0, signal.width, signal.height
 
 
-def divide(scheme: Scheme, signal: Signal, annotation: Annotation) -> dict[Rectangle, tuple[str, ...]]:
-    """The labels of each region. A label with boxes is learnt only from them."""
+def divide(
+    signal: Signal, annotation: Annotation, whole: Callable[[Signal], Rectangle]
+) -> dict[Rectangle, tuple[str, ...]]:
+    """The labels of each region. A label with boxes is learnt only from them, and the others from `whole`."""
     regions: dict[Rectangle, tuple[str, ...]] = {}
     for box in annotation.boxes:
         place = _inside(box, signal)
@@ -60,6 +62,6 @@ def divide(scheme: Scheme, signal: Signal, annotation: Annotation) -> dict[Recta
     boxed = {box.label for box in annotation.boxes}
     unboxed = tuple(label for label in annotation.labels if label not in boxed)
     if unboxed or not regions:
-        place = _subject(scheme, signal)
+        place = whole(signal)
         regions[place] = regions.get(place, ()) + unboxed
     return regions

@@ -1,7 +1,6 @@
-"""Sounds as a `Medium`: regions are stretches of time, and a query is judged a few seconds at a time."""
+"""Sounds: regions are stretches of time, and a query is judged a few seconds at a time."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import cast
 
 import cv2
@@ -11,22 +10,23 @@ from numpy.typing import NDArray
 from index_store.records import NewRegion
 from index_store.store import Snapshot
 from insignia.errors import Invalid
-from insignia.models import Annotation, LabelResult, Recognition
+from insignia.models import Annotation, LabelResult, Recognition, RecognizeOptions
+from worker.encodings.snn import Block
 from worker.features import audio
-from worker.features.base import Scheme
+from worker.features.base import Features, Scheme
+from worker.features.spectrogram import decibels
 from worker.findings import Finding
-from worker.learning.fitting import Fitting
 from worker.matching import Index, Matches
-from worker.media import Judge, Medium, Signal
-from worker.media.sounds import decoding, strangers, stretches, survey, views, voting, weighting
-from worker.media.sounds.spectrogram import decibels
-from worker.media.sounds.timeline import Timeline
+from worker.media import Pixels, Rectangle, Signal
+from worker.media.sounds import decoding, strangers
 from worker.observation import Observation
 from worker.options import Options
 from worker.saliency import data_url
 from worker.scoring import fusion
-from worker.teaching.views import Description, Pixels, Rectangle
-from worker.verification.consistency import Patches
+from worker.strategies.base import Description, OnePass, Query, Strategy, Traits
+from worker.strategies.sounds import stretches, survey, views, voting, weighting
+from worker.strategies.sounds.pooling import windowed
+from worker.strategies.sounds.timeline import Timeline
 
 _WEAK = 3  # frames in a region
 _SAME = 0.005  # squared distance, which the hash alone may put between copies of a frame
@@ -34,16 +34,19 @@ _COPIED = 0.8  # of a sample, found again in one region
 _SHOWN_DECIBELS = 70
 
 
-class Sounds(Medium):
-    fitting = Fitting(normalised=True, echo=1)
+class Sounds(Strategy):
+    traits = Traits((Block(windowed, floor=1, cells=1, reach=3),), normalised=True, self_match=1)
 
-    def decode(self, scheme: Scheme, data: bytes, options: Options) -> Signal:
+    def __init__(self, scheme: Scheme) -> None:
+        self.scheme = scheme
+
+    def decode(self, data: bytes, options: Options) -> Signal:
         return decoding.decode(data, options.max_seconds)
 
     def study(
-        self, scheme: Scheme, data: bytes, options: Options, annotation: Annotation
+        self, data: bytes, options: Options, annotation: Annotation
     ) -> tuple[Signal, list[NewRegion], list[Description]]:
-        signal = self.decode(scheme, data, options)
+        signal = self.decode(data, options)
         if annotation.boxes:
             raise Invalid(
                 "A recording has no boxes. Send `label` for the whole of it, or cut out the part to learn."
@@ -70,15 +73,15 @@ class Sounds(Medium):
             "so it may be missed. Teach more recordings of it."
         )
 
-    def twin(self, snapshot: Snapshot, scheme: Scheme, sample: Matches) -> int | None:
+    def twin(self, snapshot: Snapshot, sample: Matches) -> int | None:
         same = sample.region[sample.distance[:, 0] < _SAME, 0]
         regions, counts = np.unique(same, return_counts=True)
         return int(regions[counts.argmax()]) if counts.max(initial=0) > _COPIED * len(sample.frames) else None
 
-    def cut(self, scheme: Scheme, path: Path, options: Options, box: Rectangle | None) -> Signal:
+    def cut(self, data: bytes, options: Options, box: Rectangle | None) -> Signal:
         if box is None:
-            return self.decode(scheme, path.read_bytes(), options)
-        return decoding.excerpt(path, box[0], box[2])
+            return self.decode(data, options)
+        return decoding.excerpt(data, box[0], box[2])
 
     def stranger(self, seed: int) -> Signal:
         return strangers.sound(seed)
@@ -89,34 +92,50 @@ class Sounds(Medium):
         square = cv2.resize(grey, (4 * len(grey),) * 2)
         return np.asarray(cv2.applyColorMap(square, cv2.COLORMAP_MAGMA)[..., ::-1], np.uint8).copy()
 
-    def verify(
-        self, index: Index, boxes: NDArray[np.floating], matches: dict[str, Matches]
-    ) -> tuple[dict[str, Matches], dict[str, Patches]]:
+    def weigh(
+        self,
+        index: Index,
+        boxes: NDArray[np.floating],
+        signal: Signal,
+        features: Features,
+        matches: dict[str, Matches],
+    ) -> Observation:
         """Sounds of a kind keep no common order in time, so matches are weighed by their labels instead."""
         found = matches[audio.CHANNEL]
         weight = weighting.activation(found) * weighting.coherence(cast(Snapshot, index), found)[:, None]
-        return {audio.CHANNEL: replace(found, weight=weight)}, {}
+        return Observation(signal, features, {audio.CHANNEL: replace(found, weight=weight)}, {})
 
-    def vote(
-        self, snapshot: Snapshot, scheme: Scheme, observation: Observation, wanted: frozenset[int]
-    ) -> list[Finding]:
-        return voting.vote(snapshot, observation.matches[audio.CHANNEL], wanted)
+    def read(self, query: Query, data: bytes) -> Signal:
+        if query.request.region:
+            raise Invalid("A recording has no region. Leave it out, or cut out the part to search.")
+        return self.decode(data, query.options)
 
-    def fuse(
-        self, snapshot: Snapshot, scheme: Scheme, votes: list[Finding], trained: list[Finding]
-    ) -> list[Finding]:
-        return voting.fuse(votes, trained, fusion.known(snapshot))
+    def recognizer(self, query: Query, signal: Signal) -> OnePass:
+        return _Recognizer(self, query, signal)
 
-    def survey(self, snapshot: Snapshot, observation: Observation, judge: Judge) -> list[Finding]:
-        return survey.survey(snapshot, observation, judge)
-
-    def locate(self, signal: Signal, finding: Finding, result: LabelResult, salient: bool) -> None:
+    def locate(
+        self, signal: Signal, finding: Finding, result: LabelResult, request: RecognizeOptions
+    ) -> None:
         timeline = Timeline.of(signal, cast(survey.Heard, finding).passages)
         result.segments = timeline.segments()
-        result.saliency = data_url(timeline.strip()) if salient else None
+        result.saliency = data_url(timeline.strip()) if request.saliency else None
 
     def measure(self, signal: Signal, reply: Recognition) -> None:
         reply.duration = signal.width
 
 
-MEDIUM = Sounds()
+class _Recognizer(OnePass):
+    def score(self) -> list[Finding]:
+        return survey.survey(self.query.snapshot, self.observation, self._judge)
+
+    def _judge(self, passage: Observation) -> list[Finding]:
+        query = self.query
+        with query.watch("classify"):
+            votes = voting.vote(query.snapshot, passage.matches[audio.CHANNEL], query.wanted)
+        if (trained := query.classify(passage)) is None:
+            return votes
+        return (
+            trained
+            if query.request.method == "snn"
+            else voting.fuse(votes, trained, fusion.known(query.snapshot))
+        )

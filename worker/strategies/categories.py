@@ -1,0 +1,41 @@
+"""Kinds of things, such as species and scenes: no outline to verify, so a picture is judged whole."""
+
+from collections.abc import Iterator
+
+from worker.encodings.snn import Block, consistent, laid_out
+from worker.findings import Finding
+from worker.media import Pixels, Rectangle, Signal, pictures
+from worker.scoring import categories, fusion
+from worker.strategies.base import OnePass, Query, Traits
+from worker.strategies.pictures import Pictures
+from worker.strategies.views import View
+
+
+class Categories(Pictures):
+    traits = Traits((Block(laid_out, power=0.5), Block(consistent, weight=0.7)))
+    longest_side = 600
+
+    def subject(self, signal: Signal) -> Rectangle:
+        return 0, 0, signal.width, signal.height
+
+    def views(self, pixels: Pixels, box: Rectangle, effort: float) -> Iterator[View]:
+        part, left, top = pictures.crop(pixels, box)
+        features = self.scheme.extract(part)
+        features.frames[:, :2] += (left, top)
+        yield View(features)
+
+    def template(self, pixels: Pixels, box: Rectangle) -> bytes:
+        return b""
+
+    def recognizer(self, query: Query, signal: Signal) -> OnePass:
+        return _Recognizer(self, query, signal)
+
+
+class _Recognizer(OnePass):
+    def score(self) -> list[Finding]:
+        query = self.query
+        with query.watch("classify"):
+            votes = categories.vote(query.snapshot, self.observation, query.wanted)
+        if (trained := query.classify(self.observation)) is None:
+            return votes
+        return trained if query.request.method == "snn" else fusion.fuse_kinds(query.snapshot, votes, trained)
