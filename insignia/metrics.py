@@ -1,9 +1,13 @@
-"""The figures by which recognition is judged. Each query counts by its best label, asked with threshold 0."""
+"""The figures by which recognition is judged, from answers to queries asked with threshold 0.
 
+In `Figures` a query counts once, by its best label. In `BoxFigures` every box counts.
+"""
+
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, field
+from itertools import accumulate, groupby, pairwise
 from typing import Self
 
 from insignia.models import Annotation, Box, Confusion, LabelledBox, Recognition
@@ -11,6 +15,7 @@ from insignia.models import Annotation, Box, Confusion, LabelledBox, Recognition
 THRESHOLD = 0.5
 PRECISION = 0.98
 OVERLAP = 0.5
+_Z = 1.96  # standard deviations in a 95% interval
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Cut:
     score: float
     precision: float
     recall: float
+    kept: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -95,14 +101,134 @@ def figures(answers: Sequence[Answer]) -> Figures:
 
 def curve(answers: Sequence[Answer]) -> list[Cut]:
     """Precision against recall, from the highest score down. No cut can part equal scores."""
-    known = sum(bool(answer.truth) for answer in answers)
-    ranked = sorted((answer for answer in answers if answer.label is not None), key=lambda a: -a.score)
+    given = [(answer.score, answer.right) for answer in answers if answer.label is not None]
+    return _cuts(given, sum(bool(answer.truth) for answer in answers))
+
+
+def _cuts(outcomes: Iterable[tuple[float, bool]], wanted: int) -> list[Cut]:
     cuts, kept, right = [], 0, 0
-    for score, tied in groupby(ranked, key=lambda answer: answer.score):
-        for answer in tied:
-            kept, right = kept + 1, right + answer.right
-        cuts.append(Cut(score, right / kept, right / max(known, 1)))
+    for score, tied in groupby(sorted(outcomes, reverse=True), key=lambda outcome: outcome[0]):
+        for _, is_right in tied:
+            kept, right = kept + 1, right + is_right
+        cuts.append(Cut(score, right / kept, right / max(wanted, 1), kept))
     return cuts
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A cut for a wanted precision, with 95% intervals. It is `certain` if all of its interval reaches it."""
+
+    threshold: float
+    precision: float
+    precision_interval: tuple[float, float]
+    recall: float
+    recall_interval: tuple[float, float]
+    answers: int
+    certain: bool
+
+
+def threshold_for(answers: Sequence[Answer], precision: float) -> Threshold | None:
+    """The lowest cut that is certain; failing that, the lowest that reaches `precision` on these answers."""
+    reaching = [cut for cut in curve(answers) if cut.precision >= precision]
+    certain = [cut for cut in reaching if wilson(cut.precision, cut.kept)[0] >= precision]
+    if not reaching:
+        return None
+    cut, known = (certain or reaching)[-1], sum(bool(answer.truth) for answer in answers)
+    intervals = wilson(cut.precision, cut.kept), wilson(cut.recall, known)
+    return Threshold(
+        cut.score, cut.precision, intervals[0], cut.recall, intervals[1], cut.kept, bool(certain)
+    )
+
+
+def answers_needed(precision: float) -> int:
+    """How many right answers, with no wrong one, make a precision certain."""
+    return math.ceil(_Z**2 * precision / (1 - precision))
+
+
+def wilson(share: float, count: int) -> tuple[float, float]:
+    """The 95% score interval of a share of `count` trials. Unlike the normal one, it holds near 0 and 1."""
+    prior = _Z**2 / count
+    middle, half = share + prior / 2, math.sqrt(prior * share * (1 - share) + prior**2 / 4)
+    return max((middle - half) / (1 + prior), 0), min((middle + half) / (1 + prior), 1)
+
+
+@dataclass(frozen=True)
+class Detection:
+    label: str
+    score: float
+    right: bool
+
+
+@dataclass(frozen=True)
+class Detections:
+    """The label of each of a query's true boxes, and every box that was found in it."""
+
+    truth: tuple[str, ...]
+    found: tuple[Detection, ...]
+
+    @classmethod
+    def of(cls, truth: Annotation, recognition: Recognition) -> Self:
+        """Best first, each box takes the free true box of its label that it overlaps most.
+
+        A label that the truth gives to the whole image, with no box, cannot be judged and is left out.
+        """
+        found = []
+        for result in recognition.labels:
+            free = [box for box in truth.boxes if box.label == result.label]
+            if not free and result.label in truth.labels:
+                continue
+            for box in sorted(result.boxes, key=lambda box: -box.score):
+                overlap, at = max(((iou(box, true), at) for at, true in enumerate(free)), default=(0, 0))
+                if overlap >= OVERLAP:
+                    del free[at]
+                found.append(Detection(result.label, box.score, overlap >= OVERLAP))
+        return cls(tuple(box.label for box in truth.boxes if box.label), tuple(found))
+
+    @property
+    def miscounted(self) -> int:
+        """By how many the accepted boxes of each label are too many or too few, summed."""
+        surplus = Counter(each.label for each in self.found if each.score >= THRESHOLD)
+        surplus.subtract(self.truth)
+        return sum(map(abs, surplus.values()))
+
+
+@dataclass(frozen=True)
+class BoxFigures:
+    """`boxes` is the number of true ones. `BOX_MEANINGS` defines the rest."""
+
+    boxes: int
+    ap: float | None
+    recall: float | None
+    precision: float | None
+    count_error: float | None
+
+    def shares(self) -> dict[str, float | None]:
+        return dict(zip(BOX_MEANINGS, (self.ap, self.recall, self.precision, self.count_error), strict=True))
+
+
+BOX_MEANINGS = {
+    "ap": "average precision of all labels' boxes together (IoU 0.5)",
+    "box_recall": "true boxes found with a score of 0.5 or more",
+    "box_precision": "boxes with a score of 0.5 or more that are right",
+    "count_error": "boxes too many or too few, by photo and label, over the true boxes",
+}
+
+
+def box_figures(queries: Sequence[Detections]) -> BoxFigures:
+    if not (boxes := sum(len(query.truth) for query in queries)):
+        return BoxFigures(0, None, None, None, None)
+    found = [each for query in queries for each in query.found]
+    cuts = _cuts(((each.score, each.right) for each in found), boxes)
+    monotone = reversed(list(accumulate((cut.precision for cut in reversed(cuts)), max)))
+    steps = pairwise([0, *(cut.recall for cut in cuts)])
+    accepted = [each.right for each in found if each.score >= THRESHOLD]
+    return BoxFigures(
+        boxes=boxes,
+        ap=sum((after - before) * best for (before, after), best in zip(steps, monotone, strict=True)),
+        recall=sum(accepted) / boxes,
+        precision=_share(accepted),
+        count_error=sum(query.miscounted for query in queries) / boxes,
+    )
 
 
 def confusions(answers: Iterable[Answer]) -> list[Confusion]:
