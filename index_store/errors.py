@@ -18,6 +18,14 @@ class NewerStore(Unavailable):
     """The folder was written by a later version of Insignia."""
 
 
+class Outage(Unavailable):
+    """PostgreSQL or the object store cannot be used for now. Nothing is wrong with the work itself."""
+
+
+class LeaseLost(Unavailable):
+    """Work that was leased to this process is no longer its own, so it was not committed."""
+
+
 def damaged(what: str, cause: str, remedy: str = "Run `insignia reindex`, or restore a backup.") -> Damaged:
     return Damaged(f"{what} is damaged: {cause}. {remedy}")
 

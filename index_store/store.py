@@ -12,6 +12,7 @@ from index_store.read.snapshot import Snapshot
 from index_store.write.adding import Adding
 from index_store.write.collections import Collections
 from index_store.write.compaction import Progress
+from index_store.write.embeddings import Embeddings
 from index_store.write.labels import Labels
 from index_store.write.references import References
 from index_store.write.rewriting import Rewriting
@@ -22,7 +23,7 @@ __all__ = ["Snapshot", "Store"]
 UNSAVED_REGIONS = 2000  # changed rows that a new reader may have to read
 
 
-class Store(Collections, References, Labels, Adding, Rewriting):
+class Store(Collections, References, Labels, Adding, Rewriting, Embeddings):
     """Each base class is one module's share of the methods."""
 
     def __enter__(self) -> Self:

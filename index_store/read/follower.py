@@ -17,6 +17,7 @@ from index_store.catalog.schema import channels, files, models, segments
 from index_store.errors import Damaged
 from index_store.files import model_file
 from index_store.files.model_file import Model
+from index_store.read.embeddings import EmbeddingLog
 from index_store.read.label_book import LabelBook
 from index_store.read.open_files import Opened
 from index_store.read.region_log import RegionLog
@@ -50,6 +51,7 @@ class Reader:
         self._opened = Opened(root)
         self._regions = RegionLog(root)
         self._labels = LabelBook()
+        self._embeddings = EmbeddingLog(catalog, collection)
         self._trained: Model | None = None
         self._followed: tuple[Model, int] | None = None  # and the merges that it has followed
         self._latest: Snapshot | None = None
@@ -116,6 +118,7 @@ class Reader:
             self._catalog,
             lookups.threshold(owner),
             owner.network,
+            self._embeddings,
         )
 
     def _model(self, db: Connection, stored: dict[str, Record]) -> Model | None:

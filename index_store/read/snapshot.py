@@ -17,6 +17,7 @@ from index_store.catalog.connections import Catalog
 from index_store.errors import Damaged
 from index_store.files.model_file import Model
 from index_store.files.region_table import Regions
+from index_store.read.embeddings import EmbeddingLog
 from index_store.read.label_book import LabelBook
 from index_store.records import Basis
 
@@ -57,6 +58,7 @@ class Snapshot:
     catalog: Catalog
     threshold: float
     network: bool
+    embeddings: EmbeddingLog
 
     @property
     def version(self) -> int:
