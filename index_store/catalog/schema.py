@@ -174,6 +174,7 @@ segments = Table(
     _key("path", Text),
     *_required(Text, "channel"),
     *_counters("collection", "descriptors"),  # dead ones too
+    Column("sources", JSON),  # the files that it was merged from, which can stand in while it is fetched
     Index("segments_by_collection", "collection"),
 )
 
@@ -190,7 +191,8 @@ models = Table(
     *_required(JSON, "meta", "label_ids", "arrays"),
 )
 
-# Every file but the originals, whose name is their checksum. Collection 0 has the inputs of jobs.
+# Every file but the originals, whose name is their checksum. Collection 0 has the inputs of jobs,
+# and the codebooks that collections share.
 files = Table(
     "files",
     metadata,

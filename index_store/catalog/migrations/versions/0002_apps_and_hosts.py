@@ -76,6 +76,7 @@ def _add_columns() -> None:
     op.add_column("labels", sa.Column("metadata", sa.JSON))
     op.add_column("refs", sa.Column("external_id", sa.Text))
     op.add_column("refs", sa.Column("file", sa.Text, nullable=False, server_default=""))
+    op.add_column("segments", sa.Column("sources", sa.JSON))
     op.add_column("garbage", sa.Column("due", sa.Double, nullable=False, server_default="0"))
     op.add_column("garbage", flag("pending"))
     op.add_column("jobs", flag("superseded"))
@@ -130,6 +131,4 @@ def _suit_postgresql() -> None:
     op.execute("ALTER SEQUENCE garbage_id_seq AS bigint")
     # An entry of a B-tree holds at most 2,700 bytes, and an image may have any number of labels.
     op.drop_index("label_sets_by_members")
-    op.create_index(
-        "label_sets_by_members", "label_sets", ["collection", sa.text("md5(members)")], unique=True
-    )
+    op.create_index("label_sets_by_members", "label_sets", ["members"], postgresql_using="hash")
