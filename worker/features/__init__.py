@@ -9,7 +9,7 @@ from insignia.errors import Invalid
 from worker.features.base import Scheme
 from worker.options import Options
 
-_EXTRAS = {"deep": ("torch", "transformers"), "audio": ("soundfile", "soxr")}
+_EXTRAS = {"deep": ("huggingface_hub", "onnx", "onnxruntime"), "audio": ("soundfile", "soxr")}
 
 
 def missing_extra(name: str) -> str | None:

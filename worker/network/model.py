@@ -85,7 +85,7 @@ class Model:
         self.grid = self._patches.grid
 
     def tokens(self, pixels: NDArray[np.uint8], grid: int | None = None) -> Floats:
-        """One pass: (grid * grid, width). The picture is stretched to a square, as in the model's training."""
+        """One pass: (grid * grid, width). The picture is stretched to a square, as in training."""
         side = (grid or self.grid) * self._patches.side
         for size in ((side, len(pixels)), (side, side)):  # one axis may shrink while the other grows
             shrinks = size[0] * size[1] < pixels.shape[0] * pixels.shape[1]
