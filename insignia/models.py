@@ -116,7 +116,7 @@ class Annotation(Input):
         if self.background and self.all_labels:
             raise ValueError("a counter-example shows no label: send either background=true or labels")
         if not self.background and not (self.labels or self.boxes):
-            raise ValueError("say what the file shows: send label, boxes, external_id or background=true")
+            raise ValueError("say what the file shows: send label, boxes or background=true, or an external_id")
         if not self.background and any(box.label is None for box in self.boxes):
             raise ValueError("each box needs a label, unless background=true marks it as a counter-example")
         return self

@@ -23,6 +23,26 @@ ONE_FILE = (
     "Send a multipart form with exactly one file, in the field `file`. With curl, write -F file=@photo.jpg."
 )
 
+# pydantic's findings in plain words, by their type. They are filled from the finding's context.
+_PLAIN = {
+    "missing": "it is missing",
+    "extra_forbidden": "there is no such field",
+    "greater_than": "give a number above {gt:g}",
+    "greater_than_equal": "give {ge:g} or more",
+    "less_than_equal": "give {le:,.0f} or less",
+    "literal_error": "give {expected}",
+    "too_short": "give at least {min_length}",
+    "too_long": "give at most {max_length}",
+    "string_too_long": "use at most {max_length} characters",
+    "value_error": "{error}",
+    **dict.fromkeys(("int_parsing", "int_type", "int_from_float", "int_parsing_size"), "give a whole number"),
+    **dict.fromkeys(("float_parsing", "float_type", "finite_number"), "give a number"),
+    **dict.fromkeys(("bool_parsing", "bool_type"), "give true or false"),
+    **dict.fromkeys(("string_type", "string_unicode"), "give a text"),
+    **dict.fromkeys(("list_type", "tuple_type"), "give a list, in [ ]"),
+    **dict.fromkeys(("dict_type", "model_type", "model_attributes_type"), "give a JSON object, in {{ }}"),
+}
+
 log = structlog.get_logger(__name__)
 
 
@@ -70,7 +90,7 @@ def explain(errors: Sequence[Mapping[str, Any]], field: str = "") -> str:
         if error["type"] == "missing" and error["loc"] == ("body",):
             return "The body is empty. Send a JSON object; /docs shows examples."
         path = [part for part in (field, *error["loc"]) if part not in ("", "body", "query", "path")]
-        message = error["msg"].removeprefix("Value error, ")
+        message = _PLAIN.get(error["type"], "it is not valid").format_map(error.get("ctx", {}))
         place = ".".join(str(part)[:60] for part in path)
         sentences.append(f"{place}: {message}." if place else f"{message[0].upper()}{message[1:]}.")
     return " ".join(sentences)
