@@ -8,6 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from index_store.catalog import keys
 from index_store.store import Store
 from insignia.errors import NotFound
 from insignia.models import Job
@@ -56,6 +57,13 @@ class Guard:
             return ADMIN
         if _is(given, self.settings.recognize_key):
             return RECOGNIZER
+        secret = given.strip()
+        if secret.startswith(keys.PREFIX) and (
+            key := await run_in_threadpool(keys.Keys(store.catalog).find, secret)
+        ):
+            return Caller(
+                key.id, key.role, None if "*" in key.collections else tuple(key.collections), key.name
+            )
         raise Refused(401, "The key is wrong, or it was ended. Ask whoever runs the service for another.")
 
     def _check_host(self, headers: Headers) -> None:

@@ -4,10 +4,21 @@ import logging
 
 import numpy as np
 
-from index_store.store import Store
+from index_store.read import filtering
+from index_store.records import Outcome
+from index_store.store import Snapshot, Store
 from insignia.errors import InsigniaError, NotFound
-from insignia.models import Annotation, Atom, Recognition, RecognizeOptions, Reference, Taught
-from worker import features, pipeline, strategies
+from insignia.models import (
+    Annotation,
+    Atom,
+    EditedReference,
+    Recognition,
+    RecognizeOptions,
+    Reference,
+    SearchResult,
+    Taught,
+)
+from worker import answers, budget, features, pipeline, strategies
 from worker.options import Options
 from worker.rehearsal import rehearse
 from worker.teaching import reference as teaching
@@ -22,6 +33,7 @@ class Engine:
     def __init__(self, store: Store, options: Options) -> None:
         self.store = store
         self.options = options
+        self._filters = filtering.Filters()
 
     def warm_up(self) -> None:
         """Compile or load the kernels, and the schemes that collections use, so that no request waits."""
@@ -34,42 +46,92 @@ class Engine:
                 log.warning("the %s features are not available: %s", name, refusal.detail)
 
     def recognize(self, collection: str, data: bytes, request: RecognizeOptions) -> Recognition:
-        return pipeline.recognize(self.store.snapshot(collection), data, request, self.options)
+        snapshot = self._filters.apply(self.store.snapshot(collection), request.filter)
+        return answers.complete(snapshot, request, pipeline.recognize(snapshot, data, request, self.options))
+
+    def search(self, collection: str, data: bytes, request: RecognizeOptions) -> SearchResult:
+        snapshot = self._filters.apply(self.store.snapshot(collection), request.filter)
+        found = pipeline.search(snapshot, data, request, self.options)
+        return answers.complete_search(self.store, collection, request, found)
 
     def teach(
-        self, collection: str, data: bytes, annotation: Annotation, filename: str | None = None
+        self,
+        collection: str,
+        data: bytes,
+        annotation: Annotation,
+        filename: str | None = None,
+        create: bool = True,
     ) -> tuple[Taught, bool]:
-        """What was learnt, and whether it was new. A refused file creates no collection."""
+        """What was learnt, and whether anything was stored. A refused file creates no collection."""
         try:
             name = self.store.features(collection)
         except NotFound:
+            if not create:
+                raise
             name = "sift"
         scheme = features.scheme(name, self.options)
         studied = signal, regions, descriptions = teaching.study(scheme, self.options, data, annotation)
-        if self.store.ensure_collection(collection).features != name:  # made meanwhile, with another scheme
-            return self.teach(collection, data, annotation, filename)
-        warnings = advice.warnings(self.store.snapshot(collection), scheme, regions, descriptions)
+        budget.check()
+        if create:
+            self.store.ensure_collection(collection)
+        if self.store.features(collection) != name:  # made meanwhile, with another scheme
+            return self.teach(collection, data, annotation, filename, create)
+        others = self._others(collection, self._holder(collection, annotation.external_id))
+        warnings = advice.warnings(others, scheme, regions, descriptions)
         new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
-        ((reference, created),) = self.store.add_references(collection, [new])
+        ((reference, outcome),) = self.store.add_references(collection, [new], budget.check)
+        if outcome is Outcome.CREATED:
+            warnings += _duplicate(reference, self.store.same_file(collection, data))
         frames = np.concatenate([description.frames[:, :3] for description in descriptions])
         shown = frames[:: len(frames) // _KEYPOINTS_SHOWN + 1].astype(float) / signal.scale
         taught = Taught(
             id=reference.id,
+            external_id=reference.external_id,
+            replaced=outcome is Outcome.REPLACED,
             labels=reference.labels,
             descriptors=reference.descriptors,
             warnings=warnings,
             keypoints=shown.round(1).tolist(),
         )
-        return taught, created
+        return taught, bool(outcome)
 
-    def edit(self, collection: str, id: str, annotation: Annotation) -> Reference:
+    def edit(self, collection: str, id: str, annotation: Annotation) -> EditedReference:
         """Learn a reference anew from its original, under the same id."""
         filename = self.store.reference(collection, id).filename
         data = self.store.original(collection, id)
-        new = teaching.describe(self.store, self.options, collection, data, annotation, filename)
-        return self.store.replace_reference(collection, id, new)
+        scheme = features.scheme(self.store.features(collection), self.options)
+        studied = _, regions, descriptions = teaching.study(scheme, self.options, data, annotation)
+        warnings = advice.warnings(self._others(collection, id), scheme, regions, descriptions)
+        new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
+        reference = self.store.replace_reference(collection, id, new, before_commit=budget.check)
+        return EditedReference(**dict(reference), warnings=warnings)
 
     def atoms(self, collection: str, label: str, limit: int) -> list[Atom]:
         from worker.pruning.atoms import strongest
 
         return strongest(self.store, self.options, collection, label, limit)
+
+    def _holder(self, collection: str, external_id: str | None) -> str | None:
+        held = self.store.references(collection, external_id=external_id).items if external_id else []
+        return held[0].id if held else None
+
+    def _others(self, collection: str, replaced: str | None) -> Snapshot:
+        """A reference is no near copy of the one that it replaces."""
+        snapshot = self.store.snapshot(collection)
+        return filtering.without(snapshot, replaced) if replaced else snapshot
+
+
+def _duplicate(new: Reference, same_file: list[Reference]) -> list[str]:
+    """Two products may share a picture, so references with external ids of their own are no duplicates."""
+    for other in same_file:
+        alike = (set(other.labels), other.boxes, other.background) == (
+            set(new.labels),
+            new.boxes,
+            new.background,
+        )
+        if other.id != new.id and alike and not (other.external_id and new.external_id):
+            return [
+                f"Duplicate: reference {other.id} is the same file with the same labels, and both are kept. "
+                "Delete one. To change metadata, edit the reference, or always teach it with an external id."
+            ]
+    return []

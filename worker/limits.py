@@ -21,6 +21,10 @@ def check_annotation(options: Options, labels: int, boxes: int, metadata: dict[s
                 f"{count} {what} are more than the limit of {options.max_boxes}. "
                 "Send fewer, or raise --max-boxes."
             )
+    check_metadata(options, metadata)
+
+
+def check_metadata(options: Options, metadata: dict[str, Any]) -> None:
     level: list[Any] = [metadata]
     for _ in range(MAX_METADATA_DEPTH + 1):
         level = [

@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from insignia.models import Annotation, Atom, Page, Recognition, RecognizeOptions, Reference, Taught
+from insignia.models import (
+    Annotation,
+    Atom,
+    EditedReference,
+    Page,
+    Recognition,
+    RecognizeOptions,
+    SearchResult,
+    Taught,
+)
 
 if TYPE_CHECKING:
     from worker.engine import Engine
@@ -28,6 +37,15 @@ class Recognize(Task[Recognition]):
         return engine.recognize(self.collection, data, self.options)
 
 
+class Search(Task[SearchResult]):
+    returns = SearchResult
+    collection: str
+    options: RecognizeOptions
+
+    def run(self, engine: "Engine", data: bytes) -> SearchResult:
+        return engine.search(self.collection, data, self.options)
+
+
 class Lesson(BaseModel):
     taught: Taught
     created: bool
@@ -38,19 +56,20 @@ class Teach(Task[Lesson]):
     collection: str
     annotation: Annotation
     filename: str | None
+    create: bool = True
 
     def run(self, engine: "Engine", data: bytes) -> Lesson:
-        taught, created = engine.teach(self.collection, data, self.annotation, self.filename)
+        taught, created = engine.teach(self.collection, data, self.annotation, self.filename, self.create)
         return Lesson(taught=taught, created=created)
 
 
-class Edit(Task[Reference]):
-    returns = Reference
+class Edit(Task[EditedReference]):
+    returns = EditedReference
     collection: str
     reference: str
     annotation: Annotation
 
-    def run(self, engine: "Engine", data: bytes) -> Reference:
+    def run(self, engine: "Engine", data: bytes) -> EditedReference:
         return engine.edit(self.collection, self.reference, self.annotation)
 
 
@@ -79,5 +98,5 @@ class InstallDemo(Task[Done]):
 
 
 TASKS: dict[str, type[Task[Any]]] = {
-    task.__name__: task for task in (Recognize, Teach, Edit, FindAtoms, InstallDemo)
+    task.__name__: task for task in (Recognize, Search, Teach, Edit, FindAtoms, InstallDemo)
 }

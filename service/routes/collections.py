@@ -3,10 +3,11 @@
 from fastapi import APIRouter, Response
 
 from insignia.errors import Invalid
-from insignia.models import Collection, CollectionSettings, Page
+from insignia.models import Collection, CollectionEdit, CollectionSettings, EditedCollection, Page
 from service.access import caller
 from service.backend import Backend, Call
 from service.routes.parameters import COLLECTION, Name, Paging
+from worker import network
 from worker.features import missing_extra
 
 router = APIRouter(tags=["collections"])
@@ -14,8 +15,8 @@ router = APIRouter(tags=["collections"])
 
 @router.get("/v1/collections")
 def list_collections(call: Backend, page: Paging) -> Page[Collection]:
-    ordered = sorted(call.store.collections(), key=lambda collection: collection.name)
-    rest = [collection for collection in ordered if collection.name > (page.after or "")]
+    """Those that the key may use, by name."""
+    rest = call.store.collections(page.after, page.limit + 1, caller(call.request).patterns)
     items = [_shown(call, each) for each in rest[: page.limit]]
     return Page(items=items, next=items[-1].name if len(rest) > len(items) else None)
 
@@ -23,20 +24,32 @@ def list_collections(call: Backend, page: Paging) -> Page[Collection]:
 @router.put(
     COLLECTION,
     status_code=201,
-    responses={200: {"model": Collection, "description": "It exists already, with these settings."}},
+    responses={200: {"model": EditedCollection, "description": "It exists already, with these settings."}},
 )
 def create_collection(
     call: Backend, response: Response, name: Name, settings: CollectionSettings | None = None
-) -> Collection:
+) -> EditedCollection:
     """Needed only to choose features or an encoding: teaching creates a default collection."""
     settings = settings or CollectionSettings()
     if message := missing_extra(settings.features):
         raise Invalid(message)
     if settings.features == "audio" and settings.encoding != "snn":
         raise Invalid(f"The '{settings.encoding}' encoding is for images. Leave `encoding` out for sounds.")
-    collection, created = call.store.create_collection(name, settings.features, settings.encoding)
+    if settings.network:
+        network.check(settings.features)
+    collection, created = call.store.create_collection(name, **dict(settings))
     response.status_code = 201 if created else 200
-    return collection
+    if created or (settings.threshold is None and settings.network is None):
+        return EditedCollection(**dict(collection))
+    return _configure(call, name, settings.threshold, settings.network)
+
+
+@router.patch(COLLECTION)
+def edit_collection(call: Backend, name: Name, edit: CollectionEdit) -> EditedCollection:
+    """Set the default threshold of its requests, or whether the neural network gives a second opinion."""
+    if edit.network:
+        network.check(call.store.features(name))
+    return _configure(call, name, edit.threshold, edit.network)
 
 
 @router.get(COLLECTION)
@@ -49,6 +62,13 @@ def show_collection(call: Backend, name: Name) -> Collection:
 def delete_collection(call: Backend, name: Name) -> None:
     """Remove the collection, with its references and their files."""
     call.store.delete_collection(name)
+
+
+def _configure(call: Call, name: str, threshold: float | None, network: bool | None) -> EditedCollection:
+    """The flag is set first: the job then finds every reference that was taught without an embedding."""
+    collection = call.store.configure(name, threshold, network)
+    job = call.store.create_job("embed", name, {}) if network and collection.references else None
+    return EditedCollection(**dict(collection), job=job)
 
 
 def _shown(call: Call, collection: Collection) -> Collection:

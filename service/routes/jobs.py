@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from insignia.errors import Invalid, UnsupportedMedia
 from insignia.models import Job, JobKind, JobStatus, LabelName, Page, PruneOptions, TrainOptions
+from service.access import caller
 from service.backend import Backend, Call
 from service.routes.parameters import COLLECTION, Create, Id, Name, OneFile, Paging, filename
 from worker.limits import too_large
@@ -77,8 +78,11 @@ def list_jobs(
     collection: Annotated[str | None, Query()] = None,
     status: Annotated[JobStatus | None, Query()] = None,
 ) -> Page[Job]:
-    """Newest first."""
-    return call.store.jobs(collection=collection, status=status, after=page.after, limit=page.limit)
+    """Those of the collections that the key may use, newest first."""
+    patterns = caller(call.request).patterns
+    return call.store.jobs(
+        collection=collection, status=status, patterns=patterns, after=page.after, limit=page.limit
+    )
 
 
 @router.get("/v1/jobs/{id}")

@@ -8,6 +8,7 @@ from insignia.models import Atom, Label, LabelEdit, Page
 from service.backend import Backend
 from service.dispatch.tasks import FindAtoms
 from service.routes.parameters import COLLECTION, Id, Name, Paging
+from worker.limits import check_metadata
 
 LABELS = COLLECTION + "/labels"
 
@@ -31,8 +32,9 @@ def show_label(call: Backend, name: Name, id: Id) -> Label:
 
 @router.patch(LABELS + "/{id}")
 def rename_label(call: Backend, name: Name, id: Id, edit: LabelEdit) -> Label:
-    """Rename a label. Onto the name of another, this merges the two."""
-    return call.store.rename_label(name, id, edit.name)
+    """Change a label's name or its metadata. Onto the name of another, this merges the two."""
+    check_metadata(call.settings.options, edit.metadata or {})
+    return call.store.edit_label(name, id, edit.name, edit.metadata)
 
 
 @router.delete(LABELS + "/{id}", status_code=204)

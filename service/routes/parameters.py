@@ -75,6 +75,8 @@ def _looking(
 ) -> RecognizeOptions:
     if metadata:
         caller(call.request).require("read", "see references' metadata")
+    if threshold is None:
+        threshold = call.store.settings(name).threshold
     return RecognizeOptions(
         threshold=DEFAULT_THRESHOLD if threshold is None else threshold,
         labels=label,
@@ -117,7 +119,17 @@ async def _searching(
 Recognizing = Annotated[RecognizeOptions, Depends(_recognizing)]
 Searching = Annotated[RecognizeOptions, Depends(_searching)]
 # As form fields these would be ignored without a word.
-QUERY_OPTIONS = ("threshold", "limit", "saliency", "method", "explain", "detail", "region", "filter")
+QUERY_OPTIONS = (
+    "threshold",
+    "limit",
+    "saliency",
+    "method",
+    "explain",
+    "detail",
+    "region",
+    "filter",
+    "metadata",
+)
 
 
 def prefers(call: Call, media_type: str) -> bool:

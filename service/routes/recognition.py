@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Response
 
-from insignia.models import Recognition
+from insignia.models import Recognition, SearchResult
 from service.backend import Backend, Call
-from service.dispatch.tasks import Recognize
+from service.dispatch.tasks import Recognize, Search
 from service.openapi import binary
 from service.routes.parameters import (
     COLLECTION,
@@ -12,6 +12,7 @@ from service.routes.parameters import (
     QUERY_OPTIONS,
     Name,
     Recognizing,
+    Searching,
     prefers,
     read_file,
 )
@@ -36,6 +37,15 @@ async def recognize(call: Backend, name: Name, options: Recognizing) -> Response
 
     picture = await call.paint(lambda: render(data, recognition, call.settings.max_pixels))
     return Response(picture, media_type="image/png")
+
+
+@router.post(COLLECTION + "/search", openapi_extra=FILE_BODY)
+async def search(call: Backend, name: Name, options: Searching) -> SearchResult:
+    """Every reference that the file shows or is a part of. References are not rivals here."""
+    data = await read_file(call, QUERY_OPTIONS)
+    result = await call.run(Search(collection=name, options=options), data)
+    _record(call, result.timings_ms)
+    return result
 
 
 def _record(call: Call, timings_ms: dict[str, float]) -> None:
