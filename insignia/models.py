@@ -1,5 +1,6 @@
 """What travels over HTTP: shared by the service, its workers and the client."""
 
+import operator
 import re
 import unicodedata
 from datetime import datetime
@@ -116,7 +117,9 @@ class Annotation(Input):
         if self.background and self.all_labels:
             raise ValueError("a counter-example shows no label: send either background=true or labels")
         if not self.background and not (self.labels or self.boxes):
-            raise ValueError("say what the file shows: send label, boxes or background=true, or an external_id")
+            raise ValueError(
+                "say what the file shows: send label, boxes or background=true, or an external_id"
+            )
         if not self.background and any(box.label is None for box in self.boxes):
             raise ValueError("each box needs a label, unless background=true marks it as a counter-example")
         return self
@@ -182,7 +185,9 @@ class Reference(BaseModel):
 
 
 class EditedReference(Reference):
-    warnings: list[str] = Field(default=[], description="As teaching gives them.")
+    warnings: list[str] = Field(
+        default=[], exclude_if=operator.not_, description="As teaching gives them, if any."
+    )
 
 
 class ReferenceEdit(Input):
@@ -386,6 +391,7 @@ class ImportResult(BaseModel):
     existing: int = 0
     replaced: int = Field(default=0, description="Of the imported, those whose external id was in use.")
     skipped: list[Skipped] = []
+    labels: dict[str, int] = Field(default={}, description="Files of each of the 100 labels with the most.")
     remaining: int = Field(default=0, description="Files not reached: while it runs, or if it was stopped.")
     warnings: list[str] = Field(default=[], description="Files that the list leaves out; ignored columns.")
 

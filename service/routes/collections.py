@@ -24,11 +24,11 @@ def list_collections(call: Backend, page: Paging) -> Page[Collection]:
 @router.put(
     COLLECTION,
     status_code=201,
-    responses={200: {"model": EditedCollection, "description": "It exists already, with these settings."}},
+    responses={200: {"model": Collection, "description": "It exists already, with these settings."}},
 )
 def create_collection(
     call: Backend, response: Response, name: Name, settings: CollectionSettings | None = None
-) -> EditedCollection:
+) -> Collection:
     """Needed only to choose features or an encoding: teaching creates a default collection."""
     settings = settings or CollectionSettings()
     if message := missing_extra(settings.features):
@@ -40,7 +40,7 @@ def create_collection(
     collection, created = call.store.create_collection(name, **dict(settings))
     response.status_code = 201 if created else 200
     if created or (settings.threshold is None and settings.network is None):
-        return EditedCollection(**dict(collection))
+        return collection
     return _configure(call, name, settings.threshold, settings.network)
 
 

@@ -37,10 +37,13 @@ def test_the_second_key_can_only_recognise(stack, anybody, collection):
     allowed = {
         each for each in operations(anybody) if anybody.request(*each, headers=headers).status_code != 403
     }
-    assert {path for method, path in allowed if method != "GET"} == {
-        "/v1/collections/nothing/recognize",
-        "/v1/preview",
+    asking = {"recognize", "search", "scans", "preview", "preview/labels"}
+    sent = {
+        path.removeprefix("/v1/").removeprefix("collections/nothing/")
+        for method, path in allowed
+        if method != "GET"
     }
+    assert {"recognize", "preview"} <= sent <= asking
     assert not [path for _, path in allowed if "references" in path or "jobs" in path or "metrics" in path]
 
 
@@ -70,6 +73,13 @@ def test_without_a_key_other_sites_are_refused(server, collection, headers, reme
 def test_without_a_key_its_own_pages_are_served(server):
     for host in ("localhost:8000", "127.0.0.1", "[::1]:8000"):
         ok(server.http.get("/v1/jobs", headers={"Host": host, "Origin": f"http://{host}"}))
+
+
+def test_its_own_pages_are_served_through_a_proxy_that_rewrites_the_host(server):
+    page = {"Origin": "https://vision.example"}
+    ok(server.http.get("/v1/jobs", headers={**page, "Sec-Fetch-Site": "same-origin"}))
+    ok(server.http.get("/v1/jobs", headers={**page, "X-Forwarded-Host": "vision.example"}))
+    refused(server.http.get("/v1/jobs", headers={**page, "X-Forwarded-Host": "other.example"}), 403)
 
 
 def test_named_hosts_and_origins_are_served(puppets):

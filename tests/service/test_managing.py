@@ -27,7 +27,7 @@ def test_mistakes_are_named(shelf):
     refused(shelf.request("PUT", data={"features": "sift"}), 422, "Content-Type")
     refused(shelf.request("PUT", content="{", headers={"Content-Type": "application/json"}), 422, "JSON")
     refused(shelf.api.http.put("/v1/collections/-a b"), 422, "name")
-    refused(shelf.request("POST"), 405, "DELETE, GET, PUT")
+    refused(shelf.request("POST"), 405, "DELETE, GET, PATCH, PUT")
     refused(shelf.request("GET", "/nothing"), 404, "/docs")
     refused(shelf.api.http.get("/v1/jobs/none"), 404, "job")
 
