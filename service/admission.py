@@ -1,7 +1,10 @@
 """Back-pressure and limits on bodies, applied while a body arrives and before anything parses it."""
 
 import asyncio
-from dataclasses import dataclass
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -14,19 +17,73 @@ from worker.limits import too_large
 _ARCHIVES = ("/imports", "/scans")
 _FORMS = ("/references", *_ARCHIVES)
 _UPLOADS = (*_FORMS, "/recognize", "/search", "/preview")
-_BYTES_A_BOX = 4096  # a label of 200 escaped characters, and four numbers
+_BYTES_A_BOX = 4096  # a label of 200 escaped characters, and its numbers
+STALLED_SECONDS = 10
 
 
-@dataclass
+@dataclass(eq=False)
+class Ticket:
+    """One request's claim on the queue."""
+
+    caller: str
+    upload: bool
+    bytes: int = 0
+    arriving: bool = True
+    heard: float = field(default_factory=time.monotonic)
+    displaced: bool = False
+    listening: asyncio.Timeout | None = None  # set while it awaits its body, or its client's leaving
+
+
 class Load:
     """The uploads that are arriving, waiting or being worked on."""
 
-    requests: int = 0
-    bytes: int = 0
+    def __init__(self) -> None:
+        self.requests = self.bytes = 0
+        self._tickets: dict[Ticket, None] = {}  # oldest first
+
+    def enter(self, ticket: Ticket) -> None:
+        self._tickets[ticket] = None
+        self.requests += ticket.upload
+
+    def grow(self, ticket: Ticket, size: int) -> None:
+        self.bytes += size - ticket.bytes
+        ticket.bytes = size
+
+    def leave(self, ticket: Ticket) -> None:
+        if ticket in self._tickets:
+            del self._tickets[ticket]
+            self.requests -= ticket.upload
+            self.bytes -= ticket.bytes
+
+    def displace_for(self, needy: Ticket, weight: Callable[[Ticket], int]) -> bool:
+        """Turn away a stalled upload, or else the newest of a caller who holds more than `needy`'s does."""
+        shares: Counter[str] = Counter()
+        for ticket in self._tickets:
+            shares[ticket.caller] += weight(ticket)
+        others = [each for each in reversed(self._tickets) if weight(each) and each is not needy]
+        stalled = [
+            each
+            for each in others
+            if each.arriving and each.listening and each.heard < time.monotonic() - STALLED_SECONDS
+        ]
+        greedier = [each for each in others if shares[each.caller] > shares[needy.caller]]
+        victim = max(stalled or greedier, key=lambda each: shares[each.caller], default=None)
+        if victim is None:
+            return False
+        self.leave(victim)
+        victim.displaced = True
+        if victim.listening and not victim.listening.expired():
+            victim.listening.reschedule(0)
+        return True
 
 
 def is_form(headers: Headers) -> bool:
     return headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+def caller_of(scope: Scope) -> str:
+    """Whose turn and share a request uses: its key's."""
+    return str(scope.get("caller", ""))
 
 
 class Admission:
@@ -47,42 +104,36 @@ class Admission:
             raise refusal
         if upload and scope["path"].endswith(_FORMS) and not is_form(headers):
             raise Invalid(ONE_FILE)
-        if upload and load.requests >= settings.max_queue:
-            raise Unavailable(
-                f"The queue is full, with {load.requests} requests. Retry shortly, or add workers."
-            )
         deadline = scope["deadline"] = clock() + settings.request_timeout
-        received, held, arriving = 0, 0, True
+        ticket, received = Ticket(caller_of(scope), upload), 0
 
         async def receive_within_limits() -> Message:
-            nonlocal received, held, arriving
-            if not arriving:
-                return await receive()
-            try:
-                # An archive may take as long as it needs, so long as it keeps coming.
-                async with asyncio.timeout_at(clock() + settings.request_timeout if archive else deadline):
-                    message = await receive()
-            except TimeoutError:
-                raise Refused(
-                    408, "The body arrived too slowly. Send it again, or raise --request-timeout."
-                ) from None
-            arriving = message.get("more_body", False)
+            nonlocal received
+            if not ticket.arriving:
+                return await _listen(ticket, receive, None)
+            # An archive may take as long as it needs, so long as it keeps coming.
+            until = clock() + settings.request_timeout if archive else deadline
+            message = await _listen(ticket, receive, until)
+            ticket.arriving, ticket.heard = message.get("more_body", False), time.monotonic()
             received += len(message.get("body", b""))
             if received > limit:
                 raise refusal
-            more = min(received, settings.max_bytes) - held  # the rest of an archive goes to a file
-            held += more
-            load.bytes += more
-            if load.bytes > max(settings.max_queue_bytes, held):
-                raise Unavailable("The queue's memory is full of other uploads. Retry shortly.")
+            load.grow(ticket, min(received, settings.max_bytes))  # the rest of an archive goes to a file
+            while load.bytes > max(settings.max_queue_bytes, ticket.bytes):
+                if not load.displace_for(ticket, lambda each: each.bytes):
+                    raise Unavailable("The queue's memory is full of other uploads. Retry shortly.")
             return message
 
-        load.requests += upload
+        load.enter(ticket)
         try:
+            full = upload and load.requests > settings.max_queue
+            if full and not load.displace_for(ticket, lambda each: each.upload):
+                raise Unavailable(
+                    f"The queue is full, with {settings.max_queue} requests. Retry shortly, or add workers."
+                )
             await self.app(scope, receive_within_limits, send)
         finally:
-            load.requests -= upload
-            load.bytes -= held
+            load.leave(ticket)
 
     def _limit(self, upload: bool, archive: bool) -> tuple[int, TooLarge]:
         """The most that a body may hold: its file, and room for an annotation."""
@@ -95,3 +146,24 @@ class Admission:
         else:
             return annotation, too_large("body", annotation, "--max-boxes or --max-metadata-bytes")
         return size + annotation, too_large(what, size, flag)
+
+
+async def _listen(ticket: Ticket, receive: Receive, until: float | None) -> Message:
+    """The client's next message. Only here is a displaced request ended, never in the middle of a write."""
+    try:
+        if not ticket.displaced:
+            async with asyncio.timeout_at(until) as ticket.listening:
+                message = await receive()
+    except TimeoutError:
+        if not ticket.displaced:
+            raise Refused(
+                408, "The body arrived too slowly. Send it again, or raise --request-timeout."
+            ) from None
+    finally:
+        ticket.listening = None
+    if ticket.displaced:
+        raise Unavailable(
+            "The queue is full, and this upload had stalled or its key held more than its share. "
+            "Retry shortly, with fewer requests at once."
+        )
+    return message

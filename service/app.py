@@ -23,7 +23,8 @@ from service.dispatch import Dispatcher
 from service.dispatch.tasks import InstallDemo
 from service.guard import Guard
 from service.metrics import Metrics
-from service.routes import collections, health, jobs, labels, pictures, recognition, references
+from service.prefix import Prefix
+from service.routes import collections, health, jobs, keys, labels, pictures, recognition, references
 from service.settings import ServeSettings
 from service.tracing import Tracing
 
@@ -69,17 +70,18 @@ def create_app(settings: ServeSettings, store: Store, threads: int) -> ASGIApp:
             Middleware(Admission, settings, load),
         ],
     )
-    for module in (recognition, references, collections, labels, jobs, pictures, health, console):
+    for module in (recognition, references, collections, labels, jobs, keys, pictures, health, console):
         app.include_router(module.router)
     openapi.complete(app, settings)
-    return app
+    return Prefix(app, settings.root_path) if settings.root_path else app
 
 
 def _dispatcher(settings: ServeSettings, store: Store, threads: int) -> Dispatcher:
     if settings.redis_url:
         from service.dispatch.queued import QueueDispatcher
+        from service.dispatch.redis_keys import Keys
 
-        return QueueDispatcher(settings.redis_url)
+        return QueueDispatcher(settings.redis_url, Keys(store.identity))
     from service.dispatch.threads import ThreadDispatcher
 
     return ThreadDispatcher(store, settings.options, threads)

@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from index_store.store import Store
 from insignia.errors import Unavailable
+from service.admission import caller_of
 from service.dispatch import Dispatcher
 from service.dispatch.tasks import Result, Task
 from service.metrics import Metrics
@@ -41,18 +42,19 @@ class Call:
 
     async def run(self, task: Task[Result], data: bytes = b"") -> Result:
         """Have a worker run a task."""
-        return await self._while_wanted(self.services.dispatcher.run(task, data, self._seconds_left()))
+        seconds, caller = self._seconds_left(), caller_of(self.request.scope)
+        return await self._while_wanted(self.services.dispatcher.run(task, data, seconds, caller))
 
     async def paint(self, work: Callable[[], Value]) -> Value:
         """Decode or draw with Pillow, in this process."""
-        return await self._while_wanted(self.services.painters.run(work))
+        return await self._while_wanted(self.services.painters.run(work, caller_of(self.request.scope)))
 
     def _seconds_left(self) -> float:
         deadline: float = self.request.scope["deadline"]
         return deadline - asyncio.get_running_loop().time()
 
     async def _while_wanted(self, work: Awaitable[Value]) -> Value:
-        """Cancel the work when its client hangs up or its deadline passes. The body has been read."""
+        """Cancel the work if its client hangs up, it is displaced or it is late. The body has been read."""
         working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(self._hang_up())
         try:
             await asyncio.wait(
@@ -61,7 +63,7 @@ class Call:
             if working.done():
                 return working.result()
             if leaving.done():
-                raise ClientDisconnect
+                raise leaving.exception() or ClientDisconnect
             raise Unavailable(
                 f"There was no answer within the deadline of {self.settings.request_timeout:g} s. "
                 "Retry later, add workers, or raise --request-timeout."

@@ -1,12 +1,26 @@
 """Structured logs on standard error, the libraries' own included."""
 
 import logging
+import re
 import sys
 from typing import Any
 
 import structlog
 
 from service.settings import Settings
+
+_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)|(\bpassword=)[^\s&]+", re.IGNORECASE)
+
+
+def without_passwords(text: str) -> str:
+    return _PASSWORD.sub(r"\1\2***", text)
+
+
+def _hide_passwords(_: Any, __: str, event: Any) -> Any:
+    """A library's error may quote the URL that it was given."""
+    return {
+        name: without_passwords(value) if isinstance(value, str) else value for name, value in event.items()
+    }
 
 
 def configure(settings: Settings) -> None:
@@ -17,6 +31,7 @@ def configure(settings: Settings) -> None:
         structlog.processors.TimeStamper(fmt="iso"),
         # A plain traceback: the richer kinds print local variables, keys among them.
         structlog.processors.format_exc_info,
+        _hide_passwords,
     ]
     renderer: Any = (
         structlog.dev.ConsoleRenderer(

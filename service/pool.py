@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from service.turns import Turns
+
 Value = TypeVar("Value")
 
 
@@ -14,14 +16,16 @@ class Pool:
         self.threads = threads
         self.waiting = self.running = 0
         self._executor = ThreadPoolExecutor(threads, name)
+        self._turns = Turns()
         # Work waits here and not in the executor, which would keep a cancelled call's file until its turn.
         self._free = asyncio.Semaphore(threads)
 
-    async def run(self, work: Callable[[], Value]) -> Value:
+    async def run(self, work: Callable[[], Value], caller: str = "") -> Value:
         """Cancelling drops work that has not started. Work that has keeps its thread until it ends."""
         self.waiting += 1
         try:
-            await self._free.acquire()
+            async with self._turns.take(caller, 1):
+                await self._free.acquire()
         finally:
             self.waiting -= 1
         self.running += 1

@@ -8,7 +8,7 @@ import structlog
 import uvicorn
 
 from insignia.errors import InsigniaError
-from service import logs, runtime
+from service import connections, logs, runtime
 from service.app import create_app
 from service.job_process import job_process
 from service.settings import ServeSettings
@@ -22,6 +22,7 @@ def run(settings: ServeSettings) -> None:
     threads = settings.threads or cpu_count()
     if not settings.redis_url:
         runtime.keep_freed_memory(threads)
+    connections.raise_file_limit()
     listener = _listen(settings)
     store = runtime.open_store(settings.data)
     config = uvicorn.Config(
@@ -30,7 +31,8 @@ def run(settings: ServeSettings) -> None:
         access_log=False,
         server_header=False,
         ws="none",
-        timeout_keep_alive=75,  # longer than clients and proxies keep theirs, so that they close first
+        http=connections.Connection,
+        timeout_keep_alive=connections.KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=int(settings.request_timeout) + 1,
     )
     server = uvicorn.Server(config)

@@ -1,13 +1,17 @@
 """Every setting of `insignia serve` and `insignia worker`. A field is a flag and an INSIGNIA_ variable."""
 
+import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import typer
 from pydantic import ByteSize, TypeAdapter
 
 from worker.options import Options
+
+_ESCAPE = "its password needs escaping: write @ as %40, / as %2F, ? as %3F and # as %23"
 
 
 def variable(name: str) -> str:
@@ -27,21 +31,48 @@ def _key(text: str) -> str:
     return text
 
 
-def _redis_url(text: str) -> str:
-    if not text.startswith(("redis://", "rediss://", "unix://")):
-        raise typer.BadParameter("give a URL such as redis://localhost:6379")
+def _url(text: str, example: str, *schemes: str) -> str:
+    """A URL that a library would split elsewhere puts part of its password in that library's errors."""
+    if not text.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+        raise typer.BadParameter(f"give a URL such as {example}")
+    try:
+        parts = urlsplit(text)
+        if parts.port == 0 or (parts.netloc and "@" in parts.path + parts.fragment):
+            raise ValueError
+    except ValueError:
+        raise typer.BadParameter(f"its port is no number, or {_ESCAPE}") from None
     return text
 
 
+def _redis_url(text: str) -> str:
+    return _url(text, "redis://localhost:6379", "redis", "rediss", "unix")
+
+
 def _catalog_url(text: str) -> str:
-    if not text.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        raise typer.BadParameter("give a URL such as postgresql://user:password@host/database")
+    _url(text, "postgresql://user:password@host/database", "postgresql", "postgres", "postgresql+psycopg")
+    if urlsplit(text).netloc.count("@") > 1:
+        raise typer.BadParameter(_ESCAPE)
     return text
 
 
 def _files_url(text: str) -> str:
-    if not text.startswith("s3://"):
-        raise typer.BadParameter("give a URL such as s3://bucket/prefix")
+    if "@" in text:
+        raise typer.BadParameter("credentials go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+    return _url(text, "s3://bucket/prefix", "s3")
+
+
+def _root_path(text: str) -> str:
+    path = "/" + text.strip("/")
+    if not re.fullmatch(r"[\w.~/-]+", path, re.ASCII) or path.split("/")[1] in ("v1", "docs", "console"):
+        raise typer.BadParameter(
+            "give a path such as /vision, which starts with none of /v1, /docs and /console"
+        )
+    return path.rstrip("/")
+
+
+def _pattern(text: str) -> str:
+    if not re.fullmatch(r"[\w.*-]+", text):
+        raise typer.BadParameter("give one collection's name, or a pattern such as 'acme-*'")
     return text
 
 
@@ -101,6 +132,7 @@ class Settings:
     ] = 10
     max_bytes: Annotated[int, _bytes("Largest image or sound file.")] = Options.max_bytes
     max_pixels: Annotated[int, _count("Most pixels in an image.")] = Options.max_pixels
+    max_decoding_bytes: Annotated[int, _bytes("Most memory for decoding images, in one process.")] = 2**30
     max_search_pixels: Annotated[int, _count("Most pixels that detail=fine searches.")] = (
         Options.max_search_pixels
     )
@@ -134,6 +166,10 @@ class Settings:
 class ServeSettings(Settings):
     host: Annotated[str, _option("Options", "The address to listen on.")] = "127.0.0.1"
     port: Annotated[int, _option("Options", "The port to listen on.", min=1, max=65535)] = 8000
+    root_path: Annotated[
+        str | None,
+        _option("Options", "The path under which a proxy serves the API.", parser=_root_path, metavar="PATH"),
+    ] = None
     demo: Annotated[bool, _option("Options", "Teach a small collection named demo.")] = False
     threads: Annotated[
         int | None,
@@ -172,6 +208,15 @@ class WorkerSettings(Settings):
         Literal["all", "requests", "jobs"],
         _option("Options", "requests: recognising and teaching. jobs: imports, training and merges."),
     ] = "all"
+    only_collection: Annotated[
+        list[str] | None,
+        _option(
+            "Options",
+            "Take requests only for this collection, or pattern. Repeatable.",
+            parser=_pattern,
+            metavar="NAME",
+        ),
+    ] = None
     alive_file: Annotated[
         Path | None, _option("Options", "A file to touch each second while healthy, for a health check.")
     ] = None

@@ -37,10 +37,12 @@ def run(settings: WorkerSettings) -> None:
 
 
 def _take_requests(store: Store, settings: WorkerSettings, stop: threading.Event) -> None:
+    from service.dispatch.redis_keys import Keys, group_for
     from service.dispatch.rq_worker import RequestWorker
 
     assert settings.redis_url
-    worker = RequestWorker(settings.redis_url, runtime.load_engine(store, settings.options))
+    keys, group = Keys(store.identity), group_for(settings.only_collection or ())
+    worker = RequestWorker(settings.redis_url, keys, group, runtime.load_engine(store, settings.options))
     _start_heartbeat(worker.beat, settings.alive_file)
     worker.work(stop)
 

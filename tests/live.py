@@ -136,7 +136,7 @@ class Redis(Process):
     """A redis-server that keeps nothing on disk."""
 
     def __init__(self, folder, port=None):
-        port = port or free_port()
+        self.port = port = port or free_port()
         self.url = f"redis://127.0.0.1:{port}"
         command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder]
         super().__init__(command, Path(folder) / f"redis-{port}.log")

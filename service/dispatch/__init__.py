@@ -10,11 +10,12 @@ from service.dispatch.tasks import Result, Task
 class Capacity:
     workers: int
     waiting: int
+    held_back: int = 0  # those of `waiting` that this API holds out of a queue which others share
 
 
 class Dispatcher(Protocol):
-    async def run(self, task: Task[Result], data: bytes, seconds: float) -> Result:
-        """The task's result for a file. The caller cancels after `seconds`, which drops unstarted work."""
+    async def run(self, task: Task[Result], data: bytes, seconds: float, caller: str = "") -> Result:
+        """The task's result for a file. The caller cancels after `seconds`, which stops the work."""
 
     async def capacity(self) -> Capacity:
         """Raises Unavailable, with the cause, while tasks cannot run at full speed."""

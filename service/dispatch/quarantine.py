@@ -14,17 +14,17 @@ from typing import Any
 from redis import Redis
 
 from insignia.errors import Invalid
-from service.dispatch.redis_keys import WORKERS, signatures_key
+from service.dispatch.redis_keys import Keys
 
 MAX_DEATHS = 3
 QUARANTINE_MINUTES = 10
 
 
 @contextmanager
-def signed_for(redis: Redis, worker: str, data: bytes) -> Iterator[None]:
-    key = signatures_key(hashlib.sha256(data).hexdigest())
+def signed_for(redis: Redis, keys: Keys, worker: str, data: bytes) -> Iterator[None]:
+    key = keys.signatures(hashlib.sha256(data).hexdigest())
     reading: Any = redis.pipeline().zrange(key, 0, -1, withscores=True)
-    signatures, alive = reading.zrangebyscore(WORKERS, time.time(), "+inf").execute()
+    signatures, alive = reading.zrangebyscore(keys.workers, time.time(), "+inf").execute()
     deaths = max((turn for name, turn in signatures if name not in alive), default=0)
     if deaths >= MAX_DEATHS:
         raise Invalid(

@@ -1,6 +1,11 @@
-"""What the API and the workers agree on in Redis. All of it expires, and any of it may be lost."""
+"""What the API and the workers agree on in Redis. Any of it may be lost."""
 
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from redis import Redis
 from redis.backoff import NoBackoff
@@ -9,11 +14,32 @@ from rq import Queue
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-# Worker names, each scored by the time until which it counts as alive.
-WORKERS = "insignia:workers"
+from insignia.errors import Unavailable
+
 ALIVE_SECONDS = 5
 # Longer than any blocking read, and short enough for a silent Redis to give a quick 503.
-TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 1, "socket_timeout": 3}
+CONNECTION: dict[str, Any] = {"socket_connect_timeout": 1, "socket_timeout": 3, "protocol": 2}
+_OLDEST = (6, 2)
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The names of one store, so that deployments can share a Redis."""
+
+    store: str
+
+    @property
+    def workers(self) -> str:
+        """Worker names, each scored by the time until which it counts as alive."""
+        return f"insignia:{self.store}:workers"
+
+    def signatures(self, digest: str) -> str:
+        """The workers that opened a file, and are not through with it."""
+        return f"insignia:{self.store}:signatures:{digest}"
+
+    def queue(self, redis: Redis, group: str, job_class: type[Job] = Job) -> Queue:
+        name = f"insignia-{self.store}-{hashlib.sha256(group.encode()).hexdigest()[:12]}"
+        return Queue(name, redis, serializer=JSONSerializer, job_class=job_class)
 
 
 def file_key(job_id: str) -> str:
@@ -22,16 +48,45 @@ def file_key(job_id: str) -> str:
 
 
 def busy_key(host: str) -> str:
-    """The workers of one host that have a task in hand, each scored by its deadline."""
+    """The workers of one host that have a task in hand, whatever their store, each scored by its deadline."""
     return f"insignia:busy:{host}"
 
 
-def signatures_key(digest: str) -> str:
-    """The workers that opened a file, and are not through with it."""
-    return f"insignia:signatures:{digest}"
+def group_for(patterns: Sequence[str]) -> str:
+    """Workers that are kept to the same collections form a group, with one queue. The others' is ""."""
+    return ",".join(sorted(set(patterns)))
 
 
-def request_queue(url: str, job_class: type[Job] = Job) -> Queue:
+def group_of(worker: bytes) -> str:
+    """A worker's name is `id@group`."""
+    return worker.decode().partition("@")[2]
+
+
+def claims(group: str, collection: str) -> bool:
+    return any(fnmatchcase(collection, pattern) for pattern in group.split(",") if pattern)
+
+
+def groups_serving(collection: str, workers: Sequence[bytes]) -> list[str]:
+    """The group of each worker that may answer: those kept to the collection, or else those kept to none."""
+    groups = [group_of(worker) for worker in workers]
+    claiming = {group for group in set(groups) if claims(group, collection)} or {""}
+    return [group for group in groups if group in claiming]
+
+
+def plain_url(url: str) -> str:
+    """Without the options that change the form of replies, which would win over `CONNECTION`."""
+    address, _, query = url.partition("?")
+    forms = ("protocol", "decode_responses", "legacy_responses")
+    return f"{address}?{urlencode([pair for pair in parse_qsl(query) if pair[0] not in forms])}"
+
+
+def connect(url: str) -> Redis:
     # One retry replaces a connection that went stale when Redis restarted.
-    connection = Redis.from_url(url, retry=Retry(NoBackoff(), 1), **TIMEOUTS)
-    return Queue("insignia-requests", connection, serializer=JSONSerializer, job_class=job_class)
+    return Redis.from_url(plain_url(url), retry=Retry(NoBackoff(), 1), **CONNECTION)
+
+
+def check_version(server: Mapping[str, Any]) -> None:
+    """`server` is that section of INFO."""
+    version = str(server["redis_version"])
+    if tuple(map(int, version.split(".")[:2])) < _OLDEST:
+        raise Unavailable(f"Redis {version} is too old. Point --redis-url at Redis 6.2 or newer, or Valkey.")

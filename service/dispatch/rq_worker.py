@@ -13,10 +13,11 @@ from rq import Queue, SimpleWorker
 from rq.exceptions import DequeueTimeout
 from rq.job import Job
 
+from insignia.errors import Unavailable
 from service import problems
 from service.dispatch.lending import request_budget
 from service.dispatch.quarantine import signed_for
-from service.dispatch.redis_keys import ALIVE_SECONDS, WORKERS, file_key, request_queue
+from service.dispatch.redis_keys import ALIVE_SECONDS, Keys, check_version, connect, file_key
 from service.dispatch.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ log = structlog.get_logger(__name__)
 
 
 class RequestWorker:
-    def __init__(self, url: str, engine: "Engine") -> None:
+    def __init__(self, url: str, keys: Keys, group: str, engine: "Engine") -> None:
         perform = self._perform
 
         class TaskJob(Job):
@@ -37,31 +38,32 @@ class RequestWorker:
                 """Whatever function a job names, Redis gets to run nothing but a task."""
                 return perform(self)
 
-        self.name = uuid.uuid4().hex
+        self.name = f"{uuid.uuid4().hex}@{group}"
+        self._keys = keys
         self._engine = engine
-        self._queue = request_queue(url, TaskJob)
-        self._redis = request_queue(url).connection  # RQ lengthens the time-outs of its own
+        self._queue = keys.queue(connect(url), group, TaskJob)
+        self._redis = connect(url)  # RQ lengthens the time-outs of its own
         self._deadline: float | None = None
         self._present = False
         self._presence = threading.Lock()
 
     def work(self, stop: threading.Event) -> None:
         """Until `stop` is set and the task in hand is done. Outlives Redis."""
-        self._present = True
         reported = False
         while not stop.is_set():
             try:
-                self._redis.ping()
-                reported = False
+                server: Any = self._redis.info("server")
+                check_version(server)
+                self._present, reported = True, False
                 self._work_while_connected(stop)
-            except RedisError as error:
+            except (RedisError, Unavailable) as error:
                 if not reported:
                     log.warning("waiting for redis", cause=str(error)[:200])
                 reported = True
                 stop.wait(0.5)
         with self._presence, suppress(RedisError):
             self._present = False
-            self._redis.zrem(WORKERS, self.name)
+            self._redis.zrem(self._keys.workers, self.name)
 
     def beat(self) -> bool:
         """Tell the API that this worker lives. Called each second, from another thread."""
@@ -73,8 +75,8 @@ class RequestWorker:
             if self._present:
                 now = time.time()
                 with self._redis.pipeline() as pipeline:
-                    pipeline.zadd(WORKERS, {self.name: now + ALIVE_SECONDS})
-                    pipeline.zremrangebyscore(WORKERS, 0, now)
+                    pipeline.zadd(self._keys.workers, {self.name: now + ALIVE_SECONDS})
+                    pipeline.zremrangebyscore(self._keys.workers, 0, now)
                     pipeline.execute()
                 return True
         return False
@@ -111,7 +113,7 @@ class RequestWorker:
             try:
                 task = TASKS[message["task"]].model_validate(message["fields"])
                 with (
-                    signed_for(self._redis, self.name, data or task.model_dump_json().encode()),
+                    signed_for(self._redis, self._keys, self.name, data or task.model_dump_json().encode()),
                     request_budget(self._redis, self.name, self._queue.key, job.id, message["deadline"]),
                 ):
                     return {"result": task.run(self._engine, data).model_dump(mode="json")}

@@ -24,7 +24,7 @@ class ThreadDispatcher:
         self._engine = asyncio.create_task(self._pool.run(lambda: runtime.load_engine(store, options)))
         self._engine.add_done_callback(self._log_failure)
 
-    async def run(self, task: Task[Result], data: bytes, seconds: float) -> Result:
+    async def run(self, task: Task[Result], data: bytes, seconds: float, caller: str = "") -> Result:
         pool, deadline, wanted = self._pool, time.monotonic() + seconds, True
         engine = await asyncio.shield(self._engine)
 
@@ -38,7 +38,7 @@ class ThreadDispatcher:
                 return task.run(engine, data)
 
         try:
-            return await pool.run(work)
+            return await pool.run(work, caller)
         finally:
             wanted = False
 

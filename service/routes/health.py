@@ -3,7 +3,6 @@
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from insignia.errors import Unavailable
 from insignia.models import Health
@@ -39,7 +38,8 @@ async def metrics(call: Backend) -> Response:
         capacity = await call.services.dispatcher.capacity()
     except Unavailable:
         capacity = Capacity(workers=0, waiting=0)
-    jobs = await run_in_threadpool(call.store.job_counts)
-    collections = await run_in_threadpool(call.store.collections)
-    text = call.services.metrics.exposition(capacity.waiting, capacity.workers, jobs, collections)
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    store, metrics = call.store, call.services.metrics
+    text = await run_in_threadpool(
+        lambda: metrics.exposition(capacity, store.job_counts(), store.collections())
+    )
+    return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")

@@ -39,8 +39,9 @@ class Puppets(ExitStack):
         self.api = self.enter_context(Server(folder / "data", *where, *flags, **rigged("puppet")))
         self.ask = Shelf(self.api, "any").ask
 
-    def add_worker(self):
-        worker = Worker(self.folder / "data", self.redis.url, "--role", "requests", **rigged("puppet"))
+    def add_worker(self, *flags, redis_url=None):
+        url = redis_url or self.redis.url
+        worker = Worker(self.folder / "data", url, "--role", "requests", *flags, **rigged("puppet"))
         self.callback(worker.kill)
         self.workers.append(worker)
         return worker
@@ -49,8 +50,8 @@ class Puppets(ExitStack):
         """The processes that have begun on an order."""
         return [each for each in (self.api, *self.workers) if json.dumps(f"obeying {order}") in each.log]
 
-    def later(self, order):
-        return self._clients.submit(self.ask, order)
+    def later(self, order, headers=None):
+        return self._clients.submit(self.ask, order, headers)
 
     def hold(self):
         """Occupies a worker. Gives the reply to come, the process, and a function that lets it go on."""
@@ -63,9 +64,10 @@ class Puppets(ExitStack):
         wait_for(lambda: metric(self.api, "insignia_queue_depth") == count)
 
 
-def send(api, path, body, length=None):
+def send(api, path, body, length=None, key=None):
     """A socket on which a request, or the start of one, has been sent."""
     connection = socket.create_connection(("127.0.0.1", api.port), timeout=60)
-    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length or len(body)}\r\n\r\n"
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length or len(body)}\r\n"
+    head += f"Authorization: Bearer {key}\r\n\r\n" if key else "\r\n"
     connection.sendall(head.encode() + body)
     return connection

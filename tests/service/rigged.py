@@ -1,6 +1,7 @@
 """`insignia`, with faults to order. The first argument picks them; the rest is the command line.
 
-puppet: the engine obeys its file, which reads `pass`, `die`, or `hold PATH` (until PATH exists).
+puppet: the engine obeys its file, which reads `pass`, `die`, `toil` (until its budget ends),
+        or `hold PATH` (until PATH exists).
 full:   the store's writes meet a full disk while a file named `full` lies in the current folder.
 """
 
@@ -16,14 +17,17 @@ from index_store import failpoints
 from insignia.models import Recognition
 from service import cli, runtime
 from tests.live import wait_for
+from worker import budget
 
 
 class Puppet:
     def recognize(self, collection, data, options):
         order, _, argument = data.decode().partition(" ")
-        structlog.get_logger("service").info(f"obeying {order} {argument}")
+        structlog.get_logger("service").info(f"obeying {order} {argument.strip()}")
         if order == "die":
             os.kill(os.getpid(), signal.SIGKILL)
+        if order == "toil":
+            wait_for(budget.check, 600)
         if order == "hold":
             wait_for(Path(argument).exists)
         return Recognition(method=str(os.getpid()), labels=[])

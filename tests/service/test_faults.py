@@ -10,7 +10,6 @@ import pytest
 from redis import Redis
 
 from service.dispatch.quarantine import MAX_DEATHS
-from service.dispatch.redis_keys import WORKERS
 from tests.live import wait_for
 from tests.service.puppets import Puppets
 from tests.service.talk import ok, refused
@@ -93,7 +92,7 @@ def test_a_request_that_redis_loses_is_queued_again(queue):
     waiting = queue.later("pass")
     queue.wait_until_waiting(1)
     with Redis.from_url(queue.redis.url) as redis:
-        redis.delete(*(key for key in redis.scan_iter() if key.decode() != WORKERS))
+        redis.delete(*(key for key in redis.scan_iter() if not key.endswith(b":workers")))
     release()
     ok(held.result())
     ok(waiting.result())
@@ -104,7 +103,7 @@ def test_a_file_that_kills_workers_is_refused_in_the_end(queue):
         reply = queue.later("die")
         assert queue.workers[-1].process.wait(60) == -signal.SIGKILL
         with Redis.from_url(queue.redis.url) as redis:
-            redis.delete(WORKERS)  # rather than wait until its heartbeat has lapsed
+            redis.delete(*redis.keys("insignia:*:workers"))  # rather than wait until its heartbeat has lapsed
         refused(reply.result(), 503, "No worker")
         queue.add_worker().wait()
     refused(queue.ask("die"), 422, "died on this file")
