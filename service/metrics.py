@@ -45,9 +45,7 @@ class Metrics:
         """Slow with many collections: call it off the event loop."""
         families = [
             _gauge("queue_depth", "Requests that wait for a worker.", capacity.waiting),
-            _gauge(
-                "queue_held_back", "Those of them that wait in this API, not in Redis.", capacity.held_back
-            ),
+            _gauges("backlog", "This API's requests that wait or are worked on.", "group", capacity.backlog),
             _gauge("workers", "Workers, or threads, that take requests.", capacity.workers),
             _gauges("jobs", "Long jobs, by status.", "status", jobs),
             *(

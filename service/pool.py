@@ -16,7 +16,7 @@ class Pool:
         self.threads = threads
         self.waiting = self.running = 0
         self._executor = ThreadPoolExecutor(threads, name)
-        self._turns = Turns()
+        self._turns = Turns[str]()
         # Work waits here and not in the executor, which would keep a cancelled call's file until its turn.
         self._free = asyncio.Semaphore(threads)
 

@@ -133,6 +133,9 @@ class Settings:
     max_bytes: Annotated[int, _bytes("Largest image or sound file.")] = Options.max_bytes
     max_pixels: Annotated[int, _count("Most pixels in an image.")] = Options.max_pixels
     max_decoding_bytes: Annotated[int, _bytes("Most memory for decoding images, in one process.")] = 2**30
+    filter_cache_bytes: Annotated[int, _bytes("Memory that each process keeps for filters' sub-indexes.")] = (
+        Options.filter_cache_bytes
+    )
     max_search_pixels: Annotated[int, _count("Most pixels that detail=fine searches.")] = (
         Options.max_search_pixels
     )

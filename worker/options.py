@@ -16,6 +16,7 @@ class Options:
     max_metadata_bytes: int = 16 * 2**10
     max_archive_entries: int = 1_000_000
     max_unpacked_bytes: int = 64 * 2**30
+    filter_cache_bytes: int = 512 * 2**20
     search_quality: float = 1.0
     deep_model: str = "facebook/dinov2-small"
     network_model: str = "google/siglip2-base-patch16-224"

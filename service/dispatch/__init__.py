@@ -1,5 +1,6 @@
 """Where short tasks run: in this process's threads, or in workers behind Redis."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,7 +11,8 @@ from service.dispatch.tasks import Result, Task
 class Capacity:
     workers: int
     waiting: int
-    held_back: int = 0  # those of `waiting` that this API holds out of a queue which others share
+    # This API's own tasks, waiting or being worked on, for each group of workers.
+    backlog: Mapping[str, int]
 
 
 class Dispatcher(Protocol):

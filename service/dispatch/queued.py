@@ -24,7 +24,7 @@ from rq.results import Result as JobResult
 
 from insignia.errors import Unavailable
 from service.dispatch import Capacity, redis_keys
-from service.dispatch.redis_keys import CONNECTION, Keys, file_key, group_of
+from service.dispatch.redis_keys import CONNECTION, Keys, file_key, group_id, group_of
 from service.dispatch.tasks import Result, Task
 from service.problems import Refused
 from service.turns import Turns
@@ -41,7 +41,7 @@ log = structlog.get_logger(__name__)
 
 class QueueDispatcher:
     def __init__(self, url: str, keys: Keys) -> None:
-        self._keys, self._turns = keys, Turns()
+        self._keys, self._turns = keys, Turns[tuple[str, str]]()
         self._blocking = redis_keys.connect(url)
         self._queue = lru_cache(
             lambda group: keys.queue(self._blocking, group)
@@ -77,10 +77,13 @@ class QueueDispatcher:
     async def capacity(self) -> Capacity:
         with _needing_redis():
             workers, lengths = await self._workers(), self._redis.pipeline()
-            for group in set(map(group_of, workers)):
+            backlog = dict.fromkeys(map(group_of, workers), 0)
+            for group in backlog:
                 lengths.llen(self._queue(group).key)
-            queued, held_back = sum(await lengths.execute()), self._turns.held_back
-        return Capacity(len(workers), queued + held_back, held_back)
+            waiting = sum(await lengths.execute()) + self._turns.held_back
+        for (_, group), length in self._turns.lengths().items():
+            backlog[group] = backlog.get(group, 0) + length
+        return Capacity(len(workers), waiting, {group_id(group): count for group, count in backlog.items()})
 
     async def close(self) -> None:
         await asyncio.gather(*self._cleanups)

@@ -38,7 +38,7 @@ class Keys:
         return f"insignia:{self.store}:signatures:{digest}"
 
     def queue(self, redis: Redis, group: str, job_class: type[Job] = Job) -> Queue:
-        name = f"insignia-{self.store}-{hashlib.sha256(group.encode()).hexdigest()[:12]}"
+        name = f"insignia-{self.store}-{group_id(group)}"
         return Queue(name, redis, serializer=JSONSerializer, job_class=job_class)
 
 
@@ -55,6 +55,11 @@ def busy_key(host: str) -> str:
 def group_for(patterns: Sequence[str]) -> str:
     """Workers that are kept to the same collections form a group, with one queue. The others' is ""."""
     return ",".join(sorted(set(patterns)))
+
+
+def group_id(group: str) -> str:
+    """Fit for a Kubernetes label. The Helm chart works it out in the same way."""
+    return hashlib.sha256(group.encode()).hexdigest()[:12] if group else "all"
 
 
 def group_of(worker: bytes) -> str:

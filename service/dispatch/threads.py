@@ -47,7 +47,9 @@ class ThreadDispatcher:
             raise Unavailable("The kernels are loading; the first start compiles them. Retry shortly.")
         if self._engine.exception():
             raise Unavailable("The recognition engine failed to load. The server's log has the cause.")
-        return Capacity(self._pool.threads, self._pool.waiting)
+        return Capacity(
+            self._pool.threads, self._pool.waiting, {"all": self._pool.waiting + self._pool.running}
+        )
 
     async def close(self) -> None:
         await self._pool.close()

@@ -37,7 +37,7 @@ async def metrics(call: Backend) -> Response:
     try:
         capacity = await call.services.dispatcher.capacity()
     except Unavailable:
-        capacity = Capacity(workers=0, waiting=0)
+        capacity = Capacity(workers=0, waiting=0, backlog={})
     store, metrics = call.store, call.services.metrics
     text = await run_in_threadpool(
         lambda: metrics.exposition(capacity, store.job_counts(), store.collections())
