@@ -3,11 +3,12 @@
 from index_store.read.filtering import Filters
 from index_store.store import Snapshot, Store
 from insignia.models import Recognition, RecognizeOptions, SearchResult
+from worker.options import Options
 
 
 def prepare(store: Store, collection: str, request: RecognizeOptions) -> Snapshot:
     """The filtered snapshot, for a job that keeps it. Requests share their engine's `Filters`."""
-    return Filters().apply(store.snapshot(collection), request.filter)
+    return Filters(Options.filter_cache_bytes).apply(store.snapshot(collection), request.filter)
 
 
 def complete(snapshot: Snapshot, request: RecognizeOptions, recognition: Recognition) -> Recognition:

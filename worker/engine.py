@@ -18,7 +18,7 @@ from insignia.models import (
     SearchResult,
     Taught,
 )
-from worker import answers, budget, features, pipeline, strategies
+from worker import answers, budget, features, network, pipeline, strategies
 from worker.options import Options
 from worker.rehearsal import rehearse
 from worker.teaching import reference as teaching
@@ -33,17 +33,26 @@ class Engine:
     def __init__(self, store: Store, options: Options) -> None:
         self.store = store
         self.options = options
-        self._filters = filtering.Filters()
+        self._filters = filtering.Filters(options.filter_cache_bytes)
 
     def warm_up(self) -> None:
         """Compile or load the kernels, and the schemes that collections use, so that no request waits."""
         rehearse(self.options)
-        for name in {collection.features for collection in self.store.collections()} - {"sift"}:
+        collections = self.store.collections()
+        for name in {collection.features for collection in collections} - {"sift"}:
             try:
                 scheme = features.scheme(name, self.options)
                 scheme.extract(strategies.of(scheme).stranger(0).values)
             except InsigniaError as refusal:  # the other collections can still be served
                 log.warning("the %s features are not available: %s", name, refusal.detail)
+        if any(collection.network for collection in collections):
+            try:
+                network.check("sift")
+                from worker.network import model
+
+                model.load(self.options)
+            except InsigniaError as refusal:
+                log.warning("the network is not available: %s", refusal.detail)
 
     def recognize(self, collection: str, data: bytes, request: RecognizeOptions) -> Recognition:
         snapshot = self._filters.apply(self.store.snapshot(collection), request.filter)
@@ -78,6 +87,7 @@ class Engine:
             return self.teach(collection, data, annotation, filename, create)
         others = self._others(collection, self._holder(collection, annotation.external_id))
         warnings = advice.warnings(others, scheme, regions, descriptions)
+        studied = teaching.embedded(self.store, self.options, collection, studied)
         new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
         ((reference, outcome),) = self.store.add_references(collection, [new], budget.check)
         if outcome is Outcome.CREATED:
@@ -102,6 +112,7 @@ class Engine:
         scheme = features.scheme(self.store.features(collection), self.options)
         studied = _, regions, descriptions = teaching.study(scheme, self.options, data, annotation)
         warnings = advice.warnings(self._others(collection, id), scheme, regions, descriptions)
+        studied = teaching.embedded(self.store, self.options, collection, studied)
         new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
         reference = self.store.replace_reference(collection, id, new, before_commit=budget.check)
         return EditedReference(**dict(reference), warnings=warnings)

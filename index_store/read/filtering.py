@@ -20,7 +20,6 @@ from index_store.catalog import lookups
 from index_store.read.snapshot import Channel, Snapshot
 from insignia.models import Filter
 
-CACHE_BYTES = 2**29
 _COPIED_BELOW = 0.3  # of the descriptors; with more, passing over the others costs little
 _ROWS_AT_ONCE = 2**18
 _LOCKS = 16
@@ -64,7 +63,7 @@ class _Selection:
 class Filters:
     """Applies filters, and remembers the latest. Any number of threads may share one."""
 
-    def __init__(self, cache_bytes: int = CACHE_BYTES) -> None:
+    def __init__(self, cache_bytes: int) -> None:
         self._cache: LRUCache[Hashable, _Selection] = LRUCache(cache_bytes, lambda each: each.nbytes)
         self._cache_lock = threading.Lock()
         # Requests with one new filter wait for a single copy.

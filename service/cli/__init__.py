@@ -7,12 +7,22 @@ import typer
 
 from insignia.errors import InsigniaError
 from service import VERSION
-from service.cli import evaluating, managing, recognizing, serving, storage, transfer
+from service.cli import (
+    catalog,
+    evaluating,
+    keys,
+    managing,
+    recognizing,
+    searching,
+    serving,
+    storage,
+    transfer,
+)
 from service.settings import variable
 
 # Typer's own tracebacks print local variables, keys among them.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (serving, transfer, recognizing, evaluating, managing, storage):
+for module in (serving, transfer, recognizing, searching, evaluating, catalog, managing, keys, storage):
     module.register(app)
 
 

@@ -114,6 +114,6 @@ def _may_be_media(tree: "Tree", name: str) -> bool:
     """A folder's notes are passed over. What is only named like an image is sent, so that it is reported."""
     try:
         named = (mimetypes.guess_type(name)[0] or "").startswith(("image/", "audio/"))
-        return named or bool(media.media_type(tree.read(name, 4096)))
+        return named or bool(media.media_type(tree.read(name, media.SIGNATURE_BYTES)))
     except Invalid:
         return True

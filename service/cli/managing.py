@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.filesize import decimal
 
-from insignia.models import Job, PruneResult, TrainedModel, TrainResult
+from insignia.models import Collection, Job, PruneResult, TrainedModel, TrainResult
 from service.cli import remote
-from service.cli.remote import URL, CollectionName, Json, Key, Url, count, say
+from service.cli.remote import URL, CollectionName, Json, Key, Url, Wait, count, say
 
 if TYPE_CHECKING:
     from insignia.client import Client
 
 _SHOWN = 10
-Wait = Annotated[bool, typer.Option(help="Follow the job to its end, or only print its id.")]
 
 
 def train(
@@ -84,33 +83,43 @@ def prune(
 def jobs(
     collection: Annotated[str | None, typer.Argument(help="Only this collection's.")] = None,
     cancel: Annotated[str | None, typer.Option(help="Stop this job.", metavar="ID")] = None,
+    follow: Annotated[str | None, typer.Option(help="Wait until this job ends.", metavar="ID")] = None,
     as_json: Json = False,
     url: Url = URL,
     api_key: Key = None,
 ) -> None:
-    """List the 50 newest jobs, or cancel one."""
+    """List the 50 newest jobs, cancel one, or wait for one."""
     with remote.connected(url, api_key) as client:
-        found = [client.cancel_job(cancel)] if cancel else list(islice(client.jobs(collection), 50))
-    rows = [
-        (j.id, j.kind, j.collection, j.status, f"{j.progress:.0%}", j.error or j.message or "") for j in found
-    ]
-    _listing(("id", "kind", "collection", "status", "done", ""), rows, found if as_json else None)
+        if cancel or follow:
+            found = [client.cancel_job(cancel) if cancel else client.wait(follow or "")]
+        else:
+            found = list(islice(client.jobs(collection), 50))
+    header = ("id", "kind", "collection", "status", "done", "")
+    remote.listing(
+        found,
+        as_json,
+        header,
+        lambda j: (j.id, j.kind, j.collection, j.status, f"{j.progress:.0%}", j.error or j.message or ""),
+    )
 
 
 def collections(as_json: Json = False, url: Url = URL, api_key: Key = None) -> None:
     """List the collections."""
     with remote.connected(url, api_key) as client:
         found = list(client.collections())
-    rows = [
-        (
-            *(each.name, each.features, each.encoding),
-            *(f"{number:,}" for number in (each.labels, each.references, each.descriptors)),
-            _staleness(each.model),
-        )
-        for each in found
-    ]
     header = ("name", "features", "encoding", "labels", "references", "descriptors", "trained")
-    _listing(header, rows, found if as_json else None)
+    remote.listing(found, as_json, header, _collection_row)
+
+
+def _collection_row(each: Collection) -> tuple[str, ...]:
+    sizes = (f"{number:,}" for number in (each.labels, each.references, each.descriptors))
+    return (
+        each.name,
+        each.features + " + network" * each.network,
+        each.encoding,
+        *sizes,
+        _staleness(each.model),
+    )
 
 
 def _follow(client: "Client", job: Job, title: str, wait: bool, as_json: bool) -> dict[str, Any]:
@@ -118,12 +127,7 @@ def _follow(client: "Client", job: Job, title: str, wait: bool, as_json: bool) -
     if not wait:
         print(json.dumps(job.model_dump(mode="json")) if as_json else job.id)
         raise typer.Exit
-    try:
-        with remote.progress(title) as show:
-            job = client.wait(job, on_progress=lambda now: show(now.progress, now.message or now.status))
-    except KeyboardInterrupt:
-        client.cancel_job(job)
-        raise
+    job = remote.follow(client, job, title)
     if as_json:
         print(json.dumps(job.result))
         raise typer.Exit
@@ -140,13 +144,6 @@ def _section(header: tuple[str, ...], rows: list[Any]) -> None:
     if rows:
         say()
         remote.table([header, *rows])
-
-
-def _listing(header: tuple[str, ...], rows: list[Any], as_json: list[Any] | None) -> None:
-    if as_json is None:
-        remote.table([header, *rows])
-    for model in as_json or ():
-        remote.say_json(model)
 
 
 def register(app: typer.Typer) -> None:

@@ -5,18 +5,19 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 from pydantic import BaseModel
 
 from insignia.errors import InsigniaError, Unavailable
-from insignia.models import Method, Skipped
+from insignia.models import Job, Method, Skipped
 
 if TYPE_CHECKING:
     from insignia.client import Client
 
 FAILED, PARTIAL, UNAVAILABLE = 1, 3, 4  # 2 is a mistake in the command line
+Model = TypeVar("Model", bound=BaseModel)
 URL = "http://127.0.0.1:8000"
 
 
@@ -34,6 +35,7 @@ CollectionName = Annotated[str, typer.Argument(metavar="COLLECTION", help="The c
 Url = Annotated[str, typer.Option(help="The running service.", rich_help_panel="Service")]
 Key = Annotated[str | None, typer.Option(help="Its key, if it has one.", rich_help_panel="Service")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Wait = Annotated[bool, typer.Option(help="Follow the job to its end, or only print its id.")]
 TextEncoding = Annotated[
     str, typer.Option(help="The text encoding of a list.", parser=_text_encoding, metavar="NAME")
 ]
@@ -103,6 +105,27 @@ def table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
     for row in cells:
         padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         say(indent + "  ".join(padded).rstrip())
+
+
+def listing(
+    items: Iterable[Model], as_json: bool, header: Sequence[str], row: Callable[[Model], Sequence[object]]
+) -> None:
+    """A table, or a line of JSON for each."""
+    if as_json:
+        for item in items:
+            say_json(item)
+    else:
+        table([header, *map(row, items)])
+
+
+def follow(client: "Client", job: Job, title: str) -> Job:
+    """The job once it has succeeded. Ctrl-C cancels it."""
+    try:
+        with progress(title) as show:
+            return client.wait(job, on_progress=lambda now: show(now.progress, now.message or now.status))
+    except KeyboardInterrupt:
+        client.cancel_job(job)
+        raise
 
 
 def count(number: int, noun: str) -> str:

@@ -38,9 +38,9 @@ def start_import(
     """Teach a whole archive, creating the collection if needed."""
     if (file.size or 0) > call.settings.max_archive_bytes:
         raise too_large("archive", call.settings.max_archive_bytes, "--max-archive-bytes")
-    _check_encoding("encoding", encoding, "utf-8, utf-16 or cp1252")
-    _check_encoding("zip_encoding", zip_encoding or encoding, "utf-8, cp437 or shift_jis")
-    if not _is_zip(file.file):
+    check_encoding("encoding", encoding, "utf-8, utf-16 or cp1252")
+    check_encoding("zip_encoding", zip_encoding or encoding, "utf-8, cp437 or shift_jis")
+    if not is_zip(file.file):
         raise UnsupportedMedia("The file is not a zip archive, or it is cut short. Send a whole .zip file.")
     if create:
         call.store.ensure_collection(name)
@@ -50,25 +50,25 @@ def start_import(
         "label": label,
         "filename": filename(file),
     }
-    return _start(call, response, "import", name, parameters, file.file)
+    return start(call, response, "import", name, parameters, file.file)
 
 
 @router.post(COLLECTION + "/train", status_code=202)
 def start_training(call: Backend, response: Response, name: Name, options: TrainOptions | None = None) -> Job:
     """Fit the classifier. The old one answers until the new one is ready."""
-    return _start(call, response, "train", name, (options or TrainOptions()).model_dump())
+    return start(call, response, "train", name, (options or TrainOptions()).model_dump())
 
 
 @router.post(COLLECTION + "/prune", status_code=202)
 def start_pruning(call: Backend, response: Response, name: Name, options: PruneOptions) -> Job:
     """Shrink the index to the patches that the classifier needs."""
-    return _start(call, response, "prune", name, options.model_dump(exclude_none=True))
+    return start(call, response, "prune", name, options.model_dump(exclude_none=True))
 
 
 @router.delete(COLLECTION + "/prune", status_code=202)
 def undo_pruning(call: Backend, response: Response, name: Name) -> Job:
     """Bring back, from the originals, what pruning removed."""
-    return _start(call, response, "prune", name, {"undo": True})
+    return start(call, response, "prune", name, {"undo": True})
 
 
 @router.get("/v1/jobs")
@@ -110,7 +110,7 @@ def cancel_job(call: Backend, id: Id) -> Job:
     return call.store.cancel_job(id)
 
 
-def _start(
+def start(
     call: Call,
     response: Response,
     kind: JobKind,
@@ -123,14 +123,14 @@ def _start(
     return job
 
 
-def _check_encoding(field: str, name: str, examples: str) -> None:
+def check_encoding(field: str, name: str, examples: str) -> None:
     try:
         b"a".decode(name, "ignore")
     except (LookupError, ValueError):
         raise Invalid(f"{field}: there is no such text encoding. Try {examples}.") from None
 
 
-def _is_zip(file: BinaryIO) -> bool:
+def is_zip(file: BinaryIO) -> bool:
     """Reads only the end record: the job checks the rest."""
     try:
         return zipfile.is_zipfile(file)

@@ -2,7 +2,7 @@
 
 import io
 
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from tests import pictures
 from tests.service.talk import SIDE, mark, ok, photo, refused
@@ -105,11 +105,9 @@ def test_a_polygon_outlasts_an_edit_that_does_not_move_its_box(shelf):
 
 
 def test_an_edit_warns_as_teaching_does(shelf):
-    image = Image.new("RGB", (400, 200), "white")
-    image.paste(pictures.logo(1, (SIDE, SIDE)), (0, 0))
-    spot = Image.radial_gradient("L").resize((40, 40)).point(lambda value: min(2 * value, 255))
-    image.paste(spot, (295, 75))
-    plain = {"label": "one", "x": 270, "y": 50, "width": 90, "height": 90}
+    image = pictures.logo(1, (SIDE, SIDE))
+    image.paste(image.filter(ImageFilter.GaussianBlur(2)).crop((20, 20, 90, 90)), (20, 20))
+    plain = {"label": "one", "x": 40, "y": 40, "width": 28, "height": 28}
     path = f"/references/{shelf.learn(pictures.encode(image), boxes=[BOX])}"
     assert "warnings" not in ok(shelf.request("PATCH", path, json={"labels": ["uno"]}))
     assert "Weak reference" in ok(shelf.request("PATCH", path, json={"boxes": [plain]}))["warnings"][0]

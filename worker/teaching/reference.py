@@ -13,12 +13,22 @@ from worker.media import Signal
 from worker.options import Options
 from worker.strategies.base import Description
 
+Studied = tuple[Signal, list[NewRegion], list[Description]]
 
-def study(
-    scheme: Scheme, options: Options, data: bytes, annotation: Annotation
-) -> tuple[Signal, list[NewRegion], list[Description]]:
+
+def study(scheme: Scheme, options: Options, data: bytes, annotation: Annotation) -> Studied:
     """Decode a reference and describe each of its regions."""
     return strategies.of(scheme).study(data, options, annotation)
+
+
+def embedded(store: Store, options: Options, collection: str, studied: Studied) -> Studied:
+    """With each region's embedding, if the collection uses the network."""
+    if not store.network(collection):
+        return studied
+    from worker.network import teaching  # needs an extra
+
+    signal, regions, descriptions = studied
+    return signal, teaching.embedded(signal, regions, options), descriptions
 
 
 def _hash(codebook: Codebook, channel: str, descriptions: list[Description]) -> Entries:
@@ -36,7 +46,7 @@ def assemble(
     data: bytes,
     annotation: Annotation,
     filename: str | None,
-    studied: tuple[Signal, list[NewRegion], list[Description]],
+    studied: Studied,
 ) -> NewReference:
     signal, regions, descriptions = studied
     entries = {
@@ -57,7 +67,11 @@ def describe(
     data: bytes,
     annotation: Annotation,
     filename: str | None = None,
+    *,
+    embed: bool = True,
 ) -> NewReference:
     """What to store for a reference of an existing collection. Safe to call from many threads."""
     scheme = features.scheme(store.features(collection), options)
-    return assemble(store, collection, data, annotation, filename, study(scheme, options, data, annotation))
+    studied = study(scheme, options, data, annotation)
+    studied = embedded(store, options, collection, studied) if embed else studied
+    return assemble(store, collection, data, annotation, filename, studied)

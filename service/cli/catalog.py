@@ -1,0 +1,165 @@
+"""`insignia configure`, `teach`, `references` and `labels`: a collection's content, one thing at a time."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from insignia.errors import NotFound
+from insignia.models import Encoding, FeatureScheme, clean_label
+from service.cli import query, remote
+from service.cli.remote import URL, CollectionName, Json, Key, Url, count, say
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise typer.BadParameter("""give a JSON object, such as '{"shop": "north"}'""")
+    return value
+
+
+def _metadata(text: str) -> Any:
+    return typer.Option("--set-metadata", help=text, parser=_json_object, metavar="JSON")
+
+
+def configure(
+    collection: CollectionName,
+    threshold: Annotated[
+        float | None, typer.Option(help="The default of its requests.", min=0, max=1)
+    ] = None,
+    network: Annotated[bool | None, typer.Option(help="Use the neural network too.")] = None,
+    features: Annotated[FeatureScheme | None, typer.Option(help="Of a new collection.")] = None,
+    feature_encoding: Annotated[Encoding | None, typer.Option(help="Of a new collection.")] = None,
+    wait: remote.Wait = True,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """Show or change a collection's settings. Given any, it creates the collection if needed."""
+    with remote.connected(url, api_key) as client:
+        changes = (threshold, network, features, feature_encoding) != (None,) * 4
+        try:
+            old = client.collection(collection)
+            scheme: dict[str, Any] = {
+                "features": features or old.features,
+                "encoding": feature_encoding or old.encoding,
+            }
+        except NotFound:
+            if not changes:
+                raise
+            scheme = {"features": features or "sift", "encoding": feature_encoding or "snn"}
+            client.create_collection(collection, **scheme, network=network)
+        if changes:
+            client.create_collection(collection, **scheme)  # which refuses another scheme
+            job = client.edit_collection(collection, threshold=threshold, network=network).job
+            if job and not wait:
+                remote.note(f"The job {job.id} embeds the references.")
+            elif job:
+                for id in (remote.follow(client, job, "Embedding").result or {}).get("unreadable", ()):
+                    remote.note(f"skipped reference {id}: its file cannot be read.")
+        now = client.collection(collection)
+    if as_json:
+        remote.say_json(now)
+    else:
+        remote.table((name, getattr(now, name)) for name in ("features", "encoding", "threshold", "network"))
+
+
+def teach(
+    collection: CollectionName,
+    file: Annotated[Path, typer.Argument(help="An image or a sound.", exists=True, dir_okay=False)],
+    label: Annotated[
+        list[str] | None, typer.Option(help="It shows this. Repeatable.", parser=clean_label, metavar="TEXT")
+    ] = None,
+    background: Annotated[bool, typer.Option("--background", help="It is a counter-example.")] = False,
+    external_id: Annotated[
+        str | None, typer.Option(help="Your own id. It replaces the one that has it.")
+    ] = None,
+    metadata: Annotated[dict[str, Any] | None, _metadata("The reference's metadata.")] = None,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """Teach one file. For many, or for boxes, use import."""
+    with remote.connected(url, api_key) as client:
+        taught = client.teach(
+            collection, file, label or (), background=background, metadata=metadata, external_id=external_id
+        )
+    for warning in taught.warnings:
+        remote.note(warning)
+    if as_json:
+        remote.say_json(taught)
+    else:
+        done, shows = "Replaced" if taught.replaced else "Taught", ", ".join(taught.labels)
+        say(f"{done} {taught.id}: {shows or 'a counter-example'}, {count(taught.descriptors, 'descriptor')}.")
+
+
+def references(
+    collection: CollectionName,
+    label: Annotated[str | None, typer.Option(help="Only those that show this.")] = None,
+    external_id: Annotated[str | None, typer.Option(help="Only the one with this id of yours.")] = None,
+    filter: query.Filter = None,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """List a collection's references."""
+    with remote.connected(url, api_key) as client:
+        found = client.references(collection, label=label, external_id=external_id, filter=filter or ())
+        remote.listing(
+            found,
+            as_json,
+            ("id", "external id", "labels", "file", "metadata"),
+            lambda each: (
+                each.id,
+                each.external_id or "",
+                ", ".join(each.labels),
+                each.filename or "",
+                _shown(each.metadata),
+            ),
+        )
+
+
+def labels(
+    collection: CollectionName,
+    name: Annotated[
+        str | None, typer.Argument(help="Only this label.", parser=clean_label, metavar="[LABEL]")
+    ] = None,
+    metadata: Annotated[dict[str, Any] | None, _metadata("Give that label this metadata.")] = None,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """List a collection's labels, or set the metadata that comes with one's recognitions."""
+    if metadata is not None and name is None:
+        raise typer.BadParameter("name the label, after the collection", param_hint="--set-metadata")
+    with remote.connected(url, api_key) as client:
+        found = [each for each in client.labels(collection, search=name) if name in (None, each.name)]
+        if name and not found:
+            raise NotFound(f"The collection {collection!r} has no label {name!r}.")
+        if metadata is not None:
+            found = [client.edit_label(collection, found[0].id, metadata=metadata)]
+    header = ("id", "name", "references", "metadata")
+    remote.listing(
+        found, as_json, header, lambda each: (each.id, each.name, each.references, _shown(each.metadata))
+    )
+
+
+def _shown(metadata: dict[str, Any]) -> str:
+    return json.dumps(metadata, ensure_ascii=False) if metadata else ""
+
+
+def register(app: typer.Typer) -> None:
+    remote.add(app, "configure", configure, "logos --threshold 0.7", "logos --network")
+    remote.add(
+        app,
+        "teach",
+        teach,
+        "logos acme.png --label Acme",
+        """shop tea.jpg --external-id A-113 --set-metadata '{"aisle": 4}'""",
+    )
+    remote.add(app, "references", references, "shop --filter aisle:4", "shop --external-id A-113 --json")
+    remote.add(app, "labels", labels, "shop", """shop Tea --set-metadata '{"price": 2.5}'""")
