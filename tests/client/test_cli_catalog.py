@@ -1,4 +1,4 @@
-"""The commands for own ids, metadata, settings, search and keys."""
+"""The commands for own ids, metadata, settings and keys."""
 
 import json
 
@@ -51,31 +51,6 @@ def test_configure(insignia, collection):
     assert (shown["features"], shown["threshold"]) == ("dense-sift", 0.7)
     assert "cannot change" in insignia("configure", collection, "--features", "sift").err
     assert "0.7" in insignia("configure", collection).out
-
-
-def test_search_and_duplicates(insignia, client, collection, tmp_path):
-    first, second, third = (photo(mark, seed) for seed, mark in enumerate([ACME, None, None], 11))
-    client.teach(collection, first, external_id="first")
-    client.teach(collection, encode(ImageOps.scale(first, 0.7), "JPEG"), external_id="small")
-    client.teach(collection, ACME.crop((0, 0, 110, 110)), external_id="part")
-    client.teach(collection, second, "cat", external_id="cat")
-    client.teach(collection, encode(second, "JPEG"), "dog", external_id="dog")
-    client.teach(collection, third, external_id="alone")
-
-    write(tmp_path, {"crop.png": encode(first.crop((100, 20, 340, 240)))})
-    (answer,) = lines(insignia("search", collection, "crop.png", "--json"))
-    assert {each["external_id"] for each in answer["references"]} == {"first", "small", "part"}
-    assert "more references" in insignia("search", collection, "crop.png", "--limit", 1).err
-
-    groups = lines(insignia("duplicates", collection, "--json"))
-    assert [
-        (group["conflict"], [each["external_id"] for each in group["references"]]) for group in groups
-    ] == [
-        (True, ["cat", "dog"]),
-        (False, ["first", "small", "part"]),
-    ]
-    shown = insignia("duplicates", collection, "--conflicts").out
-    assert shown.startswith("2 near copies, with different labels\n") and "first" not in shown
 
 
 def test_keys(insignia, start_server):

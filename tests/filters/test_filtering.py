@@ -8,7 +8,6 @@ from index_store.ann.entries import Entries
 from index_store.catalog import tail
 from index_store.read import filtering
 from index_store.read.filtering import Filters
-from index_store.records import NewModel
 from index_store.store import Store
 from insignia import filters
 from tests.store import samples
@@ -92,7 +91,7 @@ def test_the_cache_keeps_to_its_size(store, size):
 def test_a_model_loses_the_labels_that_are_filtered_out(store):
     whole = store.snapshot("things")
     ids = [whole.label_id(f"label {seed}") for seed in range(30)]
-    store.save_model("things", NewModel({}, {}, ids), whole.basis)
+    store.save_model("things", whole, {}, {}, ids)
     part = check(store, Filters(2**30), 3)
     assert list(filter(None, map(part.label_name, ids))) == ["label 3", "label 13", "label 23"]
 
