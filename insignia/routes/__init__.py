@@ -5,10 +5,11 @@ from insignia.routes.collections import CollectionRoutes
 from insignia.routes.jobs import JobRoutes
 from insignia.routes.recognition import RecognitionRoutes
 from insignia.routes.references import ReferenceRoutes
+from insignia.routes.scans import ScanRoutes
 from insignia.routes.service import ServiceRoutes
 
 __all__ = ["Boxes", "Labels", "Routes"]
 
 
-class Routes(RecognitionRoutes, ReferenceRoutes, CollectionRoutes, JobRoutes, ServiceRoutes):
+class Routes(RecognitionRoutes, ReferenceRoutes, CollectionRoutes, JobRoutes, ScanRoutes, ServiceRoutes):
     """Each base class has one resource's methods, and knows nothing of the others."""

@@ -13,6 +13,7 @@ from service.cli import (
     keys,
     managing,
     recognizing,
+    scanning,
     searching,
     serving,
     storage,
@@ -22,7 +23,18 @@ from service.settings import variable
 
 # Typer's own tracebacks print local variables, keys among them.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (serving, transfer, recognizing, searching, evaluating, catalog, managing, keys, storage):
+for module in (
+    serving,
+    transfer,
+    recognizing,
+    scanning,
+    searching,
+    evaluating,
+    catalog,
+    managing,
+    keys,
+    storage,
+):
     module.register(app)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from insignia.models import LabelResult, Recognition
-from service.cli import query, remote
+from service.cli import query, remote, scanning
 from service.cli.inputs import Files, opened
 from service.cli.remote import URL, CollectionName, Images, Key, Parallel, TextEncoding, Url, say
 
@@ -40,8 +40,9 @@ def recognize(
         Path | None, typer.Option(help="Write COCO results.", dir_okay=False, rich_help_panel=_OUTPUT)
     ] = None,
     draw: Annotated[
-        Path | None, typer.Option(help="Write drawn images here.", file_okay=False, rich_help_panel=_OUTPUT)
+        Path | None, typer.Option(help="Write drawn images here, or a drawn video.", rich_help_panel=_OUTPUT)
     ] = None,
+    report: scanning.Report = None,
     encoding: TextEncoding = "utf-8",
     zip_encoding: remote.ZipEncoding = None,
     images: Images = None,
@@ -49,13 +50,24 @@ def recognize(
     url: Url = URL,
     api_key: Key = None,
 ) -> None:
-    """Find known things in images or sounds."""
+    """Find known things in images, sounds or videos."""
     from insignia import outputs
 
-    if {path.resolve() for path in (csv, coco) if path} & {path.resolve() for path in files}:
+    if {path.resolve() for path in (csv, coco, report) if path} & {path.resolve() for path in files}:
         raise typer.BadParameter("the results would overwrite one of the inputs. Name another file")
     asked: dict[str, Any] = {"threshold": threshold, "limit": limit, "label": label or (), "method": method}
     asked |= {"detail": detail, "region": region, "filter": filter or (), "metadata": metadata}
+    if scanning.are_videos(files):
+        if coco:
+            raise typer.BadParameter("--coco is for images. Use --csv or --json for a video")
+        scanning.scan_files(
+            collection, files, asked, scanning.Outputs(as_json, csv, draw, report), url, api_key
+        )
+        return
+    if report:
+        raise typer.BadParameter("--report is for one video")
+    if draw and draw.is_file():
+        raise typer.BadParameter("for images, --draw names a folder")
     with remote.connected(url, api_key) as client, ExitStack() as stack:
         client.collection(collection)
         inputs = stack.enter_context(opened(files, encoding, zip_encoding, images))
@@ -98,5 +110,6 @@ def register(app: typer.Typer) -> None:
         recognize,
         "logos street.jpg",
         "logos photos/ --draw drawn/ --csv found.csv",
+        "logos match.mp4 --report exposure.html",
         "logos instances_val.json --threshold 0 --coco results.json",
     )
