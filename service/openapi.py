@@ -38,7 +38,13 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         ],
         "timings_ms": {"decode": 5, "features": 80, "search": 20, "geometry": 6, "classify": 0},
     },
-    "Taught": {"id": _REFERENCE, "labels": ["Acme"], "descriptors": 812, "warnings": []},
+    "Taught": {
+        "id": _REFERENCE,
+        "external_id": "A-113",
+        "labels": ["Acme"],
+        "descriptors": 812,
+        "warnings": [],
+    },
     "Reference": {
         "id": _REFERENCE,
         "labels": ["Acme"],
@@ -64,6 +70,15 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         "descriptors": 2436,
         "index_bytes": 73080,
         "created_at": _WHEN,
+    },
+    "CollectionEdit": {"threshold": 0.7},
+    "KeySettings": {"name": "Acme's app", "role": "recognize", "collections": ["acme-*"]},
+    "SearchResult": {
+        "width": 1024,
+        "height": 768,
+        "references": [
+            {"id": _REFERENCE, "external_id": "A-113", "score": 0.99, "boxes": [{**_BOX, "score": 0.99}]}
+        ],
     },
     "TrainOptions": {"mirror": False},
     "PruneOptions": {"atoms": 2000},

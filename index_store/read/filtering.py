@@ -145,5 +145,6 @@ def _view(snapshot: Snapshot, selection: _Selection) -> Snapshot:
         for name, channel in snapshot.channels.items()
     }
     regions = replace(snapshot.regions, alive=selection.kept, dead=selection.dead)
-    parts = {each.name: getattr(snapshot, each.name) for each in fields(snapshot)}
-    return FilteredSnapshot(**parts | {"regions": regions, "channels": channels}, remaining=selection.labels)
+    view = replace(snapshot, regions=regions, channels=channels)
+    parts = {each.name: getattr(view, each.name) for each in fields(view)}
+    return FilteredSnapshot(**parts, remaining=selection.labels)
