@@ -32,6 +32,16 @@ def text_mask(text: str, size: int) -> Image.Image:
     return mask
 
 
+@lru_cache(maxsize=1)
+def generic_families() -> dict[str, str]:
+    """The names of installed fonts for CSS's serif, sans-serif and monospace; empty if there are none."""
+    families = {}
+    for generic in ("serif", "sans-serif", "monospace"):
+        if face := _ask_fontconfig(generic) or next(iter(_known_faces()), None):
+            families[generic] = str(_font(face, 16).getname()[0])
+    return families
+
+
 def _runs(text: str) -> list[tuple[Face, str]]:
     """One font for all of it where possible, as only then are shaping and direction right throughout."""
     text = "".join(" " if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)
@@ -56,7 +66,7 @@ def _face_for(character: str) -> Face | None:
     for face in _known_faces():
         if _has(face, character):
             return face
-    suggested = _ask_fontconfig(character)
+    suggested = _ask_fontconfig(f"sans:bold:color=false:charset={ord(character):x}")
     if suggested and _has(suggested, character):
         _known_faces().append(suggested)
         return suggested
@@ -74,10 +84,9 @@ def _known_faces() -> list[Face]:
     return faces
 
 
-def _ask_fontconfig(character: str) -> Face | None:
+def _ask_fontconfig(pattern: str) -> Face | None:
     if not (program := shutil.which("fc-match")):
         return None
-    pattern = f"sans:bold:color=false:charset={ord(character):x}"
     reply = subprocess.run([program, "-f", "%{index} %{file}", pattern], capture_output=True, text=True)
     index, _, file = reply.stdout.partition(" ")
     return (file, int(index)) if file else None

@@ -2,6 +2,7 @@
 
 import io
 import math
+import sys
 from functools import cache
 from typing import Annotated, Any
 
@@ -19,6 +20,7 @@ from service.routes.references import REFERENCES
 from service.settings import ServeSettings
 
 PREVIEW_SIDE = 1600
+_ACCEPTED = sys.maxsize  # pixels: a stored file is not refused under a limit that was lowered since
 _JPEG: dict[int | str, dict[str, Any]] = {200: {"content": binary("image/jpeg")}}
 
 router = APIRouter(tags=["pictures"], default_response_class=Response)
@@ -29,18 +31,18 @@ async def show_thumbnail(
     call: Backend,
     name: Name,
     id: Id,
-    size: Annotated[int, Query(ge=16, le=1024, description="The longest side.")] = 256,
+    size: Annotated[int, Query(ge=16, le=4096, description="The longest side.")] = 256,
     box: Annotated[str | None, Query(description="Crop to `x,y,width,height`.")] = None,
 ) -> Response:
     """The reference as an upright JPEG."""
 
     def paint() -> Response:
         reference, data = call.store.reference(name, id), call.store.original(name, id)
-        if not box or media.is_sound(data):
-            return _jpeg(images.decode(data, call.settings.max_pixels, size).image, size)
+        if not box or not media.is_image(data):
+            return _jpeg(images.decode(data, _ACCEPTED, size).image, size)
         left, top, right, bottom = _corners(box, reference.width, reference.height)
         zoom = max(reference.width, reference.height) / max(right - left, bottom - top)
-        picture = images.decode(data, call.settings.max_pixels, math.ceil(size * zoom))
+        picture = images.decode(data, _ACCEPTED, math.ceil(size * zoom))
         scale = picture.image.width / picture.width
         crop = int(left * scale), int(top * scale), math.ceil(right * scale), math.ceil(bottom * scale)
         return _jpeg(picture.image.crop(crop), size)
@@ -49,13 +51,16 @@ async def show_thumbnail(
 
 
 @router.post("/v1/preview", responses=_JPEG, openapi_extra=FILE_BODY)
-async def preview(call: Backend) -> Response:
+async def preview(
+    call: Backend,
+    size: Annotated[int, Query(ge=16, le=4096, description="The longest side.")] = PREVIEW_SIDE,
+) -> Response:
     """Any image as an upright JPEG. `X-Image-Width` and `X-Image-Height` give its full size."""
     data = await read_file(call)
 
     def paint() -> Response:
-        picture = images.decode(data, call.settings.max_pixels, PREVIEW_SIDE)
-        response = _jpeg(picture.image, PREVIEW_SIDE)
+        picture = images.decode(data, call.settings.max_pixels, size)
+        response = _jpeg(picture.image, size)
         response.headers.update({"X-Image-Width": str(picture.width), "X-Image-Height": str(picture.height)})
         return response
 

@@ -1,15 +1,22 @@
 """Image files as users really save them: each decodes to what a viewer shows, and is recognised alike."""
 
+import io
+import struct
 import sys
+import zlib
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageOps
+import tifffile
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from insignia import images, metrics
 from insignia.errors import Invalid, TooLarge, UnsupportedMedia
+from insignia.images import formats, pixels, profiles
 from insignia.models import LabelledBox
 from tests.client.files import BOX, MARKS, photo
+from tests.client.profiles import CMYK, WIDE, grey_profile, in_profile
 from tests.pictures import encode, logo
 
 PHOTO = photo(MARKS["Acme"])
@@ -30,7 +37,44 @@ def heic():
     return encode(PHOTO, "HEIF", quality=80, enc_params={"preset": "ultrafast"})
 
 
+def tiff(values, **options):
+    tifffile.imwrite(file := io.BytesIO(), values, photometric="rgb", **options)
+    return file.getvalue()
+
+
+def peaking(values, peak):
+    values = values / np.float32(255)
+    values[0, :2] = peak
+    return values
+
+
+def with_chunks(png, *chunks):
+    """Behind the pixels, where Pillow meets them last."""
+    framed = (
+        struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks
+    )
+    return png[:-12] + b"".join(framed) + png[-12:]
+
+
+RGB, SIDEWAYS = np.asarray(PHOTO), PHOTO.transpose(Image.Transpose.ROTATE_90)
+XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+MUCH = zlib.compress(b"words " * 2**19)
 FILES = {
+    "floats past 1": lambda: encode(Image.fromarray(peaking(GREY, 1.02)), "TIFF"),
+    "floats with a highlight": lambda: encode(Image.fromarray(peaking(GREY, 900)), "TIFF"),
+    "floats past 255": lambda: encode(Image.fromarray(255 * peaking(GREY, 1.02)), "TIFF"),
+    "RGB floats": lambda: tiff(peaking(RGB, np.nan), compression="zlib"),
+    "RGB halves in planes": lambda: tiff(np.moveaxis(RGB / 255, 2, 0).astype("f2"), planarconfig="separate"),
+    "RGBA doubles": lambda: tiff(np.asarray(PHOTO.convert("RGBA")) / 255, extrasamples=["unassalpha"]),
+    "RGB floats turned": lambda: tiff(np.asarray(SIDEWAYS, "f4"), extratags=[(274, "H", 1, 6)]),
+    "much text": lambda: with_chunks(encode(PHOTO), b"zTXtComment\0\0" + MUCH),
+    "much XMP": lambda: with_chunks(encode(PHOTO), b"iTXtXML:com.adobe.xmp\0\1\0\0\0" + MUCH),
+    "much text, turned by XMP": lambda: with_chunks(
+        encode(SIDEWAYS), b"zTXtComment\0\0" + MUCH, b"iTXtXML:com.adobe.xmp\0\1\0\0\0" + zlib.compress(XMP)
+    ),
+    "JPEG turned by XMP": lambda: encode(SIDEWAYS, "JPEG", xmp=XMP),
+    "a damaged profile": lambda: encode(PHOTO, icc_profile=WIDE[:200]),
+    "a profile for another mode": lambda: encode(PHOTO, icc_profile=CMYK),
     **{name: lambda name=name: encode(PHOTO, name) for name in ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")},
     "AVIF": lambda: encode(PHOTO, "AVIF", speed=10),
     "HEIC": heic,
@@ -49,9 +93,60 @@ FILES = {
 
 @pytest.mark.parametrize("form", FILES)
 def test_a_file_decodes_to_what_a_viewer_shows(form):
-    picture = images.decode(FILES[form]())
+    picture = images.decode(data := FILES[form]())
+    assert images.size(data) == picture.image.size
     assert (picture.width, picture.height, picture.image.mode) == (*PHOTO.size, "RGB")
     assert np.abs(np.asarray(picture.image.convert("L"), float) - GREY).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("profile", "mode", "format"),
+    [
+        *((WIDE, "RGB", format) for format in ("JPEG", "PNG", "TIFF", "WEBP")),
+        (WIDE, "RGBA", "PNG"),
+        (WIDE, "RGBA", "WEBP"),
+        (CMYK, "CMYK", "JPEG"),
+        (CMYK, "CMYK", "TIFF"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_colours_are_those_that_the_profile_means(profile, mode, format):
+    shown = Image.new("RGB", (16, 16), (40, 170, 90))
+    stored = in_profile(shown, profile).convert(mode)
+    data = encode(stored, format, icc_profile=profile)
+    assert np.abs(np.asarray(stored.convert("RGB"), int) - shown).max() > 25
+    assert np.abs(np.asarray(images.decode(data).image, int) - shown).max() <= 5
+    assert images.has_own_colours(data)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA"])
+def test_linear_grey_is_brightened(mode):
+    data = encode(Image.new("L", (4, 4), 55).convert(mode), icc_profile=grey_profile(gamma=1))
+    assert images.decode(data).image.getpixel((0, 0)) == pytest.approx((128,) * 3, abs=1)
+
+
+def test_an_srgb_profile_costs_no_conversion():
+    assert not profiles.matters(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "1", "I;16", "F"])
+def test_reducing_in_strips_gives_what_reducing_afterwards_would(mode, monkeypatch):
+    monkeypatch.setattr(pixels, "_STRIP", 5000)
+    image = (PHOTO if mode in ("RGBA", "P") else PHOTO.convert("L")).convert(mode)
+    if mode.endswith("A"):
+        image.putalpha(Image.linear_gradient("L").resize(PHOTO.size))
+    data = encode(image, "TIFF")
+    small, whole = images.decode(data, longest_side=50), images.decode(data)
+    assert (small.width, small.height, small.image.size) == (*PHOTO.size, (52, 38))
+    assert np.abs(np.asarray(small.image, int) - whole.image.reduce(7)).mean() < 1
+
+
+def test_decoding_reserves_the_memory_that_it_will_take(monkeypatch):
+    reserved = []
+    monkeypatch.setattr(images, "reserve", lambda count: nullcontext(reserved.append(count)))
+    for form in "WEBP", "JPEG":
+        images.decode(FILES[form](), longest_side=90)
+    assert reserved == [12 * 360 * 260 + 8 * 90 * 65, 12 * 90 * 65]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +179,10 @@ def test_a_blank_query_has_no_labels(client, marks, size):
     ("data", "error", "cause"),
     [
         (b"", Invalid, "empty"),
-        (b"<svg/>", UnsupportedMedia, "not an image"),
+        (b"<html><svg/></html>", UnsupportedMedia, "not an image"),
+        (b"\0\0\0\x18ftypisom", UnsupportedMedia, "is a video"),
+        (tiff(np.zeros((9, 9, 7), "f4"), planarconfig="contig"), UnsupportedMedia, "not grey or RGB"),
+        (FILES["RGB floats"]()[:900], Invalid, "cut short"),
         (b"RIFF\0\0\0\0WAVEfmt ", UnsupportedMedia, "is a sound"),
         *((FILES[name]()[:900], Invalid, "cut short") for name in ("JPEG", "PNG", "WEBP", "GIF", "BMP")),
     ],
@@ -102,6 +200,6 @@ def test_too_many_pixels_are_refused_from_the_header_alone():
 
 def test_heic_without_its_extra_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    images._heic.cache_clear()
+    formats._heic.cache_clear()
     with pytest.raises(UnsupportedMedia, match=r"\[heic\]"):
         images.decode(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
