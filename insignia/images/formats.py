@@ -20,7 +20,8 @@ _TEXT = (b"tEXt", b"zTXt", b"iTXt")
 # A text chunk that may hold the orientation, up to its text. The group is there if that is compressed.
 _TURNING_TEXT = re.compile(
     rb"tEXt(?:exif|Raw profile type exif|XML:com\.adobe\.xmp)\0|iTXtXML:com\.adobe\.xmp\0\0"
-    rb"|(zTXt(?:Raw profile type exif|XML:com\.adobe\.xmp)\0\0|iTXtXML:com\.adobe\.xmp\0\x01\0[^\0]*\0[^\0]*\0)"
+    rb"|(zTXt(?:Raw profile type exif|XML:com\.adobe\.xmp)\0\0"
+    rb"|iTXtXML:com\.adobe\.xmp\0\x01\0[^\0]*\0[^\0]*\0)"
 )
 
 

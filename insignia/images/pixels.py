@@ -38,7 +38,7 @@ def flatten(image: Image.Image) -> Image.Image:
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
     flat = Image.new("RGB", image.size, (_ground(image),) * 3)
-    flat.paste(image, mask=image)
+    flat.paste(image if image.mode == "RGBA" else image.convert("RGBA"), mask=image)
     return flat
 
 

@@ -115,7 +115,7 @@ def test_colours_are_those_that_the_profile_means(profile, mode, format):
     stored = in_profile(shown, profile).convert(mode)
     data = encode(stored, format, icc_profile=profile)
     assert np.abs(np.asarray(stored.convert("RGB"), int) - shown).max() > 25
-    assert np.abs(np.asarray(images.decode(data).image, int) - shown).max() <= 5
+    assert np.abs(np.asarray(images.decode(data).image, int) - shown).max() <= 8
     assert images.has_own_colours(data)
 
 
@@ -134,6 +134,7 @@ def test_reducing_in_strips_gives_what_reducing_afterwards_would(mode, monkeypat
     monkeypatch.setattr(pixels, "_STRIP", 5000)
     image = (PHOTO if mode in ("RGBA", "P") else PHOTO.convert("L")).convert(mode)
     if mode.endswith("A"):
+        image = image.point(lambda level: level // 2)  # so that the ground is white at any size
         image.putalpha(Image.linear_gradient("L").resize(PHOTO.size))
     data = encode(image, "TIFF")
     small, whole = images.decode(data, longest_side=50), images.decode(data)

@@ -67,7 +67,7 @@ def test_an_svg_as_drawing_programs_write_it():
     body = (
         '<defs><rect id="r" width="9" height="9" fill="&ink;"/></defs><a href="x"><use xlink:href="#r"/></a>'
     )
-    data = svg(body, 'width="20mm" height="40mm"', prologue)
+    data = svg(body, 'width="1in" height="2in"', prologue)
     assert images.size(data) == (800, 1600) and shows_red(data)
 
 
