@@ -1,12 +1,19 @@
 """Training through the real store and job worker, and what a trained collection answers."""
 
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 
+from index_store.errors import Damaged
+from index_store.store import Store
 from insignia.errors import Conflict
+from insignia.models import TrainOptions
 from tests import pictures
 from tests.kinds.specimens import KINDS, SIZE, Shelf, assert_shown_in_place, specimen
+from worker.engine import Engine
 from worker.learning import training
+from worker.options import Options
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +82,7 @@ def test_held_out_figures_do_not_flatter_labels_that_cannot_be_told_apart(shelf)
     result = twins.train(mirror=True).result
     assert result["top1"] < 0.8
     assert {result["confusions"][0]["label"], result["confusions"][0]["mistaken_for"]} == {"a", "b"}
+    assert sum(each["count"] for each in result["confusions"]) == round(12 * (1 - result["top1"]))
     assert result["voted_labels"] == 1
     assert twins.sees(specimen("wedges", 1)) == ["lone"]
 
@@ -94,6 +102,59 @@ def test_a_failed_job_leaves_the_old_model(shelf, monkeypatch):
     monkeypatch.setattr(training, "calibrate", None)
     assert known.train().status == "failed"
     assert known.ask(specimen("rings", 9), method="snn").labels == before != []
+
+
+@pytest.fixture
+def alone(tmp_path):
+    """In a store of its own, whose files a test may damage."""
+    with Store(tmp_path) as store:
+        yield Shelf(Engine(store, Options()), "alone", "dense-sift").stock(KINDS[:2], 3)
+
+
+def test_a_damaged_model_is_mended_by_training(alone, tmp_path):
+    alone.trained()
+    (file,) = (path for path in (tmp_path / "models").rglob("*") if path.is_file())
+    file.write_bytes(file.read_bytes()[:-9])
+    with Store(tmp_path) as store:
+        alone.store, alone.engine = store, Engine(store, Options())
+        with pytest.raises(Damaged, match="Train the collection again"):
+            alone.sees(specimen("rings", 9))
+        assert alone.trained().sees(specimen("rings", 9), method="snn") == ["rings"]
+
+
+@pytest.mark.parametrize("cause", ["missing", "checksum"])
+def test_a_damaged_original_stops_training_until_its_reference_is_deleted(alone, tmp_path, cause):
+    data = pictures.encode(specimen("rings", 7))
+    id = alone.teach(specimen("rings", 7), "rings").id
+    (file,) = (path for path in tmp_path.glob("originals/*/*") if path.read_bytes() == data)
+    file.unlink() if cause == "missing" else file.write_bytes(pictures.encode(specimen("stripes", 7)))
+    job = alone.train()
+    assert job.status == "failed" and cause in job.error and id in job.error
+    alone.store.delete_reference(alone.name, id)
+    alone.trained()
+
+
+def test_a_limit_that_was_lowered_does_not_apply_to_stored_files(alone):
+    alone.engine = Engine(alone.store, replace(Options(), max_pixels=100))
+    assert alone.train().result["top1"] == 1
+
+
+def test_figures_follow_their_labels(shelf):
+    known = shelf().stock(count=3)
+
+    def merge(done, message):
+        if known.store.collection(known.name).labels == 3:
+            known.store.rename_label(known.name, known.label_id("crosses"), "stripes")
+
+    result = training.train(known.store, known.store.snapshot(known.name), Options(), TrainOptions(), merge)
+    assert [each["label"] for each in result["labels"]] == ["rings", "stripes"]
+    known.store.rename_label(known.name, known.label_id("rings"), "wheels")
+    known.store.rename_label(known.name, known.label_id("stripes"), "rings")
+    labels = known.store.collection(known.name).model.figures.labels
+    assert [dict(each) | {"label": ""} for each in labels[::-1]] == [
+        e | {"label": ""} for e in result["labels"]
+    ]
+    assert [each.label for each in labels] == ["rings", "wheels"]
 
 
 def test_rigid_things_are_learnt_from_weakly_labelled_photos(shelf):

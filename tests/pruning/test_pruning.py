@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 
 from insignia.errors import Conflict
-from insignia.models import PruneOptions
+from insignia.models import PruneOptions, TrainOptions
 from tests.pruning.shop import LONE, MARKS, NAME, photo
 from worker.jobs.runner import Interrupted
+from worker.learning import training
 from worker.learning.examples import Example
 from worker.options import Options
 from worker.pruning import filtering, job
+from worker.pruning.rounds import validation_set
 from worker.pruning.vocabulary import Vocabulary
 from worker.verification import pose
 
@@ -47,6 +49,53 @@ def test_undoing_restores_every_descriptor_and_a_model(whole, pruned):
     assert pruned.records() == whole.records()
     assert not pruned.collection.model.pruned
     assert pruned.best(1, "snn") == "ash"
+
+
+@pytest.mark.parametrize("until", [0.2, 0.6, 0.98])
+def test_a_cancelled_undo_changes_nothing(pruned, until):
+    def cancel(done, message):
+        if done > until:
+            raise Interrupted
+
+    before = pruned.collection
+    with pytest.raises(Interrupted):
+        job.undo(pruned.store, Options(), NAME, cancel)
+    assert pruned.collection == before
+
+
+def test_undoing_keeps_what_changed_meanwhile(pruned):
+    taught = []
+
+    def meddle(done, message):
+        if done not in taught and (done == 0.5 or not taught):
+            taught.append(done)
+            pruned.teach(f"new {len(taught)}", photo(4 + len(taught), 50))
+        if 0.3 < done < 0.4 and pruned.snapshot.label_id("birch"):
+            pruned.store.delete_label(NAME, pruned.label_id("birch"))
+
+    job.undo(pruned.store, Options(), NAME, meddle)
+    assert [pruned.best(mark) for mark in (1, 5, 6)] == ["ash", "new 1", "new 2"]
+    assert [each.label for each in pruned.collection.model.figures.labels] == ["ash", "cedar"]
+
+
+def test_mirror_lasts_and_figures_say_when_pruning_flatters_them(pruned):
+    def figures():
+        return pruned.collection.model.figures.mirror, pruned.collection.model.figures.cross_validated
+
+    assert figures() == (False, False)
+    training.train(pruned.store, pruned.snapshot, Options(), TrainOptions(mirror=True))
+    assert figures() == (True, False)
+    pruned.prune(atoms=120)
+    assert figures() == (True, False)
+    pruned.prune(undo=True)
+    assert figures() == (True, True)
+
+
+def test_with_a_validation_set_the_figures_are_of_it_alone(pruned, monkeypatch):
+    monkeypatch.setattr("worker.pruning.rounds.validation_set", lambda examples: frozenset([0]))
+    assert pruned.prune(atoms=120).result["held_out"] == 1
+    figures = pruned.collection.model.figures
+    assert figures.cross_validated and [each.label for each in figures.labels] == ["ash"]
 
 
 def test_with_nothing_to_remove_or_bring_back_nothing_changes(whole):
@@ -111,5 +160,5 @@ def test_rounds_take_equal_steps(target, ratio, budgets):
 
 def test_files_are_held_out_evenly_and_only_when_there_are_enough():
     examples = [Example(group, (1 + group % 10,), (), None) for group in range(120)]
-    assert sorted(group % 10 for group in job.witnesses(examples)) == sorted(2 * list(range(10)))
-    assert not job.witnesses(examples[:100])
+    assert sorted(group % 10 for group in validation_set(examples)) == sorted(2 * list(range(10)))
+    assert not validation_set(examples[:100])

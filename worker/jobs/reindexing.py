@@ -1,21 +1,28 @@
-"""Rebuilding a collection's index from its originals. It is also how pruning is undone."""
+"""Rebuilding a collection's index, or its sketches, from its originals."""
 
-import os
-import sys
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 
 from index_store.ann.entries import Entries
-from index_store.records import NewReference, NewRegion, StoredReference
+from index_store.errors import Damaged
+from index_store.records import Basis, NewReference, NewRegion, StoredReference
 from index_store.store import Store
-from insignia.errors import Conflict, DiskFull, InsigniaError, NotFound
-from worker import features
+from insignia import images
+from insignia.errors import FILE_REFUSALS, Conflict, NotFound
+from worker import budget, features
+from worker.learning.examples import for_originals
+from worker.media import pictures
 from worker.options import Options
 from worker.teaching import reference
+from worker.verification import template
+
+_UNREADABLE = (Damaged, *FILE_REFUSALS)
 
 
 @dataclass
@@ -37,9 +44,23 @@ def reindex(
     A reference that cannot be read stops it and changes nothing; with `skip_unreadable` it is left
     without descriptors. `progress` may raise to stop it too.
     """
-    collection, basis, outcome = store.collection(name), store.basis(name), Reindexed()
-    # What was accepted once must not be refused under today's limits.
-    options = replace(options, max_pixels=sys.maxsize, max_seconds=sys.maxsize)
+    model, basis, outcome = store.collection(name).model, store.basis(name), Reindexed()
+    with closing(describe_again(store, options, name, basis, progress, outcome, skip_unreadable)) as batches:
+        store.replace_entries(basis, batches, "drop" if model and model.pruned else "keep")
+    return outcome
+
+
+def describe_again(
+    store: Store,
+    options: Options,
+    name: str,
+    basis: Basis,
+    progress: Callable[[float], object],
+    outcome: Reindexed | None = None,
+    skip_unreadable: bool = False,
+) -> Generator[dict[str, Entries], None, None]:
+    """The entries of each reference of `basis`. Those taught or edited since keep what they got then."""
+    collection, options, outcome = store.collection(name), for_originals(options), outcome or Reindexed()
     if collection.references:
         for channel in features.scheme(collection.features, options).channels:
             store.codebook(name, channel, features.codebook_path(channel))  # mends a damaged copy
@@ -49,9 +70,7 @@ def reindex(
             return _relearn(store, options, name, stored)
         except NotFound:
             return {}  # deleted meanwhile
-        except DiskFull:
-            raise
-        except InsigniaError as error:
+        except _UNREADABLE as error:
             cause = f"reference {stored.id} ({stored.filename or 'unnamed'}): {error.detail}"
             if not skip_unreadable:
                 raise type(error)(
@@ -61,22 +80,33 @@ def reindex(
             outcome.unreadable.append(cause)
             return {}
 
-    def batches(pool: ThreadPoolExecutor) -> Iterator[dict[str, Entries]]:
-        # Those taught or edited since the basis keep the descriptors that they got then.
-        earlier = (each for each in store.stored_references(name) if all(map(basis.has, each.regions)))
+    earlier = (each for each in store.stored_references(name) if all(map(basis.has, each.regions)))
+    pool = ThreadPoolExecutor(budget.cpu_count())
+    try:
         while some := list(islice(earlier, 64)):
             for entries in pool.map(learn, some):
                 outcome.references += 1
                 progress(min(outcome.references / max(collection.references, 1), 1))
                 yield entries
-
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        pruned = collection.model and collection.model.pruned
-        store.replace_entries(basis, batches(pool), "drop" if pruned else "keep")
     finally:
         pool.shutdown(cancel_futures=True)
-    return outcome
+
+
+def redraw_sketches(store: Store, name: str, stop: threading.Event) -> bool:
+    """Draw again those of files with a colour profile, which the first release ignored. False if stopped.
+
+    Descriptors are of grey levels, and hardly change. So ids, the index and a model all stay.
+    """
+    limit = for_originals(Options()).max_pixels
+    for stored in store.stored_references(name):
+        if stop.is_set():
+            return False
+        boxes = {id: region.box for id, region in stored.regions.items() if region.sketch}
+        with suppress(NotFound, *_UNREADABLE):  # `insignia check` reports a damaged original
+            if boxes and images.has_own_colours(data := store.original(name, stored.id), limit):
+                pixels = pictures.decode(data, limit, None).values
+                store.replace_sketches(name, {id: template.draw(pixels, box) for id, box in boxes.items()})
+    return True
 
 
 def _relearn(store: Store, options: Options, name: str, stored: StoredReference) -> dict[str, Entries]:

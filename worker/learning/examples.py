@@ -1,20 +1,18 @@
 """A collection's references as the questions that a classifier is trained on."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from index_store.store import Snapshot, Store
-from insignia.errors import NotFound
 from worker import strategies
 from worker.features.base import Scheme
 from worker.media import Rectangle, Signal, strangers
 from worker.options import Options
-from worker.strategies.base import Strategy
 
 FEWEST = 3  # files of a label: with fewer, too little is left when one is held out
 
@@ -24,13 +22,15 @@ class Example:
     """A picture to ask about, and the ids of the labels that it shows.
 
     The examples of one file share a `group`, and `regions` are all that were taught from that file,
-    which its search must pass over. `read` raises FileNotFoundError if it was deleted meanwhile.
+    which its search must pass over. `read` raises NotFound if it was deleted meanwhile, and Damaged if
+    it is missing or is not what was taught.
     """
 
     group: int
     labels: tuple[int, ...]
     regions: tuple[int, ...]
     read: Callable[[], Signal]
+    mirrored: bool = False
 
 
 def gather(
@@ -38,15 +38,27 @@ def gather(
 ) -> list[Example]:
     """The references and the made-up strangers. Labels take turns, so any first part is balanced."""
     strategy, examples = strategies.of(scheme), []
-    for group, (path, regions) in enumerate(_files(store, snapshot).items()):
+
+    def cut(reference: str, box: Rectangle | None) -> Signal:
+        return strategy.cut(store.original(snapshot.name, reference), for_originals(options), box)
+
+    for group, (reference, regions) in enumerate(_files(store, snapshot)):
         for labels, box in _questions(snapshot, scheme, regions):
-            read = partial(_cut, strategy, path, options, box)
-            examples.append(Example(group, labels, tuple(regions), read))
+            examples.append(Example(group, labels, tuple(regions), partial(cut, reference, box)))
     examples += [Example(-1 - i, (), (), partial(strategy.stranger, i)) for i in range(strangers.COUNT)]
     examples = _in_turns(examples)
     if mirror:
-        return [e for one in examples for e in (one, replace(one, read=partial(_mirrored, one.read)))]
+        return [
+            e
+            for one in examples
+            for e in (one, replace(one, read=partial(_mirrored, one.read), mirrored=True))
+        ]
     return examples
+
+
+def for_originals(options: Options) -> Options:
+    """What was accepted once must not be refused under today's limits."""
+    return replace(options, max_pixels=sys.maxsize, max_seconds=sys.maxsize)
 
 
 def trainable(examples: list[Example]) -> dict[int, int]:
@@ -55,18 +67,15 @@ def trainable(examples: list[Example]) -> dict[int, int]:
     return {label: count for label, count in sorted(files.items()) if count >= FEWEST}
 
 
-def _files(store: Store, snapshot: Snapshot) -> dict[Path, list[int]]:
-    """The live regions of each original. Corrections often teach one file several times."""
-    by_reference: dict[int, list[int]] = defaultdict(list)
-    files: dict[Path, list[int]] = defaultdict(list)
+def _files(store: Store, snapshot: Snapshot) -> list[tuple[str, list[int]]]:
+    """Of each original, one reference and all live regions. Corrections often teach a file several times."""
+    keys = store.original_keys(snapshot.name)
+    files: dict[str, tuple[str, list[int]]] = {}
     for region in np.flatnonzero(snapshot.regions.alive).tolist():
-        by_reference[int(snapshot.regions.reference[region])].append(region)
-    for number, regions in by_reference.items():
-        try:
-            files[store.original_path(snapshot.name, snapshot.reference_id(number))] += regions
-        except NotFound:  # deleted since the snapshot
-            continue
-    return files
+        reference = snapshot.reference_id(int(snapshot.regions.reference[region]))
+        if reference in keys:  # or it was deleted since the snapshot
+            files.setdefault(keys[reference], (reference, []))[1].append(region)
+    return list(files.values())
 
 
 def _questions(
@@ -81,10 +90,6 @@ def _questions(
         yield tuple(sorted(shown)), None
     else:
         yield from ((tuple(sorted(labels)), box) for box, labels in by_box.items())
-
-
-def _cut(strategy: Strategy, path: Path, options: Options, box: Rectangle | None) -> Signal:
-    return strategy.cut(path.read_bytes(), options, box)
 
 
 def _mirrored(read: Callable[[], Signal]) -> Signal:

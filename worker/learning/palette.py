@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
-from sklearn.kernel_approximation import Nystroem
 
 from worker.features.base import Floats
 
@@ -75,6 +74,8 @@ def fit(
 
     The share follows its held-out accuracy: high for packages, low for logos in the wild.
     """
+    from sklearn.kernel_approximation import Nystroem  # slow to import, and requests do not need it
+
     nystroem = Nystroem(gamma=_GAMMA, n_components=min(_LANDMARKS, len(groups)), random_state=0)
     mapped = nystroem.fit_transform(np.array(list(histograms), np.float64))
     scatter, targets = mapped.T @ mapped + _PENALTY * np.eye(mapped.shape[1]), (truth.T @ mapped).T

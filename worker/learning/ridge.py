@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.kernel_ridge import KernelRidge
+from scipy import linalg, sparse
 
 from index_store.ann.jit import compiled
 from worker.encodings.base import Vector
@@ -125,22 +124,26 @@ def _solve(
     products: Doubles, targets: Doubles, groups: NDArray[np.integer], penalties: Sequence[float]
 ) -> tuple[float, Doubles, Doubles]:
     """The penalty with the least held-out error, its dual coefficients, and its held-out margins."""
-    count, labels = targets.shape
+    count = len(targets)
     variance = max(np.trace(products) / count - products.mean(), 1e-3)
     members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
 
     def attempt(penalty: float) -> tuple[float, Doubles, Doubles]:
-        # The identity, as further targets, makes the fit return the inverse too.
-        model = KernelRidge(alpha=penalty * variance, kernel="precomputed")
-        dual, inverse = np.hsplit(
-            model.fit(products, np.hstack([targets, np.eye(count)])).dual_coef_, [labels]
-        )
+        inverse = _inverse(products + penalty * variance * np.eye(count))
+        dual = inverse @ targets
         margins = targets.copy()
         for rows in members:
             margins[rows] -= np.linalg.solve(inverse[np.ix_(rows, rows)], dual[rows])
-        return penalty, dual.copy(), margins
+        return penalty, dual, margins
 
     return min(map(attempt, penalties), key=lambda result: np.square(result[2] - targets).sum())
+
+
+def _inverse(matrix: Doubles) -> Doubles:
+    try:
+        return np.asarray(linalg.cho_solve(linalg.cho_factor(matrix), np.eye(len(matrix)), overwrite_b=True))
+    except linalg.LinAlgError:  # among near copies, the products' rounding can outweigh the penalty
+        return np.asarray(linalg.pinvh(matrix))
 
 
 def _batches(vectors: Sequence[Vector], truth: sparse.csr_array) -> Iterator[tuple[Rows, Rows]]:

@@ -3,22 +3,22 @@
 The steps are plain functions over an `Index`, so pruning can run them on a trial vocabulary.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from joblib import cpu_count
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from index_store.records import NewModel
 from index_store.store import Snapshot, Store
-from insignia.errors import Conflict
-from insignia.models import TrainOptions, TrainResult
-from worker import encodings, features, strategies
+from insignia.errors import Conflict, NotFound
+from insignia.models import TrainOptions
+from worker import budget, encodings, features, strategies
 from worker.encodings.aggregate import SAMPLE_IMAGES, Aggregate
 from worker.encodings.base import Encoding, Vector
 from worker.encodings.snn import Snn
@@ -48,8 +48,12 @@ _MOST_BYTES = 3 * 2**30  # of vectors; only the longest codebook encodings of ma
 @dataclass(frozen=True)
 class Trained:
     classifier: Classifier
-    figures: TrainResult
-    held_out: sparse.csr_array  # (examples, labels) margins, each from a fit without the example's file
+    figures: dict[str, Any]
+
+    def model(self, *, pruned: bool, cross_validated: bool) -> NewModel:
+        meta, arrays = self.classifier.state()
+        meta |= {"pruned": pruned, "figures": self.figures | {"cross_validated": cross_validated}}
+        return NewModel(meta, arrays, self.classifier.label_ids.tolist())
 
 
 def run(store: Store, options: Options, job: "RunningJob") -> dict[str, Any]:
@@ -64,6 +68,26 @@ def train(
     progress: Callable[[float, str], None] = lambda share, message: None,
 ) -> dict[str, Any]:
     """Fit a model, swap it in, and give its figures."""
+    old = store.collection(snapshot.name).model  # from the catalog: the model's file may be damaged
+    pruned = bool(old and old.pruned)  # by these very references, which flatters the figures
+    model = learn(store, snapshot, options, request, progress).model(
+        pruned=pruned, cross_validated=not pruned
+    )
+    store.save_model(snapshot.name, snapshot, model.meta, model.arrays, model.label_ids)
+    new = store.collection(snapshot.name).model
+    return new.figures.model_dump() if new and new.figures else {}
+
+
+def last_request(store: Store, name: str) -> TrainOptions:
+    """How the collection's model was trained, for jobs that replace it."""
+    model = store.collection(name).model
+    return TrainOptions(mirror=bool(model and model.figures and model.figures.mirror))
+
+
+def learn(
+    store: Store, snapshot: Snapshot, options: Options, request: TrainOptions, progress: Progress
+) -> Trained:
+    """A classifier for the snapshot's index. The store does not change."""
 
     def step(start: float, end: float, message: str) -> Report:
         return lambda share: progress(start + share * (end - start), message)
@@ -79,13 +103,9 @@ def train(
         step(0.1, 0.85, "Describing the references"),
     )
     report = step(0.85, 0.98, "Fitting the labels")
-    trained = fit(encoding, examples, vectors, snapshot.label_name, report, strategies.of(scheme).traits)
+    trained = fit(encoding, examples, vectors, report, strategies.of(scheme).traits)
     progress(0.98, "Saving the model")
-    meta, arrays = trained.classifier.state()
-    meta["figures"] = figures = trained.figures.model_dump()
-    meta["pruned"] = bool(snapshot.model and snapshot.model.meta.get("pruned"))
-    store.save_model(snapshot.name, snapshot, meta, arrays, trained.classifier.label_ids.tolist())
-    return figures
+    return trained
 
 
 def learn_encoding(snapshot: Snapshot, scheme: Scheme, examples: list[Example], report: Report) -> Encoding:
@@ -99,7 +119,7 @@ def learn_encoding(snapshot: Snapshot, scheme: Scheme, examples: list[Example], 
     def images() -> Iterator[tuple[Signal, int]]:
         for done, (example, number) in enumerate(zip(chosen, numbers, strict=True)):
             report(done / len(chosen))
-            with suppress(FileNotFoundError):
+            with suppress(NotFound):
                 yield example.read(), number
 
     return Aggregate.learn(encodings.coders(snapshot.encoding), scheme, images(), len(chosen))
@@ -126,13 +146,13 @@ def vector_of(
 def represent(
     describe: Callable[[Example], Vector], examples: list[Example], report: Report = lambda share: None
 ) -> tuple[list[Example], list[Vector]]:
-    """The examples whose files still exist, as many as fit in memory, and their vectors. Uses every core."""
+    """The examples that were not deleted meanwhile, as many as fit in memory, and their vectors."""
     kept, vectors, size = [], [], 0
-    pool = ThreadPoolExecutor(cpu_count())
+    pool = ThreadPoolExecutor(budget.cpu_count())
     try:
         for done, future in enumerate([pool.submit(describe, example) for example in examples]):
             report(done / len(examples))
-            with suppress(FileNotFoundError):
+            with suppress(NotFound):
                 vectors.append(future.result())
                 kept.append(examples[done])
                 size += vectors[-1].values.nbytes
@@ -147,11 +167,14 @@ def fit(
     encoding: Encoding,
     examples: list[Example],
     vectors: list[Vector],
-    name_of: Callable[[int], str | None] = str,
     report: Report = lambda share: None,
     traits: Traits = _PLAIN,
+    validation: Collection[int] = (),
 ) -> Trained:
-    """Labels with too few references get no weights, and their examples count against the others."""
+    """Labels with too few references get no weights, and their examples count against the others.
+
+    The figures are measured on the groups in `validation`, or else on all. Flipped copies do not count.
+    """
     files = _labels(examples)
     extra, extra_vectors = self_matches(examples, vectors[0].values.shape[1], traits.self_match)
     shown = [[label for label in example.labels if label in files] for example in examples + extra]
@@ -162,7 +185,6 @@ def fit(
         vectors + extra_vectors, truth, np.array([each.group for each in examples + extra]), report
     )
     truth, held_out = truth[: len(examples)], fitted.held_out[: len(examples)]
-    names = [name_of(label) or "" for label in files]
     normalisation = Normalisation.of(held_out) if traits.normalised else Normalisation.none(len(files))
     held_out = normalisation.table(held_out)
     colours = Palette.none(len(files))
@@ -170,22 +192,22 @@ def fit(
         groups = np.array([example.group for example in examples])
         colours, share, part = palette.fit(map(_histogram, examples), truth, groups, held_out)
         normalisation, held_out = normalisation.scaled(1 - share), (1 - share) * held_out + part
-    figures = cross_validate(held_out, truth, names, list(files.values()))
-    figures.voted_labels = len({label for example in examples for label in example.labels}) - len(files)
-    calibration = calibrate(held_out, truth)
+    rows = [
+        at for at, e in enumerate(examples) if not e.mirrored and (e.group in validation or not validation)
+    ]
+    figures = cross_validate(held_out[rows], truth[rows], files)
+    figures["voted_labels"] = len({label for example in examples for label in example.labels}) - len(files)
+    figures["mirror"] = any(example.mirrored for example in examples)
+    label_ids, calibration = np.array(list(files), np.int64), calibrate(held_out, truth)
     return Trained(
-        Classifier(
-            encoding, fitted.weights, np.array(list(files), np.int64), normalisation, colours, calibration
-        ),
-        figures,
-        held_out,
+        Classifier(encoding, fitted.weights, label_ids, normalisation, colours, calibration), figures
     )
 
 
 def _histogram(example: Example) -> Floats:
     try:
         return palette.histogram(example.read().values)
-    except FileNotFoundError:  # deleted since it was described
+    except NotFound:  # deleted since it was described
         return np.zeros(palette.BINS, np.float32)
 
 

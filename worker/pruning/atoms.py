@@ -1,10 +1,8 @@
 """The patches of a label's references that its classifier leans on most, as pictures (thesis 6.3.5)."""
 
 import base64
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -19,6 +17,7 @@ from worker.encodings.pooling import PYRAMID, SIDE
 from worker.features.base import Scheme
 from worker.learning import classifier
 from worker.learning.classifier import Classifier
+from worker.learning.examples import for_originals
 from worker.media import Pixels, Rectangle
 from worker.options import Options
 
@@ -37,16 +36,12 @@ def strongest(store: Store, options: Options, collection: str, label_id: str, li
         )
     scheme = features.scheme(snapshot.features, options)
     if (model := classifier.load(snapshot, scheme)) is None:
-        raise Conflict(
-            f"Atoms come from the trained model, and there is none. Train one with POST "
-            f"/v1/collections/{collection}/train or `insignia train {collection}`."
-        )
-    # What was accepted once must not be refused under today's limits.
-    options = replace(options, max_pixels=sys.maxsize, max_seconds=sys.maxsize)
+        raise Conflict("Atoms come from the trained model, and there is none. Train the collection first.")
+    options = for_originals(options)
     atoms: list[Atom] = []
     for region, box, weight in _patches(snapshot, scheme, model, label):
         reference = snapshot.reference_id(int(snapshot.regions.reference[region]))
-        with suppress(NotFound, FileNotFoundError):  # deleted since the snapshot
+        with suppress(NotFound):  # deleted since the snapshot
             patch = strategies.of(scheme).cut(store.original(collection, reference), options, box)
             x, y, width, height = (round(side, 2) for side in box)
             image = _data_url(strategies.of(scheme).depict(patch))

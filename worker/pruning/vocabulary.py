@@ -4,7 +4,7 @@ An atom is the descriptors of one view of a region, within one octave of size, t
 the region's pyramid. Larger features belong to larger cells. Region and pose tell it, so none is stored.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -69,17 +69,25 @@ class Vocabulary:
 
     def keep(self, kept: NDArray[np.bool_]) -> Self:
         """The vocabulary of these atoms, with an index in memory. The store is not touched."""
-        channels = {}
-        for name, channel in self.index.channels.items():
-            entries = Entries.concatenate(
-                batch.take(kept[np.searchsorted(self.keys, atom_keys(batch.region, batch.pose))])
-                for batch in self.index.entries(name)
-            )
-            channels[name] = Channel(channel.codebook, [], entries, len(entries))
-        return type(self)(replace(self.index, channels=channels), self.keys[kept], self.sizes[kept])
 
-    def batches(self) -> Iterator[dict[str, Entries]]:
-        """For `Store.replace_entries`."""
-        for channel in self.index.channels:
-            for entries in self.index.entries(channel):
-                yield {channel: entries}
+        def entries(channel: str) -> Iterator[Entries]:
+            for batch in self.index.entries(channel):
+                yield batch.take(kept[np.searchsorted(self.keys, atom_keys(batch.region, batch.pose))])
+
+        return type(self)(in_memory(self.index, entries), self.keys[kept], self.sizes[kept])
+
+
+def in_memory(snapshot: Snapshot, entries_of: Callable[[str], Iterable[Entries]]) -> Snapshot:
+    """The snapshot with these entries in each channel, and no others."""
+    channels = {}
+    for name, channel in snapshot.channels.items():
+        entries = Entries.concatenate(entries_of(name))
+        channels[name] = Channel(channel.codebook, [], entries, len(entries))
+    return replace(snapshot, channels=channels)
+
+
+def batches(index: Snapshot) -> Iterator[dict[str, Entries]]:
+    """For `Store.replace_entries`."""
+    for channel in index.channels:
+        for entries in index.entries(channel):
+            yield {channel: entries}
