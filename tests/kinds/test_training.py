@@ -92,7 +92,7 @@ def test_too_few_references_are_refused_with_advice(shelf):
     job = few.train()
     assert job.status == "failed"
     assert "3 different references" in job.error
-    with pytest.raises(Conflict, match="insignia train"):
+    with pytest.raises(Conflict, match="no trained model"):
         few.ask(specimen("rings", 9), method="snn")
 
 
