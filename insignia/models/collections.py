@@ -1,0 +1,51 @@
+"""Collections and their settings."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from insignia.models.common import DEFAULT_THRESHOLD, Input, absent
+from insignia.models.jobs import Job, TrainResult
+
+FeatureScheme = Literal["sift", "dense-sift", "color-sift", "deep", "audio"]
+Encoding = Literal["snn", "bow", "lsc", "vlad", "fisher", "bossanova", "bossanova+fisher", "rbm"]
+
+
+class TrainedModel(BaseModel):
+    trained_at: datetime
+    changes: int = Field(description="References taught, edited or deleted since training.")
+    figures: TrainResult | None = None
+    pruned: bool = False
+
+
+class CollectionSettings(Input):
+    features: FeatureScheme = "sift"
+    encoding: Encoding = "snn"
+    threshold: float | None = Field(default=None, ge=0, le=1, exclude_if=absent)
+    network: bool | None = Field(default=None, exclude_if=absent)
+
+
+class CollectionEdit(Input):
+    """What is left out stays."""
+
+    threshold: float | None = Field(default=None, ge=0, le=1)
+    network: bool | None = None
+
+
+class Collection(BaseModel):
+    name: str
+    features: str
+    encoding: str
+    references: int
+    labels: int
+    descriptors: int
+    index_bytes: int
+    created_at: datetime
+    model: TrainedModel | None = None
+    threshold: float = Field(default=DEFAULT_THRESHOLD, description="For requests that name none.")
+    network: bool = Field(default=False, description="The neural network gives a second opinion.")
+
+
+class EditedCollection(Collection):
+    job: Job | None = Field(default=None, description="The job that embeds the references, if one began.")

@@ -1,0 +1,108 @@
+"""Long jobs: their options, their state and their results."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from insignia.models.common import Input
+
+JobKind = Literal["import", "train", "prune", "embed", "scan"]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Job(BaseModel):
+    id: str
+    kind: str = Field(description="import, train, prune, embed or scan.")
+    collection: str
+    filename: str | None = Field(default=None, description="Of the upload of an import or a scan.")
+    status: JobStatus
+    progress: float = Field(description="0 to 1.")
+    message: str | None = Field(default=None, description="What it is doing now.")
+    result: dict[str, Any] | None = Field(
+        default=None, description="What it did, such as an ImportResult, TrainResult or PruneResult."
+    )
+    error: str | None = None
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class TrainOptions(Input):
+    mirror: bool = Field(default=False, description="Also learn each reference flipped left to right.")
+
+
+class LabelFigures(BaseModel):
+    label: str
+    references: int
+    precision: float
+    recall: float
+
+
+class Confusion(BaseModel):
+    label: str
+    mistaken_for: str
+    count: int
+
+
+class TrainResult(BaseModel):
+    """Cross-validated figures of a classifier."""
+
+    model_config = ConfigDict(extra="allow")
+
+    top1: float | None = None
+    labels: list[LabelFigures] = []
+    confusions: list[Confusion] = []
+    voted_labels: int = Field(
+        default=0, description="Labels with too few references to train, which stay on voting."
+    )
+    mirror: bool = Field(default=False, description="The references were also learnt flipped.")
+    cross_validated: bool = Field(
+        default=True, description="False where these files also chose what pruning kept: they are too high."
+    )
+
+
+class PruneOptions(Input):
+    """How much to keep: give one of the two."""
+
+    atoms: int | None = Field(default=None, ge=1, le=2**53)
+    descriptors: int | None = Field(default=None, ge=1, le=2**53)
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if (self.atoms is None) == (self.descriptors is None):
+            raise ValueError("say how much to keep: send either atoms or descriptors")
+        return self
+
+
+class PruneRound(BaseModel):
+    atoms: int
+    descriptors: int
+    top1: float | None = None
+
+
+class PruneResult(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    rounds: list[PruneRound] = []
+    held_out: int = Field(
+        default=0, description="Files that had no say in the selection, on which `top1` is measured."
+    )
+
+
+class Skipped(BaseModel):
+    path: str
+    line: int | None = None
+    cause: str
+
+
+class ImportResult(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    imported: int = 0
+    existing: int = 0
+    replaced: int = Field(default=0, description="Of the imported, those whose external id was in use.")
+    skipped: list[Skipped] = []
+    labels: dict[str, int] = Field(default={}, description="Files of each of the 100 labels with the most.")
+    remaining: int = Field(default=0, description="Files not reached: while it runs, or if it was stopped.")
+    warnings: list[str] = Field(default=[], description="Files that the list leaves out; ignored columns.")
