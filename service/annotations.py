@@ -37,7 +37,8 @@ def edited(settings: Settings, old: Annotation, edit: ReferenceEdit) -> Annotati
     """What the edit leaves out stays, as far as it agrees with what the edit says."""
     metadata = old.metadata if edit.metadata is None else edit.metadata
     labels, boxes, background = _shows(old, edit)
-    return _checked(settings, labels, boxes, background, metadata, edit.external_id or old.external_id)
+    external_id = edit.external_id if "external_id" in edit.model_fields_set else old.external_id
+    return _checked(settings, labels, boxes, background, metadata, external_id)
 
 
 def _shows(old: Annotation, edit: ReferenceEdit) -> tuple[list[str], list[LabelledBox], bool]:

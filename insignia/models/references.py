@@ -137,7 +137,7 @@ class ReferenceEdit(Input):
     boxes: list[LabelledBox] | None = None
     background: bool | None = None
     metadata: dict[str, Any] | None = None
-    external_id: ExternalId | None = None
+    external_id: ExternalId | None = Field(default=None, exclude_if=absent, description="Null removes it.")
 
 
 class Label(BaseModel):

@@ -89,17 +89,20 @@ class ReferenceRoutes(Protocol):
         whole_labels: Labels | None = None,
         external_id: str | None = None,
     ) -> Steps[EditedReference]:
-        """Change what is given, and keep the rest. `whole_labels` are those of the whole image alone."""
-        edit = {
+        """Change what is given, and keep the rest.
+
+        `whole_labels` are those of the whole image alone. An empty `external_id` removes it.
+        """
+        edit: dict[str, Any] = {
             "labels": None if label is None else label_list(label),
             "boxes": None if boxes is None else box_list(boxes),
             "background": background,
             "metadata": None if metadata is None else dict(metadata),
             "whole_labels": None if whole_labels is None else label_list(whole_labels),
-            "external_id": external_id,
         }
+        edit = given(edit) | ({} if external_id is None else {"external_id": external_id or None})
         path, headers = in_collection(collection, "references", id), {"Content-Type": "application/json"}
-        return self._fetch(EditedReference, "PATCH", path, content=as_json(given(edit)), headers=headers)
+        return self._fetch(EditedReference, "PATCH", path, content=as_json(edit), headers=headers)
 
     @call
     def delete_reference(self, collection: str, id: str) -> Steps[None]:

@@ -27,6 +27,8 @@ def test_teaching_an_external_id_again_replaces_its_reference(shelf):
     refused(shelf.request("PATCH", other, json={"external_id": "sku/1"}), 409, "sku/1")
     assert ok(shelf.request("PATCH", other, json={"external_id": "sku/3"}))["external_id"] == "sku/3"
     assert ok(shelf.request("PATCH", other, json={"labels": ["3"]}))["external_id"] == "sku/3"
+    assert ok(shelf.request("PATCH", other, json={"external_id": None}))["external_id"] is None
+    assert shelf.get("/references", external_id="sku/3")["items"] == []
 
 
 def test_changed_metadata_without_an_external_id_is_called_a_duplicate(shelf):
