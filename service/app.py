@@ -24,7 +24,7 @@ from service.dispatch.tasks import InstallDemo
 from service.guard import Guard
 from service.metrics import Metrics
 from service.prefix import Prefix
-from service.routes import collections, health, jobs, keys, labels, pictures, recognition, references
+from service.routes import collections, health, jobs, keys, labels, pictures, recognition, references, scans
 from service.settings import ServeSettings
 from service.tracing import Tracing
 
@@ -70,7 +70,8 @@ def create_app(settings: ServeSettings, store: Store, threads: int) -> ASGIApp:
             Middleware(Admission, settings, load),
         ],
     )
-    for module in (recognition, references, collections, labels, jobs, keys, pictures, health, console):
+    resources = recognition, references, collections, labels, jobs, scans, keys, pictures
+    for module in (*resources, health, console):
         app.include_router(module.router)
     openapi.complete(app, settings)
     return Prefix(app, settings.root_path) if settings.root_path else app
