@@ -13,10 +13,13 @@ NOBODY = 0  # the label of counter-examples: label ids start at 1
 
 @dataclass(frozen=True)
 class Place:
-    """One instance: its corners in the signal, and the log-odds that it shows the label."""
+    """One copy: its corners in the signal, and the log-odds that it shows the label."""
 
     outline: Floats
     odds: float
+    presence: float = 0  # the log-odds before rivals are counted
+    region: int = -1  # that fits it best
+    mirrored: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index_store.ann.search import Neighbours
+from worker import budget
 from worker.features.base import Features, Floats
+
+_BATCH = 700  # features that one core searches for at a time
 
 Excluded = Sequence[int] | NDArray[np.integer] | None
 
@@ -35,6 +38,9 @@ class Matches:
     region: NDArray[np.int32]
     pose: NDArray[np.uint32]
     weight: Floats
+
+    def take(self, rows: NDArray[np.intp] | slice) -> "Matches":
+        return Matches(*(array[rows] for array in vars(self).values()))
 
 
 def neighbourhood_size(descriptors: int) -> int:
@@ -63,5 +69,15 @@ def match(
 ) -> Matches:
     """Search one channel. The regions in `exclude` are skipped, to leave a reference out."""
     k = k or neighbourhood_size(index.size(channel))
-    found = index.search(channel, features.descriptors[channel], k, quality, exclude)
-    return Matches(features.frames, found.distance, found.region, found.pose, distinctiveness(found.distance))
+    vectors = features.descriptors[channel]
+    parts = budget.map(
+        lambda rows: index.search(channel, vectors[rows], k, quality, exclude),
+        portions(len(vectors), len(vectors) // _BATCH + 1),
+    )
+    distance, region, pose = (np.concatenate([getattr(part, name) for part in parts]) for name in ("distance", "region", "pose"))
+    return Matches(features.frames, distance, region, pose, distinctiveness(distance))
+
+
+def portions(length: int, count: int) -> list[slice]:
+    """So many nearly equal parts of a range, for cores to share."""
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]

@@ -20,14 +20,14 @@ def recognize_picture(
     snapshot: Snapshot, pixels: Pixels, request: RecognizeOptions, options: Options
 ) -> Recognition:
     """For (height, width, 3) RGB pixels that are decoded already, such as a video's frame."""
-    signal = pictures.of_pixels(pixels)
-    signal = pictures.narrowed(signal, request.region) if request.region else signal
+    signal = pictures.searched(pictures.of_pixels(pixels), request.region, options.max_search_pixels)
     return _recognize(prepare(snapshot, request, options), signal)
 
 
 def search(snapshot: Snapshot, data: bytes, request: RecognizeOptions, options: Options) -> SearchResult:
     """Every reference that the file shows, or is a part of."""
     query = prepare(snapshot, request.model_copy(update={"method": "vote"}), options)
+    query.by_reference = True
     signal = _decode(query, data)
     return results.references(query, signal, examine(query, signal).sources())
 

@@ -8,22 +8,24 @@ from index_store.ann.search import search
 from index_store.ann.segment import Segment
 from worker import features, matching
 from worker.options import Options
-from worker.strategies.views import describe, simulate
-from worker.verification import affine, consistency, inspection, overlap, template, warp
+from worker.strategies import views
+from worker.verification import affine, consistency, inspection, overlap, silhouettes, template, warp
+from worker.verification.neighbourhoods import WHOLE
+
+_ARROW = np.array([[10, 50], [70, 50], [60, 10], [120, 64], [60, 118], [70, 78], [30, 78]], np.int32)
 
 
 def rehearse(options: Options) -> None:
-    noise = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
-    pixels = np.asarray(cv2.resize(noise, (128, 128), interpolation=cv2.INTER_CUBIC), np.uint8)
-    pixels.flags.writeable = False  # as decoded images are: numba compiles anew for each kind of array
+    pixels = np.asarray(cv2.fillPoly(np.zeros((128, 128, 3), np.uint8), [_ARROW], (250, 200, 90)), np.uint8)
     scheme, box = features.scheme("sift", options), (0, 0, 128, 128)
-    codebook = Codebook.load(features.codebook_path("sift"))
-    taught, asked = describe(list(simulate(scheme, pixels, box)), box), scheme.extract(pixels)
+    boxes, codebook = np.array([box], np.float32), Codebook.load(features.codebook_path("sift"))
+    taught, asked = views.describe(list(views.simulate(scheme, pixels, box)), box), scheme.extract(pixels)
     entries = codebook.encode(taught.descriptors["sift"], np.zeros(len(taught.pose)), taught.pose)
     found = search(codebook, [Segment.from_entries(codebook, entries)], asked.descriptors["sift"], 4)
     weight = matching.distinctiveness(found.distance)
     matches = matching.Matches(asked.frames, found.distance, found.region, found.pose, weight)
-    patches = consistency.verify(matches, np.array([box], np.float32))
-    grown = affine.grow(patches, np.zeros(1, np.int32))
-    overlap.overlaps(grown.outlines(), 128, 128)
-    inspection.inspect(warp.pyramid(pixels), patches, grown, 0, template.read(template.draw(pixels, box)), 1)
+    hypotheses, _ = affine.grow(consistency.verify(matches, boxes), np.zeros(1, np.int32))
+    overlap.overlaps(hypotheses.outlines(), 128, 128)
+    pyramid, drawn = warp.pyramid(pixels), template.Template(template.draw(pixels, box))
+    inspection.inspect(pyramid, hypotheses, 0, drawn)
+    silhouettes.propose(pyramid, WHOLE, {0: drawn}, boxes)

@@ -55,7 +55,7 @@ def recognition(query: Query, signal: Signal, findings: list[Finding]) -> Recogn
     with query.watch("saliency"):
         labels = _labels(query, signal, findings)
     reply = Recognition(
-        method=query.snapshot.encoding if query.model else "vote",
+        method=query.method,
         labels=labels,
         truncated=sorted(query.truncated),
         timings_ms=query.watch.milliseconds(),

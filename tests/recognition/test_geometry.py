@@ -7,6 +7,7 @@ from worker.matching import Matches, distinctiveness
 from worker.verification import affine, consistency
 from worker.verification import pose as poses
 from worker.verification.consistency import COS, LOG_SCALE, QX, QY, RX, RY, SIN, WEIGHT, A
+from worker.verification.parameters import PARAMETERS as P
 from worker.verification.pose import Pose
 
 BOXES = np.array([[0, 0, 200, 100]] * 3, np.float32)
@@ -64,10 +65,10 @@ def test_each_patch_scores_the_matches_that_its_seed_explains():
         expected = own[A : A + 4].reshape(2, 2) @ step
         error = table[[QX, QY]] - own[[QX, QY], None] - expected
         agree = (
-            ((error**2).sum(0) < consistency.DRIFT**2 * (expected**2).sum(0) + 4)
-            & (np.hypot(*step) < consistency.REACH)
-            & (abs(table[LOG_SCALE] - own[LOG_SCALE]) < consistency.MAX_LOG_SCALE)
-            & (own[[COS, SIN]] @ table[[COS, SIN]] > consistency.MIN_COS)
+            ((error**2).sum(0) < P.drift**2 * (expected**2).sum(0) + 4)
+            & (np.hypot(*step) < P.reach)
+            & (abs(table[LOG_SCALE] - own[LOG_SCALE]) < P.log_scale)
+            & (own[[COS, SIN]] @ table[[COS, SIN]] > P.cos)
         )
         counted, total = set(), 0
         for row in rows[agree]:
@@ -84,7 +85,7 @@ def test_planted_transforms_are_recovered(view):
     transforms = [turned(300, 0.4, 200, 100), turned(150, -2.5, 800, 600)]
     for transform in transforms:
         transform[:, :2] = transform[:, :2] @ poses.VIEWS[view]
-    found = affine.grow(consistency.verify(planted(transforms, view=view), BOXES), LABELS)
+    found, _ = affine.grow(consistency.verify(planted(transforms, view=view), BOXES), LABELS)
     best = np.argsort(-found.support)
     assert (found.region[best[:2]] == 1).all()
     assert found.support[best[1]] > 5 * found.support[best[2]]
@@ -93,5 +94,5 @@ def test_planted_transforms_are_recovered(view):
         assert abs(found.outlines()[best[:2]] - corners @ transform.T).max(axis=(1, 2)).min() < 3
 
 
-def test_no_matches_give_no_instances():
-    assert len(affine.grow(consistency.verify(planted([], outliers=0), BOXES), LABELS)) == 0
+def test_no_matches_give_no_hypotheses():
+    assert len(affine.grow(consistency.verify(planted([], outliers=0), BOXES), LABELS)[0]) == 0

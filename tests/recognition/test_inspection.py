@@ -48,7 +48,7 @@ def test_levelling_removes_the_local_mean_and_contrast():
 def test_alignment_finds_the_perspective_that_the_matches_missed():
     query = warp.pyramid(np.asarray(logo(4, (640, 480)).resize((160, 120)).resize((640, 480))))
     truth = np.array([[300, -20, 320], [30, 290, 240], [0.15, -0.1, 1.0]])
-    sketch = levelled(warp.rectify(query, truth, EXTENT, 30, 40, 0))
+    template = levelled(warp.rectify(query, truth, EXTENT, 30, 40, 0))
     found, centre = truth.copy(), np.float32([[0, 0, 320, 240]])
     found[2, :2], found[:2, :2] = 0, np.reshape(warp.local_map(truth), (2, 2))
 
@@ -58,7 +58,7 @@ def test_alignment_finds_the_perspective_that_the_matches_missed():
         ).max()
 
     assert error(found) > 15
-    assert error(alignment.refine(query, sketch, EXTENT, found, centre)) < 5
+    assert error(alignment.refine(query, template, EXTENT, found, centre)) < 5
 
 
 def test_shapes_are_correlated_where_the_query_reaches():
@@ -86,8 +86,8 @@ def test_shapes_are_correlated_where_the_query_reaches():
 
 
 def test_colours_are_compared_cell_by_cell():
-    sketch, seen = rgba(logo(1, (42, 30))), rgba(logo(1, (42, 30)))[..., [1, 0, 2, 3]].copy()
-    seen[..., 3], detail = 1, levelled(sketch)
+    template, seen = rgba(logo(1, (42, 30))), rgba(logo(1, (42, 30)))[..., [1, 0, 2, 3]].copy()
+    seen[..., 3], detail = 1, levelled(template)
     weight = abs(detail).reshape(10, 3, 14, 3).sum(axis=(1, 3)).ravel()
     weight /= weight.sum()
 
@@ -95,7 +95,7 @@ def test_colours_are_compared_cell_by_cell():
         red, green, blue, _ = pixels.reshape(10, 3, 14, 3, 4).mean(axis=(1, 3)).reshape(-1, 4).T
         return np.array([red - green, 0.6 * ((red + green) / 2 - blue)]) / ((red + green + blue) / 3 + 30)
 
-    own, other = hues(sketch), hues(seen)
+    own, other = hues(template), hues(seen)
     shift = (other - own) @ weight
     first, second = own - (own @ weight)[:, None], other - (other @ weight)[:, None]
     soft = [hue / np.sqrt((hue**2).sum(0) + 0.04) for hue in (own, other - 0.6 * shift[:, None])]
@@ -106,8 +106,8 @@ def test_colours_are_compared_cell_by_cell():
         np.hypot(*shift),
         np.hypot(*(first - second)) @ weight,
     )
-    assert photometric.colours(sketch, seen, detail) == pytest.approx(expected, abs=1e-3)
-    assert photometric.colours(sketch, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0, 0)
+    assert photometric.colours(template, seen, detail) == pytest.approx(expected, abs=1e-3)
+    assert photometric.colours(template, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0, 0)
 
 
 def test_overlaps_are_those_of_the_polygons():
@@ -116,6 +116,8 @@ def test_overlaps_are_those_of_the_polygons():
     quads = np.array([cv2.boxPoints(box) for box in turned], np.float32)
     shared = np.array([[cv2.intersectConvexConvex(a, b)[0] for b in quads] for a in quads])
     area = np.array([cv2.contourArea(quad) for quad in quads])
-    union, covered = overlap.overlaps(quads, 500, 500)
+    quads[::2] = quads[::2, ::-1]  # as mirrored things run
+    pairs, (union, covered) = overlap.overlaps(quads, 500, 500), np.array([np.eye(12)] * 2)
+    union[pairs.first, pairs.second], covered[pairs.first, pairs.second] = pairs.union, pairs.covered
     assert union == pytest.approx(shared / (area + area[:, None] - shared), abs=0.1)
     assert covered == pytest.approx(shared / np.minimum.outer(area, area), abs=0.12)

@@ -31,7 +31,7 @@ def crop(pixels: Pixels, box: Rectangle, margin: float = 0) -> tuple[Pixels, int
     return pixels[top : max(bottom, top + 1), left : max(right, left + 1)], left, top
 
 
-def narrowed(signal: Signal, area: Rectangle) -> Signal:
+def _narrowed(signal: Signal, area: Rectangle) -> Signal:
     """The part of a whole picture that lies in `area`, which is in the upload's pixels."""
     x, y, width, height = area
     left, top = max(x, 0), max(y, 0)
@@ -48,7 +48,9 @@ def narrowed(signal: Signal, area: Rectangle) -> Signal:
     return replace(signal, values=np.ascontiguousarray(part), origin=(column / zoom, row / zoom))
 
 
-def reduced(signal: Signal, most_pixels: float) -> Signal:
+def searched(signal: Signal, area: Rectangle | None, most_pixels: float) -> Signal:
+    """What a request searches of a whole picture: its `area`, reduced to `most_pixels`."""
+    signal = _narrowed(signal, area) if area else signal
     height, width = signal.values.shape[:2]
     if (zoom := math.sqrt(most_pixels / (width * height))) >= 1:
         return signal

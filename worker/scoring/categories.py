@@ -1,4 +1,4 @@
-"""Plain voting: each query feature gives every label its best match's weight."""
+"""Voting for categories: each query feature gives every label its best match's weight."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,12 +10,10 @@ from index_store.store import Snapshot
 from worker.features.base import Floats
 from worker.findings import NOBODY, Finding, Source
 from worker.observation import Observation
+from worker.scoring.parameters import PARAMETERS as P
 from worker.verification import pose
 
-_MOST_LABELS = 32
 _SOURCES = 3
-# The mean vote at which a label needs no lead. A network's tokens give even strangers clear winners.
-_ENOUGH_ON_A_GRID, _ENOUGH = 0.14, {"deep": 0.24}
 
 
 @dataclass(frozen=True)
@@ -36,9 +34,9 @@ def _count(snapshot: Snapshot, observation: Observation, wanted: frozenset[int] 
     )
     mass = np.bincount(member.ravel(), weight.ravel())
     holders: dict[int, list[int]] = {}
-    for rank, number in enumerate(np.argsort(-mass)[: 8 * _MOST_LABELS if wanted else _MOST_LABELS]):
+    for rank, number in enumerate(np.argsort(-mass)[: 8 * P.labels if wanted else P.labels]):
         for label in snapshot.labels_of(int(region.flat[first[number]])) or (NOBODY,):
-            if mass[number] > 0 and (rank < _MOST_LABELS or label in wanted):
+            if mass[number] > 0 and (rank < P.labels or label in wanted):
                 holders.setdefault(label, []).append(int(number))
     votes = np.zeros((len(holders), len(region)), np.float32)
     for row, numbers in zip(votes, holders.values(), strict=True):
@@ -69,7 +67,7 @@ def vote(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) -
     if not counted.labels:
         return []
     totals = counted.votes.mean(axis=1)
-    enough = max(_ENOUGH.get(channel, _ENOUGH_ON_A_GRID) for channel in observation.matches)
+    enough = P.enough_of_a_network if "deep" in observation.matches else P.enough_on_a_grid
     ranked = np.append(np.sort(totals)[::-1], [0, 0])
 
     def heat(row: int) -> Floats:
@@ -80,7 +78,7 @@ def vote(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) -
     for row, label in enumerate(counted.labels):
         if label != NOBODY:
             rival = ranked[1] if totals[row] >= ranked[0] else ranked[0]
-            odds = 4 * np.log((totals[row] + 0.02) / (rival + 0.02) * (totals[row] / enough + 1e-6))
+            odds = P.lead * np.log((totals[row] + 0.02) / (rival + 0.02) * (totals[row] / enough + 1e-6))
             findings.append(Finding(label, float(odds), partial(heat, row)))
     findings.sort(key=lambda finding: -finding.odds)
     for finding in findings[:_SOURCES]:

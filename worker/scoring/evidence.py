@@ -1,4 +1,4 @@
-"""Clues -> log-odds: whether each sighting is real, and which of the rivals for one place it is.
+"""Clues -> log-odds: whether each candidate is real, and which of the rivals for one place it is.
 
 Both are weighted sums of the clues. `scripts/fit_evidence.py` fits the weights on reference images.
 """
@@ -22,33 +22,38 @@ class Weights:
 
 WEIGHTS = Weights(
     presence={
-        "support": 2.45,
-        "clutter": -2.58,
-        "shape": 3.48,
-        "bare_shape": 1.99,
-        "visible": 4.18,
-        "size": 0.59,
-        "turn": -1.88,
-        "aside": -4.89,
-        "agreement": 1.51,
-        "hue_pattern": 1.21,
+        "support": 1.92,
+        "clutter": -2.88,
+        "silhouette": 1.38,
+        "shape": 1.52,
+        "bare_shape": 2.2,
+        "visible": 2.16,
+        "size": 0.64,
+        "turn": -1.14,
+        "mirrored": -0.29,
+        "hue_pattern": 0.81,
+        "detail": 1.83,
+        "whole": 1.9,
+        "inverted": -0.34,
     },
-    identity={"hue_shift": -1.98, "hue_distance": -3.83, "spread": 9.11},
-    bias=-10.01,
-    backing=2.36,
-    rivalry=1.64,
+    identity={"hue_shift": -1.76, "hue_distance": -2.47, "spread": 3.53, "detail": 2.25},
+    bias=-10.0,
+    backing=0.88,
+    rivalry=1.47,
 )
 
 
 @dataclass(frozen=True)
 class Contest:
-    """The n sightings of a query. Every array may have leading axes, for many queries at once.
+    """The n candidates of a query, and the pairs (`first`, `second`) of them that claim the same place.
 
-    `allies` and `rivals` are (n, n), from 0 to 1: how far two claim the same place, for the same label from
-    different references, or for different labels. `edge` is what row i concedes to its rival j.
+    `allies` and `rivals` run from 0 to 1: how far a pair does so for the same label from different
+    references, or for different labels. `edge` is what the first concedes to the second.
     """
 
     clues: dict[str, Array]
+    first: NDArray[np.intp]
+    second: NDArray[np.intp]
     allies: Array
     rivals: Array
     edge: Array
@@ -59,14 +64,28 @@ def _sum(contest: Contest, weights: dict[str, float]) -> Array:
     return total
 
 
-def odds(contest: Contest, weights: Weights = WEIGHTS) -> Array:
-    """Each sighting must be likelier than nothing at all, and than its strongest rival."""
-    presence = _sum(contest, weights.presence) + weights.bias
-    belief = 0.5 + 0.5 * np.tanh(presence / 4 + 0.3)
-    best_two = np.sort(contest.allies * belief[..., None, :], axis=-1)[..., -2:]
-    presence = presence + weights.backing * best_two.sum(axis=-1)
-    identity = weights.rivalry * presence + _sum(contest, weights.identity)
-    lead = identity[..., None, :] - identity[..., :, None] + contest.edge
-    threat = np.where(contest.rivals > 0, lead + np.log(contest.rivals + 1e-9), -np.inf).max(axis=-1)
-    result: Array = -np.logaddexp(-presence, threat)
+def _greatest(contest: Contest, values: Array, least: float) -> Array:
+    """For each candidate, over its pairs."""
+    greatest = np.full(len(contest.clues["support"]), least)
+    np.maximum.at(greatest, contest.first, values)
+    return greatest
+
+
+def presence(contest: Contest, weights: Weights = WEIGHTS) -> Array:
+    """The log-odds of each candidate against nothing at all, with the backing of its two best allies."""
+    own = _sum(contest, weights.presence) + weights.bias
+    belief = contest.allies * (0.5 + 0.5 * np.tanh(own / 4 + 0.3))[contest.second]
+    best = _greatest(contest, belief, 0.0)
+    second = _greatest(contest, belief * (belief < best[contest.first]), 0.0)
+    return own + weights.backing * (best + second)
+
+
+def odds(contest: Contest, present: Array, weights: Weights = WEIGHTS) -> Array:
+    """Each candidate must be likelier than nothing at all, and than its strongest rival."""
+    identity = weights.rivalry * present + _sum(contest, weights.identity)
+    lead = identity[contest.second] - identity[contest.first] + contest.edge
+    threat = _greatest(
+        contest, np.where(contest.rivals > 0, lead + np.log(contest.rivals + 1e-9), -np.inf), -np.inf
+    )
+    result: Array = -np.logaddexp(-present, threat)
     return result

@@ -48,7 +48,7 @@ class Model(Protocol):
     def predict(self, scheme: Scheme, observation: Observation) -> Prediction: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class Query:
     """One request, and what its stages share. `wanted` holds the ids of the request's labels."""
 
@@ -59,6 +59,8 @@ class Query:
     model: Model | None = None
     wanted: frozenset[int] = frozenset()
     exclude: Excluded = None  # regions to pass over, when a reference is asked about
+    by_reference: bool = False  # each reference is looked for, and not each label
+    method: str = "vote"  # or the model's encoding, once that has had a say
     watch: Stopwatch = field(default_factory=Stopwatch)
     truncated: set[Truncation] = field(default_factory=set)
 
@@ -66,6 +68,7 @@ class Query:
         """The trained model's findings. None if there is no model, or nothing for it to read."""
         if not (self.model and len(observation.features)):
             return None
+        self.method = self.snapshot.encoding
         with self.watch("classify"):
             return fusion.classified(self.snapshot, self.model.predict(self.scheme, observation), self.wanted)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from worker.encodings.snn import Block, consistent, laid_out
+from worker.features.base import Floats
 from worker.findings import Finding
 from worker.media import Pixels, Rectangle, Signal, pictures
 from worker.scoring import categories, fusion
@@ -24,7 +25,7 @@ class Categories(Pictures):
         features.frames[:, :2] += (left, top)
         yield View(features)
 
-    def template(self, pixels: Pixels, box: Rectangle) -> bytes:
+    def template(self, pixels: Pixels, box: Rectangle, outline: Floats | None) -> bytes:
         return b""
 
     def recognizer(self, query: Query, signal: Signal) -> OnePass:
@@ -38,4 +39,8 @@ class _Recognizer(OnePass):
             votes = categories.vote(query.snapshot, self.observation, query.wanted)
         if (trained := query.classify(self.observation)) is None:
             return votes
-        return trained if query.request.method == "snn" else fusion.fuse_kinds(query.snapshot, votes, trained)
+        return (
+            trained
+            if query.request.method == "snn"
+            else fusion.fuse_categories(query.snapshot, votes, trained)
+        )

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from worker.encodings.snn import Block, centred, consistent, plain
-from worker.findings import Finding
-from worker.media import Pixels, Rectangle, Signal
-from worker.scoring import fusion, instances
+from worker.features.base import Floats
+from worker.media import Pixels, Rectangle, Signal, pictures
 from worker.strategies import regions, views
-from worker.strategies.base import OnePass, Query, Traits
+from worker.strategies.base import Query, Traits
+from worker.strategies.passes import Passes
 from worker.strategies.pictures import Pictures
 from worker.verification import template
 
@@ -22,18 +22,17 @@ class Instances(Pictures):
     def views(self, pixels: Pixels, box: Rectangle, effort: float) -> Iterator[views.View]:
         return views.simulate(self.scheme, pixels, box, effort)
 
-    def template(self, pixels: Pixels, box: Rectangle) -> bytes:
-        return template.draw(pixels, box)
+    def template(self, pixels: Pixels, box: Rectangle, outline: Floats | None) -> bytes:
+        return template.draw(pixels, box, outline)
 
-    def recognizer(self, query: Query, signal: Signal) -> OnePass:
-        return _Recognizer(self, query, signal)
+    def read(self, query: Query, data: bytes) -> Signal:
+        if query.request.detail == "coarse":
+            return super().read(query, data)
+        return pictures.searched(
+            self.decode(data, query.options, whole=True),
+            query.request.region,
+            query.options.max_search_pixels,
+        )
 
-
-class _Recognizer(OnePass):
-    def score(self) -> list[Finding]:
-        query = self.query
-        with query.watch("geometry"):
-            votes = instances.vote(query.snapshot, self.observation, query.wanted)
-        if (trained := query.classify(self.observation)) is None:
-            return votes
-        return trained if query.request.method == "snn" else fusion.fuse_rigid(query.snapshot, votes, trained)
+    def recognizer(self, query: Query, signal: Signal) -> Passes:
+        return Passes(query, signal)

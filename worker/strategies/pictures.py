@@ -13,8 +13,8 @@ from index_store.store import Snapshot
 from insignia.errors import Invalid
 from insignia.models import Annotation, LabelResult, Recognition, RecognizeOptions
 from worker import budget, saliency
-from worker.features.base import Features, Scheme
-from worker.findings import Finding
+from worker.features.base import Features, Floats, Scheme
+from worker.findings import Finding, probability
 from worker.matching import Index, Matches
 from worker.media import Pixels, Rectangle, Signal, pictures, strangers
 from worker.observation import Observation
@@ -43,16 +43,18 @@ class Pictures(Strategy):
     def views(self, pixels: Pixels, box: Rectangle, effort: float) -> Iterator[views.View]: ...
 
     @abstractmethod
-    def template(self, pixels: Pixels, box: Rectangle) -> bytes: ...
+    def template(self, pixels: Pixels, box: Rectangle, outline: Floats | None) -> bytes: ...
 
     def decode(self, data: bytes, options: Options, whole: bool = False) -> Signal:
         """`whole` keeps every pixel, for when only a part of the image will be described."""
         return pictures.decode(data, options.max_pixels, None if whole else self.longest_side)
 
     def read(self, query: Query, data: bytes) -> Signal:
-        area = query.request.region
-        signal = self.decode(data, query.options, whole=area is not None)
-        return pictures.narrowed(signal, area) if area else signal
+        return pictures.searched(
+            self.decode(data, query.options, whole=query.request.region is not None),
+            query.request.region,
+            query.options.max_search_pixels,
+        )
 
     def study(
         self, data: bytes, options: Options, annotation: Annotation
@@ -60,14 +62,15 @@ class Pictures(Strategy):
         signal = self.decode(data, options, whole=bool(annotation.boxes))
         divided = regions.divide(signal, annotation, self.subject)
         learnt, descriptions, effort = [], [], min(_AMPLE_REGIONS / len(divided), 1)
-        for (x, y, width, height), labels in divided.items():
+        for (x, y, width, height), (labels, outline) in divided.items():
             budget.check()
             scaled = x * signal.scale, y * signal.scale, width * signal.scale, height * signal.scale
-            description = views.describe(list(self.views(signal.values, scaled, effort)), scaled)
-            count = len(description.pose) * len(self.scheme.channels)
-            learnt.append(
-                NewRegion(labels, (x, y, width, height), self.template(signal.values, scaled), count)
+            description = views.describe(list(self.views(signal.values, scaled, effort)), scaled, outline)
+            template, count = (
+                self.template(signal.values, scaled, outline),
+                len(description.pose) * len(self.scheme.channels),
             )
+            learnt.append(NewRegion(labels, (x, y, width, height), template, count))
             descriptions.append(description)
         if sum(len(description.frames) for description in descriptions) < _FEWEST:
             subject = "boxes are" if annotation.boxes else "image is"
@@ -86,10 +89,12 @@ class Pictures(Strategy):
         )
 
     def twin(self, snapshot: Snapshot, sample: Matches) -> int | None:
-        found = affine.grow(consistency.verify(sample, snapshot.regions.box), snapshot.regions.label_set)
+        found, _ = affine.grow(consistency.verify(sample, snapshot.regions.box), snapshot.regions.label_set)
         sites = len(np.unique(sample.frames[:, :2], axis=0))
-        for region, inliers, support in zip(found.region, found.inliers, found.support, strict=True):
-            if len(inliers) >= _COPIED * sites and support >= 0.3 * len(inliers):
+        for region, inliers, support in zip(
+            found.region, np.diff(found.ends, prepend=0), found.support, strict=True
+        ):
+            if inliers >= _COPIED * sites and support >= 0.3 * inliers:
                 return int(region)
         return None
 
@@ -123,12 +128,14 @@ class Pictures(Strategy):
     def locate(
         self, signal: Signal, finding: Finding, result: LabelResult, request: RecognizeOptions
     ) -> None:
-        salient = request.saliency
-        result.boxes = saliency.outlined_boxes(signal, finding, request.threshold)
-        if salient or not result.boxes:
-            grey = saliency.saliency_map(signal, finding)
-            result.boxes = result.boxes or saliency.salient_boxes(signal, finding, grey)
-            result.saliency = saliency.data_url(grey) if salient else None
+        shown = replace(
+            finding, places=[p for p in finding.places if probability(p.odds) >= request.threshold]
+        )
+        result.boxes = saliency.outlined_boxes(signal, shown, request.threshold)
+        if request.saliency or not result.boxes:
+            grey = saliency.saliency_map(signal, shown)
+            result.boxes = result.boxes or saliency.salient_boxes(signal, shown, grey, request.threshold)
+            result.saliency = saliency.data_url(grey) if request.saliency else None
 
     def measure(self, signal: Signal, reply: Recognition) -> None:
         reply.width, reply.height = round(signal.width), round(signal.height)

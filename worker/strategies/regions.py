@@ -1,16 +1,25 @@
 """A picture and its annotation -> the regions to learn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from insignia.errors import Invalid
 from insignia.models import Annotation, LabelledBox
+from worker.features.base import Floats
 from worker.media import Rectangle, Signal
+from worker.verification.hypotheses import CORNERS
 
 _OVERHANG = 0.1  # of a box's side: labelling tools let boxes stray a little past the edge
 _PLAIN = 12  # grey levels by which a plain backdrop may vary
+_FARTHEST, _LEAST_OUTLINED = 10, 0.02  # of a box's sides, and of its area
+
+
+class Region(NamedTuple):
+    labels: tuple[str, ...]
+    outline: Floats | None  # within its box, if it does not fill that
 
 
 def _inside(box: LabelledBox, signal: Signal) -> Rectangle:
@@ -51,17 +60,33 @@ def subject(signal: Signal) -> Rectangle:
     return 0, 0, signal.width, signal.height
 
 
+def _outline(box: LabelledBox, place: Rectangle) -> Floats | None:
+    """The box's polygon, from 0 to 1 over the part of the box that lies in the image."""
+    if box.polygon is None:
+        return None
+    outline = ((np.array(box.polygon) - place[:2]) / place[2:]).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+    if not cv2.isContourConvex(outline) or cv2.intersectConvexConvex(outline, CORNERS)[0] < _LEAST_OUTLINED:
+        raise Invalid(
+            f"The polygon of the box at x={box.x:g}, y={box.y:g} is no convex outline within that box. "
+            "Give its four corners in order, in the same pixels as the box, or leave it out."
+        )
+    return outline
+
+
 def divide(
     signal: Signal, annotation: Annotation, whole: Callable[[Signal], Rectangle]
-) -> dict[Rectangle, tuple[str, ...]]:
-    """The labels of each region. A label with boxes is learnt only from them, and the others from `whole`."""
-    regions: dict[Rectangle, tuple[str, ...]] = {}
+) -> dict[Rectangle, Region]:
+    """A label with boxes is learnt only from them, and the others from `whole`."""
+    regions: dict[Rectangle, Region] = {}
+
+    def add(place: Rectangle, labels: Iterable[str], outline: Floats | None = None) -> None:
+        before = regions.get(place, Region((), outline))
+        regions[place] = before._replace(labels=tuple(dict.fromkeys([*before.labels, *labels])))
+
     for box in annotation.boxes:
-        place = _inside(box, signal)
-        regions[place] = tuple(dict.fromkeys([*regions.get(place, ()), *filter(None, [box.label])]))
+        add(place := _inside(box, signal), filter(None, [box.label]), _outline(box, place))
     boxed = {box.label for box in annotation.boxes}
     unboxed = tuple(label for label in annotation.labels if label not in boxed)
     if unboxed or not regions:
-        place = whole(signal)
-        regions[place] = regions.get(place, ()) + unboxed
+        add(whole(signal), unboxed)
     return regions

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from worker.features.base import Features, Scheme
+from worker.features.base import Features, Floats, Scheme
 from worker.features.sift import negative
 from worker.media import Pixels, Rectangle
 from worker.media.pictures import crop
@@ -14,6 +14,7 @@ from worker.strategies.base import Description
 from worker.verification.pose import VIEWS, Pose, pack
 
 _SMALLEST, _LARGEST = 100.0, 560.0  # a region is described at a mean side between these, in pixels
+_THINNEST, _LONGEST = 32, 30_000  # pixels across and along a strip
 _MARGIN = 12  # pixels of context, so that the blobs on a mark's rim are found
 _SLANTED_SIDE = 170  # slanted views are coarser, which saves time; less so where there are few pixels
 _PLAIN, _BUSY = 600, 1500  # features of a region that may be a mark, and of one that is none
@@ -66,6 +67,11 @@ def simulate(scheme: Scheme, pixels: Pixels, box: Rectangle, effort: float = 1) 
     # A thin strip's slanted views are as large as a square on its long side.
     largest = max(_LARGEST * effort**0.5, _SMALLEST)
     zoom = min(float(np.clip(side, _SMALLEST, largest)) / side, 2 * largest / max(box[2:]))
+    if (
+        zoom < 1 and min(box[2:]) * zoom < _THINNEST
+    ):  # so long that it would shrink to a line: only its front is learnt
+        yield View(_view(scheme, pixels, box, 0, min(_THINNEST / min(box[2:]), 1, _LONGEST / max(box[2:]))))
+        return
     front = _view(scheme, pixels, box, 0, zoom)
     yield View(front)
     if _is_mark(crop(pixels, box)[0], len(front)):
@@ -75,7 +81,17 @@ def simulate(scheme: Scheme, pixels: Pixels, box: Rectangle, effort: float = 1) 
         yield View(_view(scheme, pixels, box, view, zoom), view)
 
 
-def describe(views: list[View], box: Rectangle) -> Description:
+def _within(view: View, corners: Floats) -> View:
+    """Only the features in a convex outline."""
+    edges, offsets = np.roll(corners, -1, axis=0) - corners, view.features.frames[:, None, :2] - corners
+    sides = edges[:, 0] * offsets[..., 1] > edges[:, 1] * offsets[..., 0]
+    return view._replace(features=view.features.take(sides.all(axis=1) | ~sides.any(axis=1)))
+
+
+def describe(views: list[View], box: Rectangle, outline: Floats | None = None) -> Description:
+    """`outline` runs from 0 to 1 over the box."""
+    if outline is not None:
+        views = [_within(view, outline * box[2:] + box[:2]) for view in views]
     counts = [len(features) for features, _, _ in views]
     x, y, size, angle = np.concatenate([features.frames for features, _, _ in views]).T
     pose = Pose(

@@ -1,6 +1,4 @@
-"""Patches -> Instances: the best patches, grown by guided matching into transforms of whole regions."""
-
-from dataclasses import dataclass
+"""Patches -> Hypotheses: the best patches, grown by guided matching into transforms of whole regions."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,40 +23,9 @@ from worker.verification.consistency import (
     D,
     Patches,
 )
-
-_MOST = 48  # instances fitted in a request, at a breadth of 1
-_TRIED = 2000  # patches looked at, since most of the best ones lie in the same few instances
-_CROWD = 5  # instances of one label at one place: more would leave no room for the rest of the photo
-_ROUNDS = 5
-_TOLERANCE = 0.025  # of the region's longer side
-_PRIOR = 0.01  # what the matches' own scales and angles count for, against their positions
-_MAX_LOG_SCALE = 0.5
-_MIN_COS = float(np.cos(np.radians(30)))
-
-
-@dataclass(frozen=True)
-class Instances:
-    """Places where a region may appear in the query.
-
-    `transform` is (n, 2, 3), from the region (in shares of its longer side, up to `extent`) to the
-    query's pixels. `inliers[i]` are columns of the correspondences' table, and `support` their weight.
-    """
-
-    region: NDArray[np.int32]
-    extent: Floats
-    transform: Floats
-    inverted: NDArray[np.bool_]
-    support: Floats
-    inliers: list[NDArray[np.intp]]
-
-    def __len__(self) -> int:
-        return len(self.region)
-
-    def outlines(self) -> Floats:
-        """(n, 4, 2): the regions' corners in the query, clockwise from the top left."""
-        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * self.extent[:, None]
-        linear, shift = self.transform[:, :, :2], self.transform[:, None, :, 2]
-        return np.ascontiguousarray(corners @ linear.transpose(0, 2, 1) + shift, np.float32)
+from worker.verification.hypotheses import Hypotheses
+from worker.verification.neighbourhoods import Grid, spans_near
+from worker.verification.parameters import PARAMETERS as P
 
 
 @compiled
@@ -72,8 +39,8 @@ def _fit(table: Floats, inliers: NDArray[np.intp], model: Floats) -> None:
     for i in inliers:
         a, b, c, d = a + table[A, i], b + table[B, i], c + table[C, i], d + table[D, i]
         rx, ry, qx, qy = rx + table[RX, i], ry + table[RY, i], qx + table[QX, i], qy + table[QY, i]
-    rx, ry, qx, qy, prior = rx / count, ry / count, qx / count, qy / count, _PRIOR / count
-    a, b, c, d, xx, xy, yy = a * prior, b * prior, c * prior, d * prior, _PRIOR, 0.0, _PRIOR
+    rx, ry, qx, qy, prior = rx / count, ry / count, qx / count, qy / count, P.prior / count
+    a, b, c, d, xx, xy, yy = a * prior, b * prior, c * prior, d * prior, P.prior, 0.0, P.prior
     for i in inliers:
         x, y, u, v = table[RX, i] - rx, table[RY, i] - ry, table[QX, i] - qx, table[QY, i] - qy
         a, b, c, d = a + u * x, b + u * y, c + v * x, d + v * y
@@ -95,7 +62,7 @@ def _explain(
     area = max(a * d - b * c, np.float32(1e-3))
     length = np.sqrt((a + d) ** 2 + (c - b) ** 2) + np.float32(1e-6)
     log_scale, cos, sin = np.float32(0.5) * np.log(area), (a + d) / length, (c - b) / length
-    slack = np.float32(_TOLERANCE**2) * area
+    slack = np.float32(P.tolerance**2) * area
     for offset in range(stop - start):
         i = np.uint64(start + offset)
         x, y = table[RX, i] - rx, table[RY, i] - ry
@@ -104,8 +71,8 @@ def _explain(
         blob = np.float32(0.2) * table[SIZE, i]
         fits[offset] = (
             (ex * ex + ey * ey < slack * leverage + blob * blob + np.float32(2))
-            & (abs(table[LOG_SCALE, i] - log_scale) < np.float32(_MAX_LOG_SCALE))
-            & (table[COS, i] * cos + table[SIN, i] * sin > np.float32(_MIN_COS))
+            & (abs(table[LOG_SCALE, i] - log_scale) < np.float32(P.log_scale + 0.05))
+            & (table[COS, i] * cos + table[SIN, i] * sin > np.float32(P.cos))
             & (table[INVERTED, i] == inverted)
         )
 
@@ -123,48 +90,65 @@ def _grow(
     table: Floats,
     query_site: NDArray[np.int32],
     region_site: NDArray[np.int32],
+    neighbourhood: NDArray[np.int32],
+    grid: Grid,
+    sites: int,
     seeds: NDArray[np.intp],
-    spans: NDArray[np.intp],
+    groups: NDArray[np.intp],
+    starts: NDArray[np.intp],
     extents: Floats,
-    owners: NDArray[np.int32],
+    owners: NDArray[np.intp],
+    weak: int,
     most: int,
 ) -> tuple[NDArray[np.intp], Floats, NDArray[np.intp], NDArray[np.intp]]:
-    """The seeds that were grown, their models, and their inliers with the end of each one's run."""
-    count = table.shape[1]
+    """The seeds that were grown, their models, and their inliers with the end of each one's run.
+
+    A neighbourhood takes fits until `weak` of them had little support. `owners` numbers the groups' labels.
+    """
+    count, spans = table.shape[1], np.empty((grid.rows, 2), np.intp)
     taken, fits = np.zeros(count, np.bool_), np.empty(count, np.bool_)
-    query_seen, region_seen, stamp = np.full(query_site.max() + 1, -1), np.full(REGION_GRID**2, -1), 0
+    query_seen, region_seen, stamp = np.full(sites, -1), np.full(REGION_GRID**2, -1), 0
     grown, ends, models = np.empty(most, np.intp), np.empty(most, np.intp), np.empty((most, 11), np.float32)
+    latest, earlier = np.full(len(owners), -1), np.empty(most, np.intp)  # each label's fits, as a linked list
+    room = np.full(grid.columns * grid.rows, weak)
     inliers, found, end = np.empty(count + 1, np.intp), 0, 0
     for patch in range(len(seeds)):
-        seed, start, stop = seeds[patch], spans[patch, 0], spans[patch, 1]
-        if taken[seed]:
+        seed, group = seeds[patch], groups[patch]
+        if taken[seed] or not room[neighbourhood[seed]]:
             continue
-        crowd = 0
-        for i in range(found):
-            if owners[grown[i]] == owners[patch]:
-                crowd += _covers(models[i], extents[grown[i]], table[QX, seed], table[QY, seed])
-        if crowd >= _CROWD:
+        x, y, crowd, i = table[QX, seed], table[QY, seed], 0, latest[owners[group]]
+        while i >= 0 and crowd < P.crowd:
+            crowd += _covers(models[i], extents[groups[grown[i]]], x, y)
+            i = earlier[i]
+        if crowd >= P.crowd:
             continue
-        inliers[end], size = seed, 1
-        for _ in range(_ROUNDS):
+        radius = 1.2 * np.exp(table[LOG_SCALE, seed])
+        near = spans_near(grid, neighbourhood, starts[group], starts[group + 1], x, y, radius, spans)
+        inliers[end], size, support = seed, 1, 0.0
+        for _ in range(P.rounds):
             _fit(table, inliers[end : end + size], models[found])
-            _explain(table, models[found], table[INVERTED, seed], start, stop, fits)
-            before, size, stamp = size, 0, stamp + 1
-            for i in range(start, stop):
-                if not fits[i - start] or taken[i]:
-                    continue
-                if query_seen[query_site[i]] != stamp and region_seen[region_site[i]] != stamp:
-                    query_seen[query_site[i]] = region_seen[region_site[i]] = stamp
-                    inliers[end + size] = i
-                    size += 1
+            before, size, support, stamp = size, 0, 0.0, stamp + 1
+            for span in range(near):
+                first, last = spans[span, 0], spans[span, 1]
+                _explain(table, models[found], table[INVERTED, seed], first, last, fits[first:])
+                for i in range(first, last):
+                    if not fits[i] or taken[i]:
+                        continue
+                    if query_seen[query_site[i]] != stamp and region_seen[region_site[i]] != stamp:
+                        query_seen[query_site[i]] = region_seen[region_site[i]] = stamp
+                        inliers[end + size] = i
+                        size, support = size + 1, support + table[WEIGHT, i]
             if size == before or size == 0:
                 break
         if size:
             _fit(table, inliers[end : end + size], models[found])
-            for i in range(start, stop):
-                taken[i] |= fits[i - start]
+            for span in range(near):
+                for i in range(spans[span, 0], spans[span, 1]):
+                    taken[i] |= fits[i]
             end += size
             grown[found], ends[found] = patch, end
+            earlier[found], latest[owners[group]] = latest[owners[group]], found
+            room[neighbourhood[seed]] -= support < P.ample_support
             found += 1
             if found == most:
                 break
@@ -174,28 +158,45 @@ def _grow(
 def grow(
     patches: Patches,
     label_set: NDArray[np.int32],
-    breadth: float = 1,
+    effort: float = 1,
+    ample: int = 2000,
     wanted: NDArray[np.bool_] | None = None,
-) -> Instances:
-    """Fit the strongest patches; with `wanted`, only those that it flags. `label_set` is by region id."""
-    pairs = patches.correspondences
+) -> tuple[Hypotheses, bool]:
+    """Fit the strongest patches, and say whether there was room for all that `effort` asks for.
+
+    There is room for `ample` fits of ample support. `label_set` is by region id, and `wanted` by group.
+    """
+    pairs, grid = patches.correspondences, patches.correspondences.grid
     order = np.argsort(-patches.score)
-    order = (order if wanted is None else order[wanted[order]])[:_TRIED]
-    seeds, groups = patches.seed[order], patches.group[order]
-    spans = np.column_stack([pairs.starts[groups], pairs.starts[groups + 1]])
-    sites = np.append(pairs.query_site, np.int32(0))  # never empty
-    extents, owners = pairs.extents[groups], label_set[pairs.regions[groups]]
+    order = order if wanted is None else order[wanted[patches.group[order]]]
+    seeds, groups, weak = patches.seed[order], patches.group[order], round(P.fits * effort)
+    owners, most = (
+        np.unique(label_set[pairs.regions], return_inverse=True)[1],
+        ample + weak * grid.columns * grid.rows,
+    )
     grown, models, inliers, ends = _grow(
-        pairs.table, sites, pairs.region_site, seeds, spans, extents, owners, round(_MOST * breadth)
+        *(
+            pairs.table,
+            pairs.query_site,
+            pairs.region_site,
+            pairs.neighbourhood,
+            grid,
+            len(patches.consistency),
+        ),
+        *(seeds, groups, pairs.starts, pairs.extents, owners, weak, most),
     )
     linear = models[:, :4].reshape(-1, 2, 2)
     shift = models[:, 6:8, None] - linear @ models[:, 4:6, None]
-    runs = np.split(inliers, ends)[:-1]
-    return Instances(
-        pairs.regions[groups[grown]],
-        extents[grown],
-        np.concatenate([linear, shift], axis=2),
-        pairs.table[INVERTED, seeds[grown]] > 0,
-        np.array([pairs.table[WEIGHT, run].sum() for run in runs], np.float32),
-        runs,
+    rows = np.ascontiguousarray(pairs.table[:, inliers][[RX, RY, QX, QY, SIZE, WEIGHT]].T)
+    found = Hypotheses(
+        region=pairs.regions[groups[grown]],
+        extent=pairs.extents[groups[grown]],
+        transform=np.concatenate([linear, shift], axis=2),
+        inverted=pairs.table[INVERTED, seeds[grown]] > 0,
+        neighbourhood=pairs.neighbourhood[seeds[grown]],
+        support=np.diff(np.cumsum(rows[:, 5], dtype=np.float64)[ends - 1], prepend=0).astype(np.float32),
+        likeness=np.zeros(len(grown), np.float32),
+        inliers=rows,
+        ends=ends,
     )
+    return found, len(found) < most

@@ -1,6 +1,5 @@
-"""Lay a sketch exactly over the query: Lucas-Kanade on a homography, held in place by the matches."""
+"""Lay a template exactly over the query: Lucas-Kanade on a homography, held in place by the matches."""
 
-import cv2
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from worker.features.base import Floats
 from worker.media import Pixels
 from worker.verification.warp import Matrix, Pyramid, grey, levelled, rectify
 
-_MARGIN = 5  # pixels around the rectified query, for the sketch to move in
+_MARGIN = 5  # pixels around the rectified query, for the template to move in
 _STEPS = 6
 _ANCHOR = 0.7  # what a matched keypoint weighs, against a pixel on an edge
 _STIFFNESS = np.array([0.4, 0.4, 0.01, 0.4, 0.4, 0.01, 0.6, 0.6])
@@ -41,12 +40,12 @@ def _solve(matrix: Matrix, vector: Matrix) -> Matrix:
 
 
 @compiled
-def _lucas_kanade(sketch: Floats, seen: Floats, inside: Pixels, anchors: Matrix, extent: Floats) -> Matrix:
-    """The homography, less the identity, that moves the sketch onto `seen`.
+def _lucas_kanade(template: Floats, seen: Floats, inside: Pixels, anchors: Matrix, extent: Floats) -> Matrix:
+    """The homography, less the identity, that moves the template onto `seen`.
 
     `anchors` are rows of x, y in the region and x, y where their matches lie in `seen`.
     """
-    height, width = sketch.shape
+    height, width = template.shape
     per_x, per_y, unit = np.float32(width / extent[0]), np.float32(height / extent[1]), max(width, height)
     count = (height - 2) * (width - 2)
     descent, values = np.empty((8, count), np.float32), np.empty(count, np.float32)
@@ -55,11 +54,11 @@ def _lucas_kanade(sketch: Floats, seen: Floats, inside: Pixels, anchors: Matrix,
         for i in range(1, width - 1):
             if inside[j + _MARGIN, i + _MARGIN, 3]:
                 x, y = (i + 0.5 - width / 2) / per_x, (j + 0.5 - height / 2) / per_y
-                gx, gy = sketch[j, i + 1] - sketch[j, i - 1], sketch[j + 1, i] - sketch[j - 1, i]
+                gx, gy = template[j, i + 1] - template[j, i - 1], template[j + 1, i] - template[j - 1, i]
                 _descent(gx * per_x / 2, gy * per_y / 2, x, y, row)
                 for p in range(8):
                     descent[p, count] = row[p]
-                xs[count], ys[count], values[count] = x, y, sketch[j, i]
+                xs[count], ys[count], values[count] = x, y, template[j, i]
                 count += 1
     hessian, prior, pull = np.zeros((8, 8)), np.zeros((8, 8)), np.zeros(8)
     for k in range(len(anchors)):
@@ -117,13 +116,23 @@ def _lucas_kanade(sketch: Floats, seen: Floats, inside: Pixels, anchors: Matrix,
     return change.reshape(3, 3)
 
 
-def refine(query: Pyramid, sketch: Floats, extent: Floats, homography: Matrix, pairs: Floats) -> Matrix:
-    """A better homography, at the resolution of the levelled sketch.
+@compiled
+def refine(query: Pyramid, template: Floats, extent: Floats, homography: Matrix, pairs: Floats) -> Matrix:
+    """A better homography, at the resolution of the levelled template.
 
-    `pairs` are the matches: x and y in the region, x and y in the query.
+    `pairs` are the matches: x and y in the region, from its centre, and x and y in the query.
     """
-    seen = rectify(query, homography, extent, len(sketch), sketch.shape[1], _MARGIN)
-    anchors = np.array(pairs, np.float64, order="C")
-    anchors[:, 2:] = cv2.perspectiveTransform(anchors[None, :, 2:], cv2.invert(homography)[1])[0]
-    change = _lucas_kanade(sketch, levelled(grey(seen)), seen, anchors, extent)
-    return homography + homography @ change
+    seen = rectify(query, homography, extent, len(template), template.shape[1], _MARGIN)
+    anchors, h = np.empty((len(pairs), 4)), homography
+    for k in range(len(pairs)):
+        x, y = pairs[k, 2], pairs[k, 3]
+        a, b, c = h[0, 0] - x * h[2, 0], h[0, 1] - x * h[2, 1], x * h[2, 2] - h[0, 2]
+        d, e, f = h[1, 0] - y * h[2, 0], h[1, 1] - y * h[2, 1], y * h[2, 2] - h[1, 2]
+        anchors[k, 0], anchors[k, 1] = pairs[k, 0], pairs[k, 1]
+        anchors[k, 2], anchors[k, 3] = (c * e - b * f) / (a * e - b * d), (a * f - c * d) / (a * e - b * d)
+    change, result = _lucas_kanade(template, levelled(grey(seen)), seen, anchors, extent), homography.copy()
+    for row in range(3):
+        for column in range(3):
+            for k in range(3):
+                result[row, column] += homography[row, k] * change[k, column]
+    return result

@@ -1,4 +1,4 @@
-"""Matches -> Patches: the sliding local geometry check (thesis 3.3).
+"""Matches -> Patches: the sliding check of local consistency (thesis 3.3).
 
 One match already proposes a transform, through its scale, angle and view. A patch is such a seed
 with the matches around it, in the same region, that agree with it.
@@ -10,25 +10,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index_store.ann.jit import compiled, exact
+from worker import budget
 from worker.features.base import Floats
-from worker.matching import Matches
+from worker.matching import Matches, portions
 from worker.verification import pose as poses
+from worker.verification.neighbourhoods import WHOLE, Grid, spans_near
+from worker.verification.parameters import PARAMETERS as P
 
 # Rows of `Correspondences.table`. A..D is the linear map [[A, B], [C, D]] from region to query.
 QX, QY, RX, RY, A, B, C, D, LOG_SCALE, COS, SIN, WEIGHT, INVERTED, SIZE = range(14)
 
-SEEDS = 24  # tried in a region, strongest first; it keeps the check linear in the matches
-MAX_LOG_SCALE = 0.45
-MIN_COS = float(np.cos(np.radians(30)))
-DRIFT = 0.25  # position error allowed, as a share of the distance from the seed
-REACH = 0.4  # of the region's longer side
 REGION_GRID = 64
 _QUERY_SITE = 3.0  # pixels
+_LOW = 2**32 - 1
+_ANGLES, _SIZES = (
+    poses.unpack(np.arange(32, dtype=np.uint32) << 4).angle,
+    poses.unpack(np.arange(32, dtype=np.uint32) << 9).size,
+)
+_COS, _SIN, _LOG_SIZES, _VIEWS = np.cos(_ANGLES), np.sin(_ANGLES), np.log(_SIZES), poses.VIEWS
 
 
 @dataclass(frozen=True)
 class Correspondences:
-    """The matches that count, grouped by region and strongest first within each.
+    """The matches that count, grouped by region, then by neighbourhood, and strongest first within each.
 
     Group g spans `starts[g]:starts[g + 1]`. Region coordinates are shares of the box's longer side.
     SIFT repeats locations, so sites number the distinct places on each side.
@@ -38,9 +42,11 @@ class Correspondences:
     match: NDArray[np.intp]  # flat index into the arrays of Matches
     query_site: NDArray[np.int32]
     region_site: NDArray[np.int32]
+    neighbourhood: NDArray[np.int32]
     starts: NDArray[np.intp]
     regions: NDArray[np.int32]
     extents: Floats  # (groups, 2): the box's width and height
+    grid: Grid
 
 
 @dataclass(frozen=True)
@@ -58,37 +64,65 @@ class Patches:
     consistency: Floats
 
 
-def correspond(matches: Matches, boxes: NDArray[np.floating]) -> Correspondences:
+@compiled
+def _tabulate(
+    frames: Floats,
+    feature: NDArray[np.intp],
+    packed: NDArray[np.uint32],
+    weight: Floats,
+    starts: NDArray[np.intp],
+    extents: Floats,
+) -> tuple[Floats, NDArray[np.int32]]:
+    """The table, and the region sites. `frames` are x, y, size, log size, and the angle's cosine and sine."""
+    table, sites = np.empty((14, len(packed)), np.float32), np.empty(len(packed), np.int32)
+    for group in range(len(extents)):
+        for i in range(starts[group], starts[group + 1]):
+            pose, frame = packed[i], frames[feature[i]]
+            column, row, size, angle = pose >> 23, (pose >> 14) & 511, (pose >> 9) & 31, (pose >> 4) & 31
+            view, scale = _VIEWS[min(pose & 7, len(_VIEWS) - 1)], frame[2] / _SIZES[size]
+            cos = frame[4] * _COS[angle] + frame[5] * _SIN[angle]
+            sin = frame[5] * _COS[angle] - frame[4] * _SIN[angle]
+            table[QX, i], table[QY, i], table[SIZE, i], table[WEIGHT, i] = (
+                frame[0],
+                frame[1],
+                frame[2],
+                weight[i],
+            )
+            table[RX, i] = (column + 0.5) / 512 * extents[group, 0]
+            table[RY, i] = (row + 0.5) / 512 * extents[group, 1]
+            for axis in range(2):
+                table[A + axis, i] = scale * (cos * view[0, axis] - sin * view[1, axis])
+                table[C + axis, i] = scale * (sin * view[0, axis] + cos * view[1, axis])
+            table[LOG_SCALE, i], table[COS, i], table[SIN, i] = frame[3] - _LOG_SIZES[size], cos, sin
+            table[INVERTED, i] = (pose >> 3) & 1
+            sites[i] = row * REGION_GRID // 512 * REGION_GRID + column * REGION_GRID // 512
+    return table, sites
+
+
+def correspond(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE) -> Correspondences:
     """Unpack and group the matches. `boxes` is x, y, width and height by region id."""
-    flat = np.flatnonzero(matches.weight.ravel() > 0)
-    # One sort of packed keys is several times faster than a lexsort.
-    rank = ((1 - matches.weight.ravel()[flat]) * 255).astype(np.int64)
-    keys = np.sort(matches.region.ravel()[flat].astype(np.int64) << 32 | rank << 24 | flat)
-    flat, region = keys & 0xFFFFFF, (keys >> 32).astype(np.int32)
+    x, y, size, angle = matches.frames.T
+    near, k, weights = grid.of(x, y), matches.region.shape[1], matches.weight.ravel()
+    flat = np.flatnonzero(weights > 0)
+    # Two sorts of packed keys are several times faster than a lexsort.
+    rank = near[flat // k].astype(np.int64) << 8 | ((1 - weights[flat]) * 255).astype(np.int64)
+    flat = np.sort(rank << 32 | flat) & _LOW
+    keys = np.sort(matches.region.ravel()[flat].astype(np.int64) << 32 | np.arange(len(flat)))
+    flat, region = flat[keys & _LOW], (keys >> 32).astype(np.int32)
     starts = np.append(np.flatnonzero(np.diff(region, prepend=-1)), len(region))
     sides = boxes[region[starts[:-1]], 2:].astype(np.float32)
     extents = sides / sides.max(axis=1, keepdims=True, initial=1e-6)
 
-    feature = flat // matches.region.shape[1]
-    x, y, size, angle = np.ascontiguousarray(matches.frames.T)
-    pose = poses.unpack(matches.pose.ravel()[flat])
-    scale, turn = size[feature] / pose.size, angle[feature] - pose.angle
-    cos, sin = np.cos(turn), np.sin(turn)
-    a, b, c, d = poses.VIEWS.reshape(-1, 4).T[:, pose.view] * scale
-    width, height = np.repeat(extents.T, np.diff(starts), axis=1)
-    table = np.array(
-        [
-            *(x[feature], y[feature], pose.x * width, pose.y * height),
-            *(cos * a - sin * c, cos * b - sin * d, sin * a + cos * c, sin * b + cos * d),
-            *(np.log(scale), cos, sin, matches.weight.ravel()[flat], pose.inverted, size[feature]),
-        ],
-        np.float32,
+    feature = flat // k
+    frames = np.column_stack([x, y, size, np.log(size), np.cos(angle), np.sin(angle)])
+    table, region_site = _tabulate(
+        frames, feature, matches.pose.ravel()[flat], weights[flat], starts, extents
     )
-    places = (x // _QUERY_SITE).astype(np.int64) << 20 | (y // _QUERY_SITE).astype(np.int64)
+    places = (x // _QUERY_SITE).astype(np.int64) << 32 | (y // _QUERY_SITE).astype(np.int64) & _LOW
     query_site = np.unique(places, return_inverse=True)[1].astype(np.int32)[feature]
-    cell_x, cell_y = ((value * REGION_GRID).astype(np.int32) for value in (pose.x, pose.y))
-    region_site = cell_y * REGION_GRID + cell_x
-    return Correspondences(table, flat, query_site, region_site, starts, region[starts[:-1]], extents)
+    return Correspondences(
+        table, flat, query_site, region_site, near[feature], starts, region[starts[:-1]], extents, grid
+    )
 
 
 @compiled
@@ -104,53 +138,77 @@ def _agree(table: Floats, seed: int, start: int, stop: int, agrees: NDArray[np.b
         px, py = a * dx + b * dy, c * dx + d * dy
         ex, ey = table[QX, i] - qx - px, table[QY, i] - qy - py
         agrees[offset] = (
-            (ex * ex + ey * ey < np.float32(DRIFT**2) * (px * px + py * py) + np.float32(4))
-            & (dx * dx + dy * dy < np.float32(REACH**2))
-            & (abs(table[LOG_SCALE, i] - log_scale) < np.float32(MAX_LOG_SCALE))
-            & (table[COS, i] * cos + table[SIN, i] * sin > np.float32(MIN_COS))
+            (ex * ex + ey * ey < np.float32(P.drift**2) * (px * px + py * py) + np.float32(4))
+            & (dx * dx + dy * dy < np.float32(P.reach**2))
+            & (abs(table[LOG_SCALE, i] - log_scale) < np.float32(P.log_scale))
+            & (table[COS, i] * cos + table[SIN, i] * sin > np.float32(P.cos))
             & (table[INVERTED, i] == inverted)
         )
 
 
 @exact
 def _slide(
-    table: Floats, query_site: NDArray[np.int32], region_site: NDArray[np.int32], starts: NDArray[np.intp]
-) -> tuple[Floats, Floats]:
-    """The score of the patch that each correspondence seeds, and of the best one that it is in."""
-    count = table.shape[1]
-    seeded, consistency = np.zeros(count, np.float32), np.zeros(count, np.float32)
+    table: Floats,
+    query_site: NDArray[np.int32],
+    region_site: NDArray[np.int32],
+    neighbourhood: NDArray[np.int32],
+    grid: Grid,
+    starts: NDArray[np.intp],
+    sites: int,
+    seeded: Floats,
+    consistency: Floats,
+) -> None:
+    """Fill in the score of the patch that each correspondence seeds, and of the best one that it is in."""
+    count, spans = starts[-1] - starts[0], np.empty((grid.rows, 2), np.intp)
     agrees, members = np.empty(count, np.bool_), np.empty(count, np.intp)
-    query_seen = np.full(query_site.max() + 1 if count else 0, -1)
-    region_seen = np.full(REGION_GRID**2, -1)
+    query_seen, region_seen = np.full(sites, -1), np.full(REGION_GRID**2, -1)
     for group in range(len(starts) - 1):
-        start, stop, tried = starts[group], starts[group + 1], 0
+        start, stop, failures = starts[group], starts[group + 1], 0
         for seed in range(start, stop):
-            if consistency[seed] > 0:
+            if seed > start and neighbourhood[seed] != neighbourhood[seed - 1]:
+                failures = 0
+            if failures >= P.seeds or consistency[seed] > 0:
                 continue
-            _agree(table, seed, start, stop, agrees)
-            score, sites, size = np.float32(0), 0, 0
-            for i in range(start, stop):
-                if agrees[i - start]:
-                    members[size] = i
-                    size += 1
-                    if query_seen[query_site[i]] != seed and region_seen[region_site[i]] != seed:
-                        query_seen[query_site[i]] = region_seen[region_site[i]] = seed
-                        score += table[WEIGHT, i]
-                        sites += 1
+            x, y, radius = table[QX, seed], table[QY, seed], P.reach * np.exp(table[LOG_SCALE, seed])
+            score, distinct, size = np.float32(0), 0, 0
+            for span in range(spans_near(grid, neighbourhood, start, stop, x, y, radius, spans)):
+                first, last = spans[span, 0], spans[span, 1]
+                _agree(table, seed, first, last, agrees)
+                for i in range(first, last):
+                    if agrees[i - first]:
+                        members[size] = i
+                        size += 1
+                        if query_seen[query_site[i]] != seed and region_seen[region_site[i]] != seed:
+                            query_seen[query_site[i]] = region_seen[region_site[i]] = seed
+                            score += table[WEIGHT, i]
+                            distinct += 1
             seeded[seed] = score
-            if sites > 1:
-                for i in members[:size]:
-                    consistency[i] = max(consistency[i], score)
-            tried += 1
-            if tried == SEEDS:
-                break
-    return seeded, consistency
+            if distinct > 1:
+                for member in range(size):
+                    consistency[members[member]] = max(consistency[members[member]], score)
+            failures += 1 if distinct < P.sound_patch else -1
 
 
-def verify(matches: Matches, boxes: NDArray[np.floating]) -> Patches:
+def verify(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE) -> Patches:
     """Find the locally consistent patches. `boxes` is x, y, width and height by region id."""
-    pairs = correspond(matches, boxes)
-    seeded, consistent = _slide(pairs.table, pairs.query_site, pairs.region_site, pairs.starts)
+    pairs = correspond(matches, boxes, grid)
+    seeded, consistent = np.zeros((2, len(pairs.match)), np.float32)
+
+    def slide(groups: slice) -> None:
+        starts, sites = pairs.starts[groups.start : groups.stop + 1], len(matches.frames)
+        _slide(
+            pairs.table,
+            pairs.query_site,
+            pairs.region_site,
+            pairs.neighbourhood,
+            grid,
+            starts,
+            sites,
+            seeded,
+            consistent,
+        )
+
+    budget.map(slide, portions(len(pairs.regions), len(pairs.match) // 100_000 + 1))
     seed = np.flatnonzero(seeded)
     consistency = np.zeros(matches.weight.shape, np.float32)
     consistency.ravel()[pairs.match] = consistent

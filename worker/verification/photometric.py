@@ -1,4 +1,4 @@
-"""How alike a sketch and the query laid under it are, in shape and in colour."""
+"""How alike a template and the query laid under it are, in shape and in colour."""
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def _without_lines(image: Floats, inside: Floats) -> Floats:
 def shapes(own: Floats, other: Floats, seen: Pixels) -> tuple[float, float, float, float]:
     """Compare two levelled images, where the alpha of `seen` says that the query reaches.
 
-    Gives their correlation, the same without lines, the sketch's detail there, and its share of the whole.
+    Gives their correlation, the same without lines, the template's detail there, and its share of the whole.
     """
     inside, whole = np.empty_like(own), (own * own).sum() + 1e-3
     for j in range(own.shape[0]):
@@ -73,12 +73,12 @@ def _hues(pixels: Pixels) -> Floats:
 
 
 @compiled
-def colours(sketch: Pixels, seen: Pixels, detail: Floats) -> tuple[float, float, float, float]:
-    """Compare hues where the sketch has `detail`, so not on its backdrop. All are 0 if either is grey.
+def colours(template: Pixels, seen: Pixels, detail: Floats) -> tuple[float, float, float, float]:
+    """Compare hues where the template has `detail`, so not on its backdrop. All are 0 if either is grey.
 
     Gives their agreement, their correlation, and their distance over all and cell by cell.
     """
-    own, other, columns = _hues(sketch), _hues(seen), seen.shape[1] // _CELL
+    own, other, columns = _hues(template), _hues(seen), seen.shape[1] // _CELL
     weight = np.zeros(len(own))
     for cell in range(len(own)):
         top, left = cell // columns * _CELL, cell % columns * _CELL

@@ -1,24 +1,62 @@
-"""A region's sketch: a thumbnail that the catalog keeps, to hold against the place that matches propose."""
+"""A region's template: a thumbnail that the catalog keeps, to hold against the place of a hypothesis."""
+
+import io
+import json
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
+from PIL import Image
 
+from worker.features.base import Floats
 from worker.media import Pixels, Rectangle
 from worker.media.pictures import crop
+from worker.verification import contours, warp
+from worker.verification.hypotheses import CORNERS
 
-SIDE = 40  # the mean of its width and height, at most. It takes about 1 kB.
+SIDE = 96  # the mean of its width and height, at most. It takes about 3 kB.
+_KEPT = 1024  # decoded, of up to 150 kB
 
 
-def draw(pixels: Pixels, box: Rectangle) -> bytes:
+def draw(pixels: Pixels, box: Rectangle, outline: Floats | None = None) -> bytes:
+    """As a JPEG. An outline, from 0 to 1 over the box, goes into its comment."""
     part = crop(pixels, box)[0]
     zoom = min(SIDE / (box[2] * box[3]) ** 0.5, 4 * SIDE / max(box[2:]), 1)
     size = [max(round(side * zoom), 8) for side in box[2:]]
-    small = cv2.resize(part, size, interpolation=cv2.INTER_AREA)
-    settings = [cv2.IMWRITE_JPEG_QUALITY, 90, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
-    return cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), settings)[1].tobytes()
+    small, file = cv2.resize(part, size, interpolation=cv2.INTER_AREA), io.BytesIO()
+    comment = b"" if outline is None else json.dumps(outline.astype(float).round(4).tolist()).encode()
+    Image.fromarray(small).save(file, "JPEG", quality=85, optimize=True, comment=comment)
+    return file.getvalue()
 
 
-def read(data: bytes) -> Pixels:
-    """As RGBA."""
-    pixels = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR))
-    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGBA), np.uint8)
+class Template:
+    """Decoded, with each size made when it is first needed."""
+
+    def __init__(self, data: bytes) -> None:
+        image = Image.open(io.BytesIO(data))
+        self.pixels = np.array(image.convert("RGBA"))
+        self.side = (image.width * image.height) ** 0.5
+        comment = image.info.get("comment")
+        self.outline: Floats = np.array(json.loads(comment), np.float32) if comment else CORNERS
+        self._sizes: dict[int, tuple[Pixels, Floats]] = {}
+
+    def at(self, side: int) -> tuple[Pixels, Floats]:
+        """RGBA pixels of that mean side at most, and their levelled grey, which is 0 outside the outline."""
+        if side not in self._sizes:
+            pixels = self.pixels
+            if (zoom := side / self.side) <= 0.95:
+                size = [max(round(length * zoom), 6) for length in pixels.shape[1::-1]]
+                pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+            levelled = warp.levelled(warp.grey(pixels))
+            if self.outline is not CORNERS:
+                corners = np.rint(self.outline * pixels.shape[1::-1] - 0.5).astype(np.int32)
+                levelled *= cv2.fillConvexPoly(np.zeros_like(levelled), corners, 1)
+            self._sizes[side] = pixels, levelled
+        return self._sizes[side]
+
+    @cached_property
+    def silhouettes(self) -> contours.Shapes:
+        return contours.of_mark(np.asarray(cv2.cvtColor(self.pixels, cv2.COLOR_RGBA2GRAY), np.uint8))
+
+
+read = lru_cache(_KEPT)(Template)

@@ -26,15 +26,21 @@ class Pyramid(NamedTuple):
     pixels: NDArray[np.uint32]  # RGBA, level after level
     levels: NDArray[np.intp]  # rows of start, height and width
 
+    def level(self, number: int) -> Pixels:
+        start, height, width = self.levels[number]
+        return self.pixels[start : start + height * width].view(np.uint8).reshape(height, width, 4)
+
 
 def pyramid(pixels: Pixels) -> Pyramid:
-    levels = [cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)]
-    while min(levels[-1].shape[:2]) >= 24:
-        levels.append(cv2.pyrDown(levels[-1]))
-    shapes = np.array([level.shape[:2] for level in levels], np.intp)
-    starts = np.cumsum(shapes.prod(axis=1)) - shapes.prod(axis=1)
-    flat = np.concatenate([level.ravel() for level in levels]).view(np.uint32)
-    return Pyramid(flat, np.column_stack([starts, shapes]))
+    sizes = [pixels.shape[:2]]
+    while min(sizes[-1]) >= 24:
+        sizes.append(tuple((side + 1) // 2 for side in sizes[-1]))
+    areas = np.prod(sizes, axis=1)
+    query = Pyramid(np.empty(areas.sum(), np.uint32), np.column_stack([np.cumsum(areas) - areas, sizes]))
+    cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA, query.level(0))
+    for number in range(1, len(sizes)):
+        cv2.pyrDown(query.level(number - 1), query.level(number))
+    return query
 
 
 @compiled

@@ -1,7 +1,7 @@
 """A recording is judged passage by passage, and a label stands on its best one."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import cast
@@ -55,7 +55,7 @@ def _heat(passages: list[Finding]) -> Floats:
 
 
 def _take(observation: Observation, rows: slice) -> Observation:
-    matches = Matches(*(getattr(observation.matches[CHANNEL], each.name)[rows] for each in fields(Matches)))
+    matches = observation.matches[CHANNEL].take(rows)
     return Observation(observation.signal, observation.features.take(rows), {CHANNEL: matches}, {})
 
 

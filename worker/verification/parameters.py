@@ -1,0 +1,45 @@
+"""The hand-set numbers of verification. Lengths in a region are shares of its longer side."""
+
+import math
+from typing import NamedTuple
+
+
+class Parameters(NamedTuple):
+    # Neighbourhoods
+    neighbourhood: int = 560  # pixels a side. Each has its own budgets and its own level of chance.
+
+    # Local consistency
+    seeds: int = 24  # that may fail in one region and neighbourhood; it keeps the check linear in the matches
+    sound_patch: int = 4  # sites from which a patch is no failure
+    log_scale: float = 0.45  # by which two matches may differ
+    cos: float = math.cos(math.radians(30))  # likewise
+    drift: float = 0.25  # position error allowed, as a share of the distance from the seed
+    reach: float = 0.4  # of a patch
+
+    # Affine fit
+    rounds: int = 5
+    tolerance: float = 0.025  # position error of an inlier
+    prior: float = 0.01  # what the matches' own scales and angles count for, against their positions
+    fits: int = 64  # of little support, in a neighbourhood
+    crowd: int = 5  # fits of one label at one place: more would leave no room for the rest
+    ample_support: float = 6.0  # a hypothesis with more is always fitted and inspected
+
+    # Inspection
+    failures: int = 26  # inspections that may fail in a neighbourhood
+    confirmed: float = 0.6  # correlation from which an inspection is no failure
+    allies: int = 3  # references of a label inspected at one place
+    chance_sample: int = 48  # failed hypotheses whose median support is the level of chance
+    smallest: float = 8  # mean side in pixels, below which nothing can be compared
+    ample_detail: float = 100.0  # a comparison of less counts only in part
+
+    # Mirrored things
+    mirrored_keypoints: float = 0.35  # the strongest share is searched for again, flipped
+    mirrored_effort: float = 0.25  # of the budgets above
+
+    # Silhouettes
+    plain_descriptors: int = 2500  # a region with more is no plain mark
+    plain_regions: int = 48  # that are compared with a picture's contours
+    silhouettes: int = 8  # inspected in a neighbourhood, beyond those that are confirmed
+
+
+PARAMETERS = Parameters()

@@ -1,0 +1,158 @@
+"""The verification of one query: which hypotheses get inspected, neighbourhood by neighbourhood."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from index_store.store import Snapshot
+from worker import budget
+from worker.media import Pixels
+from worker.verification import affine, silhouettes, template, warp
+from worker.verification.consistency import Patches
+from worker.verification.hypotheses import Hypotheses
+from worker.verification.inspection import Candidate, inspect
+from worker.verification.neighbourhoods import Grid
+from worker.verification.overlap import overlaps
+from worker.verification.parameters import PARAMETERS as P
+from worker.verification.template import Template
+
+_FITS_A_PLACE = 4  # of ample support: a place has allies and rivals
+_LEAST_CHANCE, _MOST_CHANCE = 0.3, 3.0
+
+
+def breadth(descriptors: int) -> float:
+    """In a large index chance outranks a faint true place more often, so more places are looked at."""
+    return float(np.clip((descriptors / 4e6) ** 0.38, 1, 3.4))
+
+
+class Verifier:
+    """Gathers the candidates of every pass. `complete` turns False if `most_places` cut them short."""
+
+    def __init__(self, snapshot: Snapshot, pixels: Pixels, most_places: int, apart: bool = False) -> None:
+        """`apart` gives each reference the room that a label has otherwise."""
+        self.candidates: list[Candidate] = []
+        self.complete = True
+        self._snapshot, self._pyramid, self._most_places = snapshot, warp.pyramid(pixels), most_places
+        self._owner = snapshot.regions.reference if apart else snapshot.regions.label_set
+        self._height, self._width = pixels.shape[:2]
+        self._templates: dict[int, Template | None] = {}
+        self._chance: NDArray[np.float64] = np.ones(1)
+
+    def add(self, patches: Patches, wanted: frozenset[int] = frozenset()) -> None:
+        """The best places of any label, since rivals count even when not asked for, and of the wanted ones."""
+        effort = breadth(self._snapshot.size("sift"))
+        found = self._grow(patches, effort)
+        inspected = self._inspect(found, P.failures * effort)
+        grid = patches.correspondences.grid
+        self._chance = self._measure_chance(found, inspected, grid, round(P.chance_sample * effort))
+        self._keep(found, inspected)
+        if wanted:
+            own = self._grow(patches, effort, self._shows(patches.correspondences.regions, wanted))
+            done = {found.transform[i].tobytes() for i in inspected}
+            fresh = np.array([transform.tobytes() not in done for transform in own.transform], bool)
+            self._keep(own, self._inspect(own, P.failures * effort, fresh))
+
+    def add_mirrored(self, patches: Patches) -> None:
+        """Patches of the flipped features of the last pass."""
+        effort = P.mirrored_effort * breadth(self._snapshot.size("sift"))
+        found, grid = self._grow(patches, effort).flipped(self._width), patches.correspondences.grid
+        row, column = np.divmod(found.neighbourhood, grid.columns)
+        found = replace(found, neighbourhood=row * grid.columns + grid.columns - 1 - column)
+        self._keep(found, self._inspect(found, P.failures * effort))
+
+    def add_silhouettes(self, patches: Patches, wanted: frozenset[int]) -> None:
+        """Hold the contours against the plain marks that the last pass matched best."""
+        pairs, regions = patches.correspondences, self._snapshot.regions
+        best = np.zeros(len(pairs.regions), np.float32)
+        np.maximum.at(best, patches.group, patches.score)
+        plain = np.flatnonzero(regions.descriptors[pairs.regions] <= P.plain_descriptors)
+        ranked = pairs.regions[plain[np.argsort(-best[plain])]]
+        if wanted:
+            ranked = ranked[np.argsort(~self._shows(ranked, wanted), kind="stable")]
+        count = round(P.plain_regions * math.sqrt(pairs.grid.columns * pairs.grid.rows))
+        if found := silhouettes.propose(self._pyramid, pairs.grid, self._read(ranked[:count]), regions.box):
+            self._keep(found, self._inspect(found, P.silhouettes, allies=1))
+
+    def _grow(self, patches: Patches, effort: float, wanted: NDArray[np.bool_] | None = None) -> Hypotheses:
+        budget.check()
+        found, complete = affine.grow(patches, self._owner, effort, _FITS_A_PLACE * self._most_places, wanted)
+        self.complete &= complete
+        return found
+
+    def _shows(self, regions: NDArray[np.int32], labels: frozenset[int]) -> NDArray[np.bool_]:
+        snapshot = self._snapshot
+        _, first, member = np.unique(
+            snapshot.regions.label_set[regions], return_index=True, return_inverse=True
+        )
+        return np.array([not labels.isdisjoint(snapshot.labels_of(id)) for id in regions[first]], bool)[
+            member
+        ]
+
+    def _read(self, regions: NDArray[np.int32]) -> dict[int, Template]:
+        """A region that was deleted since the snapshot has no template."""
+        ids = list(dict.fromkeys(regions.tolist()))
+        if new := [id for id in ids if id not in self._templates]:
+            for id, data in zip(new, self._snapshot.sketches(new), strict=True):
+                self._templates[id] = template.read(data) if data else None
+        return {id: one for id in ids if (one := self._templates[id])}
+
+    def _inspect(
+        self,
+        found: Hypotheses,
+        failures: float,
+        eligible: NDArray[np.bool_] | None = None,
+        allies: int = P.allies,
+    ) -> dict[int, Candidate]:
+        """Best first in each neighbourhood, until so many have failed there: work grows with what is found."""
+        pairs, owner = overlaps(found.outlines(), self._width, self._height), self._owner[found.region]
+        same = pairs.partners((pairs.union > 0.6) & (owner[pairs.first] == owner[pairs.second]), len(found))
+        order, chosen = (
+            np.argsort(-(found.support + found.likeness), kind="stable").tolist(),
+            [False] * len(found),
+        )
+        queues: dict[int, list[int]] = {}
+        for i in order:
+            chosen[i] = sum(chosen[j] for j in same[i]) < allies
+            if chosen[i] and (eligible is None or eligible[i]):
+                queues.setdefault(int(found.neighbourhood[i]), []).append(i)
+
+        def work(queue: list[int]) -> dict[int, Candidate]:
+            inspected, room, done = {}, failures, 0
+            while room > 0 and done < len(queue):
+                batch, done = queue[done : done + math.ceil(room)], done + math.ceil(room)
+                templates = self._read(found.region[batch])
+                for i in batch:
+                    drawn = templates.get(found.region[i])
+                    if drawn and (candidate := inspect(self._pyramid, found, i, drawn)):
+                        inspected[i] = candidate
+                    room -= not self._confirmed(found, inspected, i)
+                budget.check()
+            return inspected
+
+        return {i: one for part in budget.map(work, queues.values()) for i, one in part.items()}
+
+    @staticmethod
+    def _confirmed(found: Hypotheses, inspected: dict[int, Candidate], i: int) -> bool:
+        return bool(
+            found.support[i] > P.ample_support or (i in inspected and inspected[i].clues.shape > P.confirmed)
+        )
+
+    def _measure_chance(
+        self, found: Hypotheses, inspected: dict[int, Candidate], grid: Grid, sample: int
+    ) -> NDArray[np.float64]:
+        """The support that chance alone gives in each neighbourhood, with this index."""
+        chance = np.ones(grid.columns * grid.rows)
+        failed = np.ones(len(found), bool)
+        failed[[i for i, one in inspected.items() if one.clues.shape > P.confirmed]] = False
+        for number in np.unique(found.neighbourhood):
+            support = found.support[failed & (found.neighbourhood == number)][:sample]
+            chance[number] = np.median(support) if len(support) else _LEAST_CHANCE
+        return np.clip(chance, _LEAST_CHANCE, _MOST_CHANCE)
+
+    def _keep(self, found: Hypotheses, inspected: dict[int, Candidate]) -> None:
+        clutter = np.log(self._chance[found.neighbourhood] + 0.2).tolist()
+        self.candidates += [
+            replace(one, clues=one.clues._replace(clutter=clutter[i])) for i, one in inspected.items()
+        ]
