@@ -74,7 +74,9 @@ def match(
         lambda rows: index.search(channel, vectors[rows], k, quality, exclude),
         portions(len(vectors), len(vectors) // _BATCH + 1),
     )
-    distance, region, pose = (np.concatenate([getattr(part, name) for part in parts]) for name in ("distance", "region", "pose"))
+    distance, region, pose = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("distance", "region", "pose")
+    )
     return Matches(features.frames, distance, region, pose, distinctiveness(distance))
 
 

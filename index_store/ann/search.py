@@ -19,6 +19,7 @@ from index_store.ann.segment import Segment
 _IN_CELLS = 4000, 0.25
 _IN_SUB_BUCKETS = 1200, 0.65
 _BUCKETS = 2**18  # for which that holds; a coarser codebook needs more codes scanned
+_MOST_SHARE = 0.1  # of a tiny index, whose cells hold a code or two and cost a block each
 _WIDER = (1, 8, 64)  # multiples of the effort, for queries that found too few neighbours alive
 
 
@@ -106,7 +107,8 @@ def _effort(codebook: Codebook, segments: Sequence[Segment], k: int, quality: fl
     at_a_million, growth = _IN_SUB_BUCKETS if split else _IN_CELLS
     if split:
         at_a_million *= (_BUCKETS / (cells * subs)) ** 0.4
-    rows = math.ceil(min(quality * max(at_a_million * (total / 1e6) ** growth, 16 * k), total))
+    usual = min(at_a_million * (total / 1e6) ** growth, _MOST_SHARE * total)
+    rows = math.ceil(min(quality * max(usual, 16 * k), total))
     share = rows / total
     if not split:
         return Effort(rows, min(math.ceil(1.5 * share * cells) + 2, cells), 0)

@@ -151,6 +151,16 @@ class Snapshot:
         with self.catalog.connect() as db:
             return np.array(db.scalars(query).all(), np.int64)
 
+    def is_boxed(self, region: int) -> bool:
+        """Whether a region is only a part of its picture."""
+        table, number = schema.references, int(self.regions.reference[region])
+        query = select(table.c.width * table.c.height).where(
+            table.c.collection == self.basis.collection, table.c.id == number
+        )
+        with self.catalog.connect() as db:
+            area = db.scalar(query)
+        return area is None or bool(self.regions.box[region, 2:].prod() < 0.99 * area)
+
     def sketches(self, regions: Iterable[int]) -> list[bytes]:
         """Empty for a region that has none, or was deleted after this snapshot."""
         ids, table = list(map(int, regions)), schema.sketches
