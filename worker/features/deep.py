@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from worker.features.base import Features
 from worker.features.dense_sift import unit
-from worker.network import checkpoint
-from worker.network.checkpoint import Checkpoint
-from worker.network.patches import PatchEmbedding
-from worker.network.transformer import Affine, Architecture, Block, Transformer
 from worker.options import Options
+from worker.transformers import checkpoint
+from worker.transformers.checkpoint import Checkpoint
+from worker.transformers.patches import PatchEmbedding
+from worker.transformers.transformer import Affine, Architecture, Block, Transformer
 
 TOKENS = 196  # about as many for any shape of image; time grows in step with them
 WIDTH = 384  # of dinov2-small, which the shipped codebook fits

@@ -3,25 +3,27 @@
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from index_store.errors import Damaged
 from index_store.records import StoredReference
 from index_store.store import Store
 from insignia.errors import InsigniaError, NotFound, Unavailable
 from worker import budget
-from worker.jobs.runner import RunningJob
 from worker.media import pictures
 from worker.network import model
 from worker.network.teaching import embedding
 from worker.options import Options
 from worker.strategies.instances import Instances
 
+if TYPE_CHECKING:
+    from worker.jobs.runner import RunningJob
+
 _BATCH = 16  # references a commit: a few seconds of work
 _MOST_NAMED = 100
 
 
-def run(store: Store, options: Options, job: RunningJob) -> dict[str, Any]:
+def run(store: Store, options: Options, job: "RunningJob") -> dict[str, Any]:
     """Every batch counts at once, so a job that was stopped goes on from there."""
     name = job.collection
     job.report(0, "Loading the network")

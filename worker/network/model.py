@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from worker import network
 from worker.features.base import Floats
-from worker.network import checkpoint
-from worker.network.checkpoint import Checkpoint
-from worker.network.patches import PatchEmbedding
-from worker.network.transformer import Architecture, Block, Transformer
 from worker.options import Options
+from worker.transformers import checkpoint
+from worker.transformers.checkpoint import Checkpoint
+from worker.transformers.patches import PatchEmbedding
+from worker.transformers.transformer import Architecture, Block, Transformer
 
 _RECIPE = 1  # raise it when stored embeddings no longer compare with new ones
 _REMEDY = (

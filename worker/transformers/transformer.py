@@ -15,7 +15,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from worker.features.base import Floats
+from worker.transformers import Floats
 
 Affine = tuple[Floats, Floats]  # a weight (out, in) or a norm's gain, and a bias
 

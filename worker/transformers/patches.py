@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.features.base import Floats
+from worker.transformers import Floats
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError, safe_open
 
 from insignia.errors import Unavailable
-from worker.features.base import Floats
+from worker.transformers import Floats
 
 
 class Checkpoint:
