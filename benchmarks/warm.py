@@ -11,8 +11,8 @@ from worker.rehearsal import rehearse
 
 for module in (
     "service.cli",
-    "service.server",
-    "service.workers",
+    "service.processes.server",
+    "service.processes.workers",
     "service.dispatch.rq_worker",
     *KINDS.values(),
 ):

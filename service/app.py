@@ -17,16 +17,17 @@ from starlette.types import ASGIApp
 from index_store.store import Store
 from insignia.errors import Unavailable
 from service import VERSION, console, openapi, problems
-from service.admission import Admission, Load
 from service.backend import Services
 from service.dispatch import Dispatcher
 from service.dispatch.tasks import InstallDemo
-from service.guard import Guard
+from service.load import Load
 from service.metrics import Metrics
-from service.prefix import Prefix
+from service.middleware.admission import Admission
+from service.middleware.guard import Guard
+from service.middleware.prefix import Prefix
+from service.middleware.tracing import Tracing
 from service.routes import collections, health, jobs, keys, labels, pictures, recognition, references, scans
 from service.settings import ServeSettings
-from service.tracing import Tracing
 
 log = structlog.get_logger(__name__)
 

@@ -10,11 +10,11 @@ from starlette.requests import ClientDisconnect
 
 from index_store.store import Store
 from insignia.errors import Unavailable
-from service.admission import caller_of
 from service.dispatch import Dispatcher
+from service.dispatch.pool import Pool
 from service.dispatch.tasks import Result, Task
 from service.metrics import Metrics
-from service.pool import Pool
+from service.middleware.admission import caller_of
 from service.settings import ServeSettings
 
 Value = TypeVar("Value")

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from insignia.models import Problem
 from service import problems
-from service.guard import needs_key
+from service.middleware.guard import needs_key
 from service.settings import ServeSettings
 
 DESCRIPTION = """\

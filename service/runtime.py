@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 import structlog
 
 from index_store.store import Store
+from insignia import images
 from insignia.errors import InsigniaError
+from service.decoding import Allowance
 from worker.options import Options
 
 if TYPE_CHECKING:
@@ -32,6 +34,10 @@ def keep_freed_memory(threads: int) -> None:
         mallopt(_M_ARENA_MAX, 1)  # other arenas drop their heaps whatever the trim threshold is
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, min(threads * 2**28, 2**31 - 1))
+
+
+def bound_decoding(size: int) -> None:
+    images.reserve = Allowance(size).reserve
 
 
 def open_store(data: Path) -> Store:

@@ -14,7 +14,7 @@ def serve(settings: ServeSettings) -> None:
     """Run the API and the console. Without Redis, it also does the work."""
     if settings.recognize_key and settings.api_key in (None, settings.recognize_key):
         raise typer.BadParameter("it needs a different --api-key beside it", param_hint="--recognize-key")
-    from service import server
+    from service.processes import server
 
     server.run(settings)
 
@@ -23,7 +23,7 @@ def worker(settings: WorkerSettings) -> None:
     """Work for an API that was started with --redis-url, on the same data folder."""
     if settings.role != "jobs" and not settings.redis_url:
         raise typer.BadParameter("a worker takes its requests from Redis", param_hint="--redis-url")
-    from service import workers
+    from service.processes import workers
 
     workers.run(settings)
 

@@ -26,8 +26,8 @@ from insignia.errors import Unavailable
 from service.dispatch import Capacity, redis_keys
 from service.dispatch.redis_keys import CONNECTION, Keys, file_key, group_id, group_of
 from service.dispatch.tasks import Result, Task
+from service.dispatch.turns import Turns
 from service.problems import Refused
-from service.turns import Turns
 
 _RESULT_SECONDS = 30
 _NO_WORKER = (

@@ -9,8 +9,8 @@ from index_store.store import Store
 from insignia.errors import Unavailable
 from service import runtime
 from service.dispatch import Capacity
+from service.dispatch.pool import Pool
 from service.dispatch.tasks import Result, Task
-from service.pool import Pool
 from worker import budget
 from worker.options import Options
 

@@ -12,8 +12,8 @@ from insignia import filters
 from insignia.errors import Invalid
 from insignia.models import DEFAULT_THRESHOLD, Detail, Filter, LabelName, Method, RecognizeOptions
 from service.access import caller
-from service.admission import is_form
 from service.backend import Backend, Call
+from service.middleware.admission import is_form
 from service.openapi import binary
 from service.problems import ONE_FILE
 from worker.limits import too_large

@@ -1,4 +1,5 @@
 import shutil
+import uuid
 
 import pytest
 
@@ -37,7 +38,7 @@ def shelf(api, collection):
 @pytest.fixture(scope="session")
 def known(api):
     """Logos 1 and 2, as "one" and "two", for tests that change nothing."""
-    shelf = Shelf(api, "service-known")
+    shelf = Shelf(api, f"known-{uuid.uuid4().hex[:12]}")
     shelf.ids = {"one": shelf.learn(1, label="one"), "two": shelf.learn(2, label="two")}
     return shelf
 

@@ -8,9 +8,10 @@ import structlog
 import uvicorn
 
 from insignia.errors import InsigniaError
-from service import connections, logs, runtime
+from service import logs, runtime
 from service.app import create_app
-from service.job_process import job_process
+from service.processes import connections
+from service.processes.job_process import job_process
 from service.settings import ServeSettings
 from worker.budget import cpu_count
 
@@ -22,6 +23,7 @@ def run(settings: ServeSettings) -> None:
     threads = settings.threads or cpu_count()
     if not settings.redis_url:
         runtime.keep_freed_memory(threads)
+    runtime.bound_decoding(settings.max_decoding_bytes)
     connections.raise_file_limit()
     listener = _listen(settings)
     store = runtime.open_store(settings.data)

@@ -12,7 +12,8 @@ import structlog
 
 from index_store.store import Store
 from service import logs, runtime
-from service.job_process import die_with_parent, job_process
+from service.processes.connections import raise_file_limit
+from service.processes.job_process import die_with_parent, job_process
 from service.settings import WorkerSettings
 from worker.budget import cpu_count
 
@@ -23,6 +24,8 @@ def run(settings: WorkerSettings) -> None:
     logs.configure(settings)
     die_with_parent()
     runtime.keep_freed_memory(threads=1 if settings.role != "jobs" else cpu_count())
+    runtime.bound_decoding(settings.max_decoding_bytes)
+    raise_file_limit()
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread: the handler may interrupt the main thread while it holds the event's lock.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from service.turns import Turns
+from service.dispatch.turns import Turns
 
 Value = TypeVar("Value")
 

@@ -16,7 +16,7 @@ from tests.service.compose import SERVICES
 from tests.service.puppets import metric
 from tests.service.talk import Shelf, ok, photo
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 
 
 def test_health(api):

@@ -10,8 +10,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service import problems
-from service.guard import HEALTH
 from service.metrics import Metrics
+from service.middleware.guard import HEALTH
 
 log = structlog.get_logger(__name__)
 

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from insignia.errors import Unavailable
-from service.admission import STALLED_SECONDS, Load, Ticket
 from service.decoding import Allowance
+from service.load import STALLED_SECONDS, Load, Ticket
 from tests.live import Redis, Server, wait_for
 from tests.relay import Relay
 from tests.service.puppets import Puppets, metric, rigged, send

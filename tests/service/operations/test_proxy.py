@@ -10,7 +10,7 @@ import pytest
 from tests.live import Process, Server, free_port, wait_for
 from tests.service.talk import archive, mark, ok, refused
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs" / "operations.md").read_text()
 LOCATIONS = {
     "documented": re.search(r"```nginx\n(.*?)```", MANUAL, re.DOTALL)[1],
     "defaults": "location /vision/ { proxy_pass http://127.0.0.1:8000/; }",

@@ -1,0 +1,1 @@
+"""The processes behind `insignia serve` and `insignia worker`."""
