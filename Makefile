@@ -1,7 +1,7 @@
 # Needs Python 3.11 or newer, and nothing else. Everything is installed into .venv.
 PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 python, \
 	$(shell $(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
-# Any of: heic audio deep
+# Any of: heic audio video network deep cluster
 EXTRAS ?=
 # More arguments for the target's command, such as: make run ARGS="--port 8001"
 ARGS ?=
@@ -18,15 +18,15 @@ install = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c co
 help:  ## List the targets
 	@grep -E '^[a-z%-]+:.*## ' Makefile | sed -E 's/:.*## /:/' | awk -F: '{printf "make %-13s %s\n", $$1, $$2}'
 
-install: $(call installed)  ## Install into .venv; EXTRAS="heic audio deep" adds those
+install: $(call installed)  ## Install into .venv; EXTRAS="video network" adds those
 
 run: $(call installed)  ## Start the service with a demo collection
 	$(BIN)/insignia serve --demo $(ARGS)
 
-test: $(call installed,dev heic audio)  ## Run the tests; some skip without Redis, Chromium or EXTRAS=deep
-	$(BIN)/python -m pytest $(ARGS)
+test: $(call installed,dev heic audio video)  ## Run the tests on all cores; some skip until .ci/install has run
+	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 8 --dist loadfile $(ARGS)
 
-lint: $(call installed,dev)  ## Check style, types and the direction of imports
+lint: $(call installed,dev bench heic audio video network cluster)  ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -36,13 +36,12 @@ format: $(call installed,dev)  ## Fix what ruff can
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-bench-%: $(call installed,bench)  ## Run benchmarks/%.py; DATA=folder for those that read photos
-	$(BIN)/python -m benchmarks.$(subst -,_,$*) $(DATA) $(ARGS)
+bench-%: $(call installed,bench)  ## Run the benchmark of that name; DATA=folder for those that read photos
+	$(BIN)/python -m $(subst /,.,$(basename $(wildcard $(addsuffix /$(subst -,_,$*).py,benchmarks benchmarks/*)))) $(DATA) $(ARGS)
 
 constraints:  ## Pin the versions that are in .venv now
 	{ echo '# The tested versions, from `make constraints`. A Python too new for them takes the latest.'; \
-	  $(BIN)/python -m pip freeze --exclude-editable | grep -viE '^(nvidia|cuda|triton)' \
-	  | sed -E 's/\+[a-z0-9.]+$$//; s/$$/; python_version < "3.14"/'; } > constraints.txt
+	  $(BIN)/python -m pip freeze --exclude-editable | sed 's/$$/; python_version < "3.14"/'; } > constraints.txt
 
 clean:  ## Remove .venv; the data folder stays
 	rm -rf .venv

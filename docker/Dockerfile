@@ -1,7 +1,7 @@
 FROM python:3.11.13-slim-bookworm AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
-# Any of heic, audio and deep, with commas between them.
+# Any of heic, audio, video, network, deep and cluster, with commas between them.
 ARG EXTRAS=""
 # The libraries go in first, so that a change to the source does not install them again.
 COPY pyproject.toml constraints.txt LICENSE ./
@@ -12,6 +12,11 @@ COPY . .
 RUN /opt/insignia/bin/pip wheel --no-deps -w /wheels .
 
 FROM python:3.11.13-slim-bookworm
+# For the names on drawn pictures and the text in SVGs, in any script.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends fontconfig fonts-dejavu-core fonts-noto-cjk fonts-noto-core libfribidi0 \
+    && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/insignia /opt/insignia
 RUN --mount=from=build,source=/wheels,target=/wheels \
     /opt/insignia/bin/pip install --no-cache-dir --no-deps --force-reinstall /wheels/*.whl \

@@ -1,10 +1,12 @@
 """The product's own processes on loopback, for tests and benchmarks."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -14,8 +16,11 @@ COMPILING_SECONDS = 300  # for whatever may have to compile kernels, on a slow m
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below those that the kernel gives to clients, so that it stays free while its server restarts."""
+    while True:
+        port = 10_000 + secrets.randbelow(22_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def wait_for(condition, seconds=60):

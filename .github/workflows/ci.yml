@@ -11,15 +11,14 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    container: python:3.11-bookworm # Ubuntu has its browsers only as snaps
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0 # pip cannot install from a shallow clone
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-      - run: bash .ci/run
+      - uses: mamba-org/setup-micromamba@v2
+      - run: git config --global --add safe.directory '*' && bash .ci/run
 
   stack:
     runs-on: ubuntu-24.04
