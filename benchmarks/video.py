@@ -1,0 +1,283 @@
+"""Scans of videos, beside asking about each frame alone: what they find, their speed and their memory.
+
+python -m benchmarks.video DATA broadcast made hd long
+
+DATA holds broadcast/ (clip.mp4, reference.csv, and query.csv with a `frame` column), logos/ and unrelated/.
+"""
+
+import argparse
+import csv
+import resource
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import video_making as making
+from benchmarks.timing import teach
+from index_store.store import Store
+from insignia.models import RecognizeOptions
+from insignia.scans import VideoScan, VideoTotals
+from insignia.video import frames
+from service.runtime import keep_freed_memory
+from worker import budget, pipeline
+from worker.jobs.runner import run_next
+from worker.options import Options
+from worker.rehearsal import rehearse
+from worker.scans.asking import in_order
+from worker.scans.replies import StoredScan
+
+REQUEST, OPTIONS = RecognizeOptions(saliency=False), Options()
+MADE_SIZE, HD_SIZE, SMALL_SIZE = (640, 480), (1920, 1080), (256, 144)
+BROADCAST_CUT = 75  # the first frame of its second shot
+
+Pairs = set[tuple[str, int]]  # a label, and the number of a frame
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    core_seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.core_seconds:.1f} s of CPU)"
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    cache: Path
+    shots: int
+    every: int
+    seed: int
+
+    def store(self, name: str) -> Path:
+        folder = self.cache / f"video-store-{name}"
+        if not (taught := folder.with_suffix(".taught")).exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            teach(folder, name, self.data / name / "reference.csv")
+            taught.touch()
+        return folder
+
+
+def prepare(store: Store, name: str) -> None:
+    """As a worker is when it has run for a while."""
+    cv2.setNumThreads(1)
+    keep_freed_memory(budget.cpu_count())
+    rehearse(OPTIONS)
+    pipeline.recognize_picture(store.snapshot(name), np.zeros((64, 64, 3), np.uint8), REQUEST, OPTIONS)
+
+
+def run_scan(store: Store, name: str, clip: Path) -> tuple[str, Cost]:
+    """The whole job, up to its stored results."""
+    with clip.open("rb") as file:
+        job = store.create_job("scan", name, {"request": REQUEST.model_dump(), "archive": False}, file)
+    start, used = time.perf_counter(), time.process_time()
+    run_next(store, OPTIONS)
+    cost = Cost(time.perf_counter() - start, time.process_time() - used)
+    assert store.job(job.id).status == "succeeded", store.job(job.id).error
+    return job.id, cost
+
+
+def scan(store: Store, name: str, clip: Path) -> tuple[VideoScan, Cost]:
+    id, cost = run_scan(store, name, clip)
+    text = StoredScan(store, id).video_json(VideoTotals.model_validate(store.job(id).result))
+    return VideoScan.model_validate_json("".join(text)), cost
+
+
+def ask_each(store: Store, name: str, clip: Path, every: int = 1) -> tuple[Pairs, Cost]:
+    """On all cores. With `every`, only those frames are asked, and the cost of asking is scaled up."""
+    snapshot = store.snapshot(name)
+
+    def ask(frame: frames.Frame) -> list[str]:
+        return [
+            each.label for each in pipeline.recognize_picture(snapshot, frame.rgb(), REQUEST, OPTIONS).labels
+        ]
+
+    def timed(work: bool) -> tuple[list[list[str]], Cost]:
+        start, used = time.perf_counter(), time.process_time()
+        with clip.open("rb") as file, frames.opened(file) as video, threadpool_limits(1):
+            chosen = islice(video.frames(), 0, None, every)
+            found = in_order(ask if work else lambda _: [], chosen, budget.cpu_count())
+            return [labels for _, labels in found], Cost(
+                time.perf_counter() - start, time.process_time() - used
+            )
+
+    (_, decoding), (answers, both) = timed(False), timed(True)
+    cost = Cost(
+        decoding.seconds + every * (both.seconds - decoding.seconds),
+        decoding.core_seconds + every * (both.core_seconds - decoding.core_seconds),
+    )
+    return {(label, every * at) for at, labels in enumerate(answers) for label in labels}, cost
+
+
+def pairs(found: VideoScan, rate: float) -> Pairs:
+    return {
+        (label.label, number)
+        for label in found.labels
+        for segment in label.segments
+        for number in range(round(segment.start * rate), round(segment.end * rate))
+    }
+
+
+def show_speed(own: Cost, each: Cost) -> None:
+    ratios = (
+        f"{each.seconds / own.seconds:.1f} times as fast ({each.core_seconds / own.core_seconds:.1f} by CPU)"
+    )
+    print(f"  scan {own}, every frame {each}: {ratios}")
+
+
+def broadcast(bench: Bench) -> None:
+    folder = bench.data / "broadcast"
+    with (folder / "query.csv").open() as file:
+        truth = {(row["label"], int(row["frame"])) for row in csv.DictReader(file) if row["label"]}
+    with Store(bench.store("broadcast")) as store:
+        prepare(store, "broadcast")
+        alone, each = ask_each(store, "broadcast", folder / "clip.mp4")
+        found, own = scan(store, "broadcast", folder / "clip.mp4")
+    scanned, cut = pairs(found, 30), (BROADCAST_CUT - 0.5) / 30
+    across = sum(t.boxes[0].time < cut < t.boxes[-1].time for label in found.labels for t in label.tracks)
+    print(
+        f"broadcast: of {len(truth)} pairs, the scan finds {len(scanned & truth)} and each frame alone",
+        end=" ",
+    )
+    print(f"{len(alone & truth)}; unlabelled {len(scanned - truth)} and {len(alone - truth)}")
+    print(f"  cuts at {found.cuts}; {across} tracks across the cut")
+    show_speed(own, each)
+
+
+def made_video(bench: Bench) -> tuple[Path, Pairs, list[int]]:
+    """Shots of 1 to 4 seconds, of which every fourth shows a stranger. Gives its truth and its cuts too."""
+    random, strangers = np.random.default_rng(bench.seed), bench.shots // 4
+    photos = making.photos(bench.data / "logos/query.csv", bench.shots - strangers, random)
+    for at, stranger in enumerate(making.photos(bench.data / "unrelated/query.csv", strangers, random)):
+        photos.insert(4 * at + 2, stranger)
+    lengths = random.integers(making.RATE, 4 * making.RATE, len(photos)).tolist()
+    ends = np.cumsum(lengths).tolist()
+    truth = {
+        (box.label or "", number)
+        for photo, length, end in zip(photos, lengths, ends, strict=True)
+        for box in photo.boxes
+        for number in range(end - length, end)
+    }
+    if not (clip := bench.cache / f"made-{bench.shots}-{bench.seed}.mp4").exists():
+        shots = (
+            making.shot(photo, MADE_SIZE, length, random)
+            for photo, length in zip(photos, lengths, strict=True)
+        )
+        making.write(clip, (frame for shot in shots for frame in shot), MADE_SIZE)
+    return clip, truth, ends[:-1]
+
+
+def show_made(scanned: Pairs, alone: Pairs, truth: Pairs, cuts: list[int], every: int) -> None:
+    right, sampled = alone & truth, {pair for pair in truth if not pair[1] % every}
+    print(
+        f"  of the {len(right)} right pairs of each frame alone, the scan has {len(scanned & right) / len(right):.3f}"
+    )
+    print(f"  recall: scan {len(scanned & truth) / len(truth):.3f}, alone {len(right) / len(sampled):.3f}")
+    print(f"  precision: scan {len(scanned & truth) / len(scanned):.3f}, alone {len(right) / len(alone):.3f}")
+    shot = np.searchsorted(cuts, np.arange(max(number for _, number in truth | scanned) + 1), "right")
+    found = {(label, shot[number]) for label, number in scanned & truth}
+    due = Counter(label for label, number in truth if (label, shot[number]) in found)
+    given = Counter(label for label, _ in scanned)
+    errors = {label: given[label] / count - 1 for label, count in due.items()}
+    off = {label: f"{error:+.0%}" for label, error in errors.items() if abs(error) > 0.05}
+    print(
+        f"  seconds within 5% of the shots in which it is found: {len(due) - len(off)} of {len(due)} labels",
+        off,
+    )
+
+
+def made(bench: Bench) -> None:
+    clip, truth, cuts = made_video(bench)
+    with Store(bench.store("logos")) as store:
+        prepare(store, "logos")
+        alone, each = ask_each(store, "logos", clip, bench.every)
+        found, own = scan(store, "logos", clip)
+    seen = {round(cut * making.RATE) for cut in found.cuts}
+    print(
+        f"made: {found.duration:.0f} s; {len(seen & set(cuts))} of {len(cuts)} cuts, {len(seen - set(cuts))} false"
+    )
+    show_made(pairs(found, making.RATE), alone, truth, cuts, bench.every)
+    show_speed(own, each)
+
+
+def hd(bench: Bench) -> None:
+    def enlarged() -> Iterator[frames.Pixels]:
+        with (bench.data / "broadcast/clip.mp4").open("rb") as file, frames.opened(file) as video:
+            for frame in video.frames():
+                yield np.asarray(cv2.resize(frame.rgb(), HD_SIZE, interpolation=cv2.INTER_CUBIC), np.uint8)
+
+    def sharp() -> Iterator[frames.Pixels]:
+        random = np.random.default_rng(bench.seed)
+        photos = making.photos(bench.data / "logos/query.csv", 15, random)
+        return making.shot(making.wall(photos, 5, (427, 400)), HD_SIZE, 100, random)
+
+    for name, title, pictures in (
+        ("broadcast", "broadcast, enlarged", enlarged),
+        ("logos", "15 photos", sharp),
+    ):
+        if not (clip := bench.cache / f"hd-{name}.mp4").exists():
+            making.write(once := bench.cache / "once.mp4", pictures(), HD_SIZE)
+            making.repeat(once, clip, 3)
+        with Store(bench.store(name)) as store:
+            prepare(store, name)
+            found, cost = scan(store, name, clip)
+        print(f"1080p at 25 fps, {title}: {cost}, {found.duration / cost.seconds:.2f} times real time")
+
+
+def _scan_and_measure(folder: Path, clip: Path) -> tuple[Cost, float]:
+    with Store(folder) as store:
+        prepare(store, "broadcast")
+        return run_scan(store, "broadcast", clip)[1], resource.getrusage(
+            resource.RUSAGE_SELF
+        ).ru_maxrss / 1024
+
+
+def long(bench: Bench) -> None:
+    """A small video at 5 fps, to be cheap: each minute has the broadcast's frames, and then a still of it."""
+    if not (minute := bench.cache / "minute.mp4").exists():
+        with (bench.data / "broadcast/clip.mp4").open("rb") as file, frames.opened(file) as video:
+            small = [
+                cv2.resize(each.rgb(), SMALL_SIZE, interpolation=cv2.INTER_AREA) for each in video.frames()
+            ]
+        moving = [np.asarray(each, np.uint8) for each in small[::3]]
+        making.write(minute, moving + [moving[7]] * (300 - len(moving)), SMALL_SIZE, 5)
+    costs = []
+    for minutes in 6, 60:
+        making.repeat(minute, clip := bench.cache / f"minutes-{minutes}.mp4", minutes)
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            cost, peak = fresh.submit(_scan_and_measure, bench.store("broadcast"), clip).result()
+        costs.append(cost)
+        print(f"{minutes} minutes: {cost}, peak memory {peak:.0f} MiB")
+    short, hour = costs
+    print(
+        f"  {hour.seconds / short.seconds:.1f} times the time ({hour.core_seconds / short.core_seconds:.1f} by CPU)"
+    )
+
+
+def main() -> None:
+    tests = {test.__name__: test for test in (broadcast, made, hd, long)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("tests", nargs="+", choices=list(tests))
+    parser.add_argument("--cache", type=Path, default=Path("build/benchmarks"), help="for stores and videos")
+    parser.add_argument("--shots", type=int, default=60, help="in the made video")
+    parser.add_argument("--every", type=int, default=5, help="of its frames, ask each this many alone")
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    given.cache.mkdir(parents=True, exist_ok=True)
+    for name in given.tests:
+        tests[name](Bench(given.data, given.cache, given.shots, given.every, given.seed))
+
+
+if __name__ == "__main__":
+    main()
