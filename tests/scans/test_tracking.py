@@ -11,7 +11,8 @@ from insignia.models import Box, LabelResult, Recognition, RecognizeOptions
 from insignia.video import frames
 from tests.scans import clips
 from tests.scans.clips import scene
-from worker.scans import outlines, pictures, shots
+from worker.scans import pictures
+from worker.scans.tracking import outlines, shots
 
 
 def decoded(images):

@@ -3,7 +3,6 @@
 Only what is still open is held, as JSON, and is the job's checkpoint. The rest leaves as rows to store.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -11,31 +10,13 @@ from pydantic import BaseModel, Field
 from insignia.models import Segment, Truncation
 from insignia.scans import LabelInVideo
 from worker.features.base import Floats
-from worker.scans import outlines, rows
+from worker.scans import rows
+from worker.scans.tracking import outlines
+from worker.scans.tracking.moments import Appearance, Moment
 
 _BOXES_A_ROW = 500
 _TOUCHING = 1e-3  # seconds
 _SAME = 0.3  # the overlap by which a resumed scan knows a track again
-
-
-@dataclass(frozen=True)
-class Appearance:
-    """A label in a frame. Kinds have no track and no outline."""
-
-    label: str
-    score: float
-    track: int | None = None
-    outline: Floats | None = None
-    mirrored: bool = False
-    recognized: bool = False
-
-
-@dataclass(frozen=True)
-class Moment:
-    time: float
-    end: float
-    after_cut: bool
-    things: list[Appearance]
 
 
 class _Stretch(Segment):

@@ -10,11 +10,12 @@ from insignia.models import Recognition, RecognizeOptions
 from insignia.scans import VideoTotals, clock
 from insignia.video import frames
 from insignia.video.frames import Frame
-from worker.scans import sampling, shots, tracking
 from worker.scans.asking import Asker, in_order
-from worker.scans.ledger import Appearance, Ledger, Moment, State
+from worker.scans.ledger import Ledger, State
 from worker.scans.progress import Progress
-from worker.scans.sampling import Window
+from worker.scans.tracking import sampling, shots, tracker
+from worker.scans.tracking.moments import Appearance, Moment
+from worker.scans.tracking.sampling import Window
 
 _RUN_UP_SECONDS = 3  # before a checkpoint, in which a resumed scan takes up its tracks again
 
@@ -24,7 +25,7 @@ Answered = tuple[Window, Recognition]
 def scan(file: BinaryIO, asker: Asker, progress: Progress, cores: int, follow: bool) -> dict[str, Any]:
     """`follow` is for things with outlines. A kind is there for the whole of its key frame's window."""
     request, options, ledger = asker.request, asker.options, Ledger(State.model_validate(progress.state))
-    floor = tracking.faintest(request.threshold) if follow else request.threshold
+    floor = tracker.faintest(request.threshold) if follow else request.threshold
     brief = {"threshold": floor, "saliency": False, "explain": False, "metadata": False}
     asker = replace(asker, request=request.model_copy(update=brief))
     resumed = ledger.state.done
@@ -76,10 +77,10 @@ def key_frames(
 
 
 def followed(answers: Iterable[Answered], request: RecognizeOptions) -> Generator[Moment, None, None]:
-    tracker = tracking.Tracker(request.threshold, request.region)
+    tracks = tracker.Tracker(request.threshold, request.region)
     for window, answer in answers:
-        yield from tracker.feed(window, answer.labels)
-    yield from tracker.finish()
+        yield from tracks.feed(window, answer.labels)
+    yield from tracks.finish()
 
 
 def held(answers: Iterable[Answered], _: RecognizeOptions) -> Generator[Moment, None, None]:

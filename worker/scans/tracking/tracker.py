@@ -13,11 +13,11 @@ from dataclasses import dataclass, field, replace
 from insignia.models import LabelResult
 from worker.features.base import Floats
 from worker.media import Rectangle
-from worker.scans import outlines
-from worker.scans.following import Follower
-from worker.scans.ledger import Appearance, Moment
-from worker.scans.sampling import Window
-from worker.scans.stills import Still
+from worker.scans.tracking import outlines
+from worker.scans.tracking.follower import Follower
+from worker.scans.tracking.moments import Appearance, Moment
+from worker.scans.tracking.sampling import Window
+from worker.scans.tracking.stills import Still
 
 _HINDSIGHT_SECONDS = 5.0
 _HINDSIGHT_BYTES, _HINDSIGHT_FRAMES = 256 * 2**20, 600

@@ -10,7 +10,7 @@ import numpy as np
 
 from insignia.video.frames import Frame, Pixels
 from worker.features.base import Floats
-from worker.scans.stills import Still
+from worker.scans.tracking.stills import Still
 
 _SIZE, _CELL = (160, 96), 16
 _REACH = 3  # frames on each side. A flash that is shorter is no cut

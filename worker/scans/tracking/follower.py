@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.features.base import Floats
-from worker.scans import outlines
-from worker.scans.stills import Still
+from worker.scans.tracking import outlines
+from worker.scans.tracking.stills import Still
 
 Homography = NDArray[np.float64]  # from the patch's pixels, counted from its centre, to the frame's
 

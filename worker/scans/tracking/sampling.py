@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from insignia.video.frames import Frame
-from worker.scans.shots import Shown
-from worker.scans.stills import Still
+from worker.scans.tracking.shots import Shown
+from worker.scans.tracking.stills import Still
 
 SECONDS = 0.6  # of a window. A shot's last one is half to one and a half times as long
 _MOST_FRAMES = 36
