@@ -25,7 +25,7 @@ from benchmarks import video_making as making
 from benchmarks.timing import teach
 from index_store.store import Store
 from insignia.models import RecognizeOptions
-from insignia.scans import VideoScan, VideoTotals
+from insignia.models.scans import VideoScan, VideoTotals
 from insignia.video import frames
 from service.runtime import keep_freed_memory
 from worker import budget, pipeline

@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from insignia.errors import Invalid
 from insignia.models import Detail, Job, Method, Page
+from insignia.models.scans import ScannedFile, VideoScan
 from insignia.protocol import Pages, Protocol, Steps, call, listing, route
 from insignia.routes.arguments import (
     Filters,
@@ -17,7 +18,6 @@ from insignia.routes.arguments import (
     printable,
     recognition_params,
 )
-from insignia.scans import ScannedFile, VideoScan
 
 
 class ScanRoutes(Protocol):

@@ -16,7 +16,7 @@ from PIL import Image
 from insignia import drawing
 from insignia.errors import Invalid, UnsupportedMedia
 from insignia.models import LabelResult
-from insignia.scans import Timeline, Track, VideoScan
+from insignia.models.scans import Timeline, Track, VideoScan
 from insignia.video import container, frames
 from insignia.video.sound import Sound
 

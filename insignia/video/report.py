@@ -12,7 +12,7 @@ from PIL import Image
 
 from insignia import drawing
 from insignia.errors import UnsupportedMedia
-from insignia.scans import TimedBox, Timeline, VideoScan, clock
+from insignia.models.scans import TimedBox, Timeline, VideoScan, clock
 from insignia.video import frames
 from insignia.video.drawing import at, colour
 

@@ -13,7 +13,7 @@ import typer
 from insignia import media, video
 from insignia.errors import FILE_REFUSALS, InsigniaError, JobFailed
 from insignia.models import Job
-from insignia.scans import FileTotals, Timeline, VideoScan, clock
+from insignia.models.scans import FileTotals, Timeline, VideoScan, clock
 from service.cli import query, remote
 from service.cli.remote import URL, CollectionName, Key, Url, say
 

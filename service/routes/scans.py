@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from insignia import media, video
 from insignia.errors import Conflict, Invalid, NotFound, UnsupportedMedia
 from insignia.models import Job, Page
-from insignia.scans import ScannedFiles, VideoScan, VideoTotals
+from insignia.models.scans import ScannedFiles, VideoScan, VideoTotals
 from service.access import caller
 from service.backend import Backend
 from service.openapi import binary

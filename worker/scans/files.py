@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from insignia.datasets import Archive
 from insignia.datasets.samples import printable
 from insignia.errors import FILE_REFUSALS, Invalid
-from insignia.scans import FileTotals, LabelInFiles, ScannedFile
+from insignia.models.scans import FileTotals, LabelInFiles, ScannedFile
 from worker import limits
 from worker.scans import rows
 from worker.scans.asking import Asker, in_order

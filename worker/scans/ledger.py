@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from insignia.models import Segment, Truncation
-from insignia.scans import LabelInVideo
+from insignia.models.scans import LabelInVideo
 from worker.features.base import Floats
 from worker.scans import rows
 from worker.scans.tracking import outlines

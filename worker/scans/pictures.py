@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from insignia.models import Recognition, RecognizeOptions
-from insignia.scans import VideoTotals, clock
+from insignia.models.scans import VideoTotals, clock
 from insignia.video import frames
 from insignia.video.frames import Frame
 from worker.scans.asking import Asker, in_order

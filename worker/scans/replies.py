@@ -11,7 +11,7 @@ from index_store.store import Store
 from insignia import outputs
 from insignia.errors import Invalid
 from insignia.models import Segment
-from insignia.scans import LabelInVideo, ScannedFile, VideoTotals
+from insignia.models.scans import LabelInVideo, ScannedFile, VideoTotals
 from insignia.video import table
 from worker.scans import rows
 

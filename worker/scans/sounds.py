@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from insignia.errors import Invalid
-from insignia.scans import VideoTotals, clock
+from insignia.models.scans import VideoTotals, clock
 from insignia.video import container
 from insignia.video.frames import check_length
 from insignia.video.sound import Samples, Sound

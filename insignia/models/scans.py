@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from insignia.models import Box, LabelResult, Page, Segment, Truncation
+from insignia.models.common import Page
+from insignia.models.recognition import Box, LabelResult, Segment, Truncation
 
 
 class TimedBox(Box):
