@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from insignia.models import Annotation, LabelledBox
-from service.demo import marks, photos
+from service.demo import marks, photos, shelf
 
 if TYPE_CHECKING:
     from worker.engine import Engine
@@ -33,7 +33,7 @@ def install(engine: "Engine") -> None:
 
 def samples() -> dict[str, bytes]:
     """Photos by name. The last shows nothing known."""
-    scenes = (photos.garage, photos.table, photos.wall, photos.launch)
+    scenes = (photos.garage, photos.table, photos.wall, shelf.shelf, photos.launch)
     return {f"{scene.__name__}.jpg": _encoded(scene()) for scene in scenes}
 
 
