@@ -50,6 +50,10 @@ class Cost:
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s ({self.core_seconds:.1f} s of CPU)"
 
+    def over(self, other: "Cost") -> str:
+        ratios = self.seconds / other.seconds, self.core_seconds / other.core_seconds
+        return "{:.1f} times ({:.1f} by CPU)".format(*ratios)
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -129,10 +133,7 @@ def pairs(found: VideoScan, rate: float) -> Pairs:
 
 
 def show_speed(own: Cost, each: Cost) -> None:
-    ratios = (
-        f"{each.seconds / own.seconds:.1f} times as fast ({each.core_seconds / own.core_seconds:.1f} by CPU)"
-    )
-    print(f"  scan {own}, every frame {each}: {ratios}")
+    print(f"  scan {own}, every frame {each}: {each.over(own)} as fast")
 
 
 def broadcast(bench: Bench) -> None:
@@ -145,11 +146,9 @@ def broadcast(bench: Bench) -> None:
         found, own = scan(store, "broadcast", folder / "clip.mp4")
     scanned, cut = pairs(found, 30), (BROADCAST_CUT - 0.5) / 30
     across = sum(t.boxes[0].time < cut < t.boxes[-1].time for label in found.labels for t in label.tracks)
-    print(
-        f"broadcast: of {len(truth)} pairs, the scan finds {len(scanned & truth)} and each frame alone",
-        end=" ",
-    )
-    print(f"{len(alone & truth)}; unlabelled {len(scanned - truth)} and {len(alone - truth)}")
+    print(f"broadcast: {len(truth)} pairs of label and frame")
+    for who, given in ("the scan", scanned), ("each frame alone", alone):
+        print(f"  {who} finds {len(given & truth)}, and {len(given - truth)} that have no box")
     print(f"  cuts at {found.cuts}; {across} tracks across the cut")
     show_speed(own, each)
 
@@ -179,9 +178,7 @@ def made_video(bench: Bench) -> tuple[Path, Pairs, list[int]]:
 
 def show_made(scanned: Pairs, alone: Pairs, truth: Pairs, cuts: list[int], every: int) -> None:
     right, sampled = alone & truth, {pair for pair in truth if not pair[1] % every}
-    print(
-        f"  of the {len(right)} right pairs of each frame alone, the scan has {len(scanned & right) / len(right):.3f}"
-    )
+    print(f"  of {len(right)} pairs that frames alone find, it has {len(scanned & right) / len(right):.3f}")
     print(f"  recall: scan {len(scanned & truth) / len(truth):.3f}, alone {len(right) / len(sampled):.3f}")
     print(f"  precision: scan {len(scanned & truth) / len(scanned):.3f}, alone {len(right) / len(alone):.3f}")
     shot = np.searchsorted(cuts, np.arange(max(number for _, number in truth | scanned) + 1), "right")
@@ -190,10 +187,7 @@ def show_made(scanned: Pairs, alone: Pairs, truth: Pairs, cuts: list[int], every
     given = Counter(label for label, _ in scanned)
     errors = {label: given[label] / count - 1 for label, count in due.items()}
     off = {label: f"{error:+.0%}" for label, error in errors.items() if abs(error) > 0.05}
-    print(
-        f"  seconds within 5% of the shots in which it is found: {len(due) - len(off)} of {len(due)} labels",
-        off,
-    )
+    print(f"  seconds within 5%, in shots where found: {len(due) - len(off)} of {len(due)} labels", off)
 
 
 def made(bench: Bench) -> None:
@@ -203,9 +197,8 @@ def made(bench: Bench) -> None:
         alone, each = ask_each(store, "logos", clip, bench.every)
         found, own = scan(store, "logos", clip)
     seen = {round(cut * making.RATE) for cut in found.cuts}
-    print(
-        f"made: {found.duration:.0f} s; {len(seen & set(cuts))} of {len(cuts)} cuts, {len(seen - set(cuts))} false"
-    )
+    right = len(seen & set(cuts))
+    print(f"made: {found.duration:.0f} s; {right} of {len(cuts)} cuts, and {len(seen) - right} false ones")
     show_made(pairs(found, making.RATE), alone, truth, cuts, bench.every)
     show_speed(own, each)
 
@@ -237,9 +230,8 @@ def hd(bench: Bench) -> None:
 def _scan_and_measure(folder: Path, clip: Path) -> tuple[Cost, float]:
     with Store(folder) as store:
         prepare(store, "broadcast")
-        return run_scan(store, "broadcast", clip)[1], resource.getrusage(
-            resource.RUSAGE_SELF
-        ).ru_maxrss / 1024
+        _, cost = run_scan(store, "broadcast", clip)
+    return cost, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def long(bench: Bench) -> None:
@@ -258,10 +250,7 @@ def long(bench: Bench) -> None:
             cost, peak = fresh.submit(_scan_and_measure, bench.store("broadcast"), clip).result()
         costs.append(cost)
         print(f"{minutes} minutes: {cost}, peak memory {peak:.0f} MiB")
-    short, hour = costs
-    print(
-        f"  {hour.seconds / short.seconds:.1f} times the time ({hour.core_seconds / short.core_seconds:.1f} by CPU)"
-    )
+    print(f"  the hour takes {costs[1].over(costs[0])} as long")
 
 
 def main() -> None:
