@@ -20,6 +20,9 @@ from worker.options import Options
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 
+SETS = ("shelves", "marks")  # the shipped codebook has seen neither
+
+_PIECE = 800  # pixels across the parts of a large photo, each of which is described alone
 _LEVELS = 512  # descriptors rest as bytes, on the scale that OpenCV uses
 _STEP = 2**17  # descriptors held as floats at once
 
@@ -32,16 +35,15 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def photos(data: Path, listing: str) -> list[Path]:
-    """The photos that every set's `listing` (reference.csv or query.csv) names, shuffled."""
+def _photos(data: Path, asked: bool) -> list[Path]:
+    """The photos of `SETS`, shuffled. A fifth are asked for, and the others are indexed."""
     paths: set[Path] = set()
-    for table in data.glob(f"*/{listing}"):
-        with table.open(newline="") as rows:
-            paths.update(table.parent / row["path"] for row in csv.DictReader(rows))
-    found = sorted(path for path in paths if path.suffix.lower() in {".jpg", ".jpeg", ".png"})
-    if not found:
-        raise SystemExit(f"no photos are listed in {data}/*/{listing}")
-    return [found[i] for i in np.random.default_rng(0).permutation(len(found))]
+    for name, listing in itertools.product(SETS, ("reference.csv", "query.csv")):
+        with (data / name / listing).open(newline="") as rows:
+            paths.update(data / name / row["path"] for row in csv.DictReader(rows))
+    found = sorted(paths)
+    order = np.random.default_rng(0).permutation(len(found))
+    return [found[i] for place, i in enumerate(order) if (place % 5 == 0) == asked]
 
 
 def as_floats(rows: Bytes) -> Floats:
@@ -62,7 +64,7 @@ def _warped(pixels: Bytes, rng: np.random.Generator) -> Bytes:
     size = (np.array([width, height]) * rng.uniform(0.8, 1.1)).astype(int)
     target = corners[[1, 0, 3, 2]] if rng.random() < 0.5 else corners
     transform = cv2.getPerspectiveTransform(crop.astype(np.float32), (target * size).astype(np.float32))
-    return cv2.warpPerspective(pixels, transform, tuple(size), flags=cv2.INTER_LINEAR)
+    return np.asarray(cv2.warpPerspective(pixels, transform, size.tolist()), np.uint8)
 
 
 def _described(paths: list[Path]) -> Iterator[Bytes]:
@@ -70,19 +72,22 @@ def _described(paths: list[Path]) -> Iterator[Bytes]:
     rng, sift = np.random.default_rng(0), scheme("sift", Options())
     for view, path in ((view, path) for view in itertools.count() for path in paths):
         pixels = np.asarray(decode(path.read_bytes()).image)
-        vectors = sift.extract(_warped(pixels, rng) if view else pixels).descriptors["sift"]
+        pixels = _warped(pixels, rng) if view else pixels
+        rows, columns = (max(side // _PIECE, 1) for side in pixels.shape[:2])
+        pieces = (p for band in np.array_split(pixels, rows) for p in np.array_split(band, columns, axis=1))
+        vectors = np.concatenate([sift.extract(piece).descriptors["sift"] for piece in pieces])
         yield np.minimum(np.rint(vectors * _LEVELS), 255).astype(np.uint8)
 
 
 def base(data: Path, cache: Path, count: int) -> Bytes:
-    """`count` raw descriptors of the reference photos, mapped from the cache."""
+    """`count` descriptors of the indexed photos, mapped from the cache."""
     path = cache / f"base-{count}.npy"
     if not path.exists():
         print(f"extracting {count:,} descriptors", flush=True)
         partial = path.with_suffix(".partial")
         rows = np.lib.format.open_memmap(partial, "w+", np.uint8, (count, 128))
         filled = 0
-        for raw in _described(photos(data, "reference.csv")):
+        for raw in _described(_photos(data, asked=False)):
             kept = raw[: count - filled]
             rows[filled : filled + len(kept)] = kept
             filled += len(kept)
@@ -93,12 +98,13 @@ def base(data: Path, cache: Path, count: int) -> Bytes:
 
 
 def queries(data: Path, cache: Path, count: int) -> Floats:
-    """RootSIFT descriptors of the query photos, ten from each, so that few share a bucket."""
+    """RootSIFT descriptors of the other photos, equally many from each, so that few share a bucket."""
     path = cache / f"queries-{count}.npy"
     if not path.exists():
-        rng = np.random.default_rng(0)
-        images = itertools.islice(_described(photos(data, "query.csv")), count // 10)
-        np.save(path, np.concatenate([rng.permutation(raw)[:10] for raw in images]))
+        rng, paths = np.random.default_rng(0), _photos(data, asked=True)
+        images = itertools.islice(_described(paths), len(paths))
+        chosen = np.concatenate([rng.permutation(raw)[: count // len(paths) + 1] for raw in images])
+        np.save(path, rng.permutation(chosen)[:count])
     return as_floats(np.load(path))
 
 
