@@ -1,0 +1,1 @@
+"""`make bench-NAME` runs the module NAME of one of these folders."""

@@ -1,4 +1,4 @@
-from benchmarks.mutations import run
+from benchmarks.faults.mutations import run
 
 
 def test_damaged_files_get_neither_a_5xx_nor_a_hang(api):

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
-from benchmarks.descriptors import argument_parser
+from benchmarks.arguments import argument_parser
 from index_store.store import Store
 from insignia import datasets, duplicates
 from insignia.errors import FILE_REFUSALS

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import cv2
 import numpy as np
 
-from benchmarks.descriptors import argument_parser
+from benchmarks.arguments import argument_parser
 from index_store.store import Store
 from insignia import Client, bulk, datasets
 from service.runtime import keep_freed_memory

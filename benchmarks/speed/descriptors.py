@@ -1,9 +1,7 @@
 """Real SIFT descriptors from the photos of a data folder, and their true neighbours, cached on disk."""
 
-import argparse
 import csv
 import itertools
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,14 +23,6 @@ SETS = ("shelves", "marks")  # the shipped codebook has seen neither
 _PIECE = 800  # pixels across the parts of a large photo, each of which is described alone
 _LEVELS = 512  # descriptors rest as bytes, on the scale that OpenCV uses
 _STEP = 2**17  # descriptors held as floats at once
-
-
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
-    """For the benchmarks that keep what is slow to build."""
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "insignia-benchmarks"))
-    return parser
 
 
 def _photos(data: Path, asked: bool) -> list[Path]:

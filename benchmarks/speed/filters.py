@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import distractors
-from benchmarks.descriptors import argument_parser
+from benchmarks.arguments import argument_parser
+from benchmarks.speed import distractors
 from index_store.ann.entries import Entries
 from index_store.records import NewReference, NewRegion
 from index_store.store import Store

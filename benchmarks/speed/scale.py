@@ -14,9 +14,9 @@ from contextlib import ExitStack
 import psutil
 from PIL import Image
 
-from benchmarks import distractors, timing
-from benchmarks.descriptors import argument_parser
-from benchmarks.distractors import COLLECTION
+from benchmarks.arguments import argument_parser
+from benchmarks.speed import distractors, timing
+from benchmarks.speed.distractors import COLLECTION
 from insignia import Client, datasets
 from insignia.evaluation import evaluate
 from tests.live import Redis, Server, Worker

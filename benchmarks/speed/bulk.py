@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import distractors, timing
-from benchmarks.descriptors import argument_parser
-from benchmarks.distractors import COLLECTION
+from benchmarks.arguments import argument_parser
+from benchmarks.speed import distractors, timing
+from benchmarks.speed.distractors import COLLECTION
 from index_store.files.locks import locked
 from index_store.store import Store
 from index_store.write.compaction import next_merge, segment_rows

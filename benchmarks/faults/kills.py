@@ -193,7 +193,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    forks.set_forkserver_preload(["benchmarks.warm"])
+    forks.set_forkserver_preload(["benchmarks.faults.warm"])
 
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -16,7 +16,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from benchmarks import descriptors, peers
+from benchmarks.arguments import argument_parser
+from benchmarks.speed import descriptors, peers
 from index_store.ann.codebook import Codebook
 from index_store.ann.search import search
 from index_store.ann.segment import Segment, write_segment
@@ -88,7 +89,7 @@ def plot(curves, path):
 
 
 def main():
-    parser = descriptors.argument_parser(__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("--descriptors", type=float, default=1e7)
     parser.add_argument("--queries", type=int, default=2000)
     parser.add_argument("--repeats", type=int, default=3, help="the quickest counts")

@@ -3,7 +3,7 @@
 make bench-request DATA=path/to/data
 """
 
-from benchmarks import timing
+from benchmarks.speed import timing
 from tests.live import Server
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import faiss
 import numpy as np
 
-from benchmarks.descriptors import Bytes, as_floats, batches
+from benchmarks.speed.descriptors import Bytes, as_floats, batches
 
 # In the words of faiss's index factory. Codes take 16 or 18 bytes.
 NAMES = (

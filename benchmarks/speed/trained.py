@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks import timing
+from benchmarks.speed import timing
 from insignia import Client
 from tests.live import Server
 

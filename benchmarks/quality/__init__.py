@@ -1,0 +1,1 @@
+"""How often the answers are right, beside what one would use instead."""

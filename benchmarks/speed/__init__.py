@@ -1,0 +1,1 @@
+"""Time and memory, each as a ratio in one run."""
