@@ -33,6 +33,7 @@ LANES = 16  # codes that the scan takes in one step
 CENTRE_AXES = 64  # centres lie along the leading principal axes, which halves the cost of probing
 _ROTATION_ROUNDS = 20
 _METRIC_POWER = 0.4  # an error weighs its axis's variance to this power, since queries vary there too
+_LARGEST = 1e9  # of a descriptor's values: no square of them comes near the kernels' FAR
 _BATCH = 4096  # rows projected at once
 
 
@@ -66,8 +67,8 @@ class Codebook:
         """(n, d) descriptors as (n, BITS) coordinates on the principal axes."""
         if vectors.ndim != 2 or vectors.shape[1] != self.dimension:
             raise ValueError(f"expected descriptors of shape (n, {self.dimension}), got {vectors.shape}")
-        if not np.isfinite(vectors).all():
-            raise ValueError("descriptors must be finite")
+        if not -_LARGEST <= vectors.min(initial=0) <= vectors.max(initial=0) <= _LARGEST:
+            raise ValueError(f"descriptors must be finite, and at most {_LARGEST:g} in size")
         return (vectors.astype(np.float32, copy=False) - self.mean) @ self.axes
 
     def encode(self, vectors: Floats, region: NDArray[Any], pose: NDArray[Any]) -> Entries:
