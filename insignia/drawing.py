@@ -19,7 +19,7 @@ Point = tuple[float, float]
 Corners = tuple[int, int, int, int]
 
 # Light enough for dark lettering, and none like the heat map's reds and yellows.
-_COLOURS = [
+COLOURS = [
     (52, 235, 170),
     (90, 200, 255),
     (240, 160, 255),
@@ -30,6 +30,7 @@ _COLOURS = [
 _INK, _PANEL, _MUTED = (15, 20, 32), (32, 39, 56), (150, 160, 180)
 _HEAT = np.array([(90, 20, 160, 0), (190, 40, 130, 80), (250, 100, 50, 110), (255, 220, 70, 125)])
 _MOST_NAMES = 60  # more would hide the picture
+_CROWD = 12  # boxes, past which a label is named only once
 _LONGEST_NAME = 40
 
 
@@ -49,7 +50,7 @@ def draw(
     picture = images.decode(data, max_pixels, longest_side)
     image = picture.image
     image.thumbnail((longest_side, longest_side))
-    _annotate(image, recognition.labels, image.width / picture.width)
+    annotate(image, recognition.labels, image.width / picture.width)
     return image
 
 
@@ -81,39 +82,78 @@ def _glow(strength: Image.Image) -> Image.Image:
     return Image.merge("RGBA", [strength.point(table) for table in tables])
 
 
-def _annotate(image: Image.Image, labels: Sequence[LabelResult], scale: float) -> None:
-    unit = max(math.sqrt(image.width * image.height) / 300, 1.5)  # the width of a line
-    letters = max(round(5.5 * unit), 11)
-    tag_height = 1.5 * letters
+def annotate(
+    image: Image.Image, labels: Sequence[LabelResult], scale: float, colours: Sequence[Colour] | None = None
+) -> None:
+    """Draw on `image`, which is the query times `scale`. `colours` go with `labels`."""
+    colours = colours or [COLOURS[rank % len(COLOURS)] for rank in range(len(labels))]
+    outlines = [[_outline(box, scale) for box in label.boxes] for label in labels]
+    sides = [float(np.ptp(points, axis=0).min()) for each in outlines for points in each]
+    crowded = len(sides) > _CROWD
+    unit = math.sqrt(image.width * image.height) / 300  # the width of a line
+    unit = max(min(unit, float(np.median(sides)) / 35) if crowded else unit, 1.5)
     if any(label.saliency for label in labels):
         glow = _glow(heat(labels, image.size))
         image.paste(glow, mask=glow)
-    names: list[tuple[str, Colour, Point]] = []
-    outlines = []
-    for rank, label in enumerate(labels):
-        colour = _COLOURS[rank % len(_COLOURS)]
-        for box in label.boxes:
-            points = _outline(box, scale)
-            outlines.append((points, colour))
-            corner = min(x for x, _ in points) - unit / 2, min(y for _, y in points) - unit
-            lowest = max(y for _, y in points) + unit + tag_height
-            if corner[1] < tag_height and lowest < image.height:  # no room above: below, not over the thing
-                corner = corner[0], lowest
-            names.append((_caption(label.label, box.score), colour, corner))
-        if not label.boxes:
-            names.append((_caption(label.label, label.score), colour, (3 * unit, 3 * unit)))
-    for points, colour in reversed(outlines):
-        _stroke(image, points, colour, unit)
-    taken: list[Corners] = []
-    for text, colour, corner in names[:_MOST_NAMES]:
-        tag = _tag(text, colour, letters, image.width)
-        taken.append(_free_place(tag.size, corner, image.size, taken))
-        image.paste(tag, taken[-1][:2], tag)
+    for each, colour in reversed(list(zip(outlines, colours, strict=True))):
+        for points in reversed(each):
+            _stroke(image, points, colour, unit)
+    tags = _Tags(image, unit)
+    for rank, (label, each, colour) in enumerate(zip(labels, outlines, colours, strict=True), 1):
+        if crowded and each:
+            tags.name_once(label.label, rank, each, colour)
+        elif each:
+            for box, points in zip(label.boxes, each, strict=True):
+                tags.beside(_caption(label.label, box.score), points, colour)
+        elif len(tags.taken) < _MOST_NAMES:
+            tags.above(_caption(label.label, label.score), (3 * unit, 3 * unit), colour)
+
+
+class _Tags:
+    """Puts names on a picture, clear of each other."""
+
+    def __init__(self, image: Image.Image, unit: float) -> None:
+        self.image, self.unit, self.letters = image, unit, max(round(5.5 * unit), 11)
+        self.taken: list[Corners] = []
+
+    def beside(self, text: str, outline: list[Point], colour: Colour) -> None:
+        (left, top), bottom = np.min(outline, axis=0), max(y for _, y in outline)
+        height = 1.5 * self.letters
+        y, lowest = top - self.unit, bottom + self.unit + height
+        if y < height and lowest < self.image.height:  # no room above: below, not over the thing
+            y = lowest
+        self.above(text, (left - self.unit / 2, y), colour)
+
+    def above(self, text: str, corner: Point, colour: Colour) -> None:
+        tag = _tag(text, colour, self.letters, self.image.width)
+        self._put(tag, _free_place(tag.size, corner, self.image.size, self.taken))
+
+    def name_once(self, name: str, number: int, outlines: list[list[Point]], colour: Colour) -> None:
+        """In a crowd each box bears its label's number, and one of them its name and count too."""
+        count = f"  x{len(outlines)}" if len(outlines) > 1 else ""
+        named = _tag(f"{number}  {_shortened(name)}{count}", colour, self.letters, self.image.width)
+        badge, is_named = _tag(str(number), colour, self.letters, self.image.width), False
+        for outline in sorted(outlines):
+            (left, top), bottom = np.min(outline, axis=0), max(y for _, y in outline)
+            below = left, top + named.height
+            place = _free_place(named.size, below, self.image.size, self.taken)
+            if not is_named and place[1] < bottom:
+                self._put(named, place)
+                is_named = True
+            else:
+                self._put(badge, _free_place(badge.size, below, self.image.size, self.taken))
+
+    def _put(self, tag: Image.Image, place: Corners) -> None:
+        self.taken.append(place)
+        self.image.paste(tag, place[:2], tag)
 
 
 def _caption(label: str, score: float) -> str:
-    name = label if len(label) <= _LONGEST_NAME else label[: _LONGEST_NAME - 3] + "..."
-    return f"{name}  {score:.0%}"
+    return f"{_shortened(label)}  {score:.0%}"
+
+
+def _shortened(label: str) -> str:
+    return label if len(label) <= _LONGEST_NAME else label[: _LONGEST_NAME - 3] + "..."
 
 
 def _outline(box: Box, scale: float) -> list[Point]:
@@ -172,7 +212,7 @@ def _timeline(labels: Sequence[LabelResult], duration: float, width: int) -> Ima
     if not labels:
         image.paste(_MUTED, (margin, margin + lane // 3), text_mask("Nothing recognised", 16))
     for rank, label in enumerate(labels):
-        colour, top = _COLOURS[rank % len(_COLOURS)], margin + rank * lane + 30
+        colour, top = COLOURS[rank % len(COLOURS)], margin + rank * lane + 30
         tag = _tag(_caption(label.label, label.score), colour, 15, span)
         image.paste(tag, (margin, top - 30), tag)
         pen.rectangle((margin, top, margin + span - 1, top + strip - 1), _PANEL)
