@@ -4,7 +4,7 @@ import mimetypes
 import re
 import tempfile
 import zipfile
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -15,8 +15,9 @@ from typing import TypeVar
 from insignia import media
 from insignia.client import Client
 from insignia.datasets import Dataset, Sample, manifest
-from insignia.errors import Conflict, InsigniaError, Invalid, NotFound, TooLarge
-from insignia.models import Annotation, CollectionSettings, ImportResult, Job, Reference, Skipped
+from insignia.datasets.samples import commonest, skip
+from insignia.errors import Conflict, InsigniaError, Invalid, JobFailed, NotFound, TooLarge
+from insignia.models import CollectionSettings, ImportResult, Job, Reference, Skipped
 
 Progress = Callable[[float], object]  # is told how many files are done
 Item = TypeVar("Item")
@@ -38,22 +39,24 @@ def import_dataset(
     client: Client, collection: str, dataset: Dataset, progress: Progress = lambda _: None
 ) -> ImportResult:
     """Teach a dataset of any size, as a series of import jobs. Calling it again goes on where it stopped."""
-    result = ImportResult(skipped=dataset.skipped)
+    result = ImportResult(skipped=dataset.skipped, warnings=dataset.warnings)
     running: deque[_Part] = deque()
+    labels, done = Counter[str](), 0
 
     def finish() -> None:
-        part, before = running[0], result.imported + result.existing + len(result.skipped)
-        before -= len(dataset.skipped)
-        job = client.wait(
-            part.job, on_progress=lambda now: progress(before + now.progress * len(part.samples))
-        )
+        nonlocal done
+        part = running[0]
+        outcome = _outcome(client, part.job, lambda share: progress(done + share * len(part.samples)))
         running.popleft()
-        outcome = ImportResult.model_validate(job.result)
+        done += len(part.samples)
         result.imported += outcome.imported
         result.existing += outcome.existing
+        result.replaced += outcome.replaced
+        result.warnings += outcome.warnings
         for each in outcome.skipped:
             sample = part.samples.get(each.path)
-            result.skipped.append(sample.skip(each.cause) if sample else each)
+            result.skipped.append(skip(sample.path, each.cause, each.line or sample.line) if sample else each)
+        labels.update(outcome.labels)
 
     try:
         for samples in _divide(dataset):
@@ -69,7 +72,19 @@ def import_dataset(
                 client.cancel_job(part.job)
         raise
     result.skipped.sort(key=lambda each: each.line or 0)
+    result.labels = commonest(labels)
     return result
+
+
+def _outcome(client: Client, job: Job, progress: Callable[[float], object]) -> ImportResult:
+    """A part of which every file was skipped has failed, and the other parts go on."""
+    try:
+        job = client.wait(job, on_progress=lambda now: progress(now.progress))
+    except JobFailed:
+        job = client.job(job)
+        if job.status != "failed" or not job.result or job.result["remaining"]:
+            raise
+    return ImportResult.model_validate(job.result)
 
 
 def suggest_settings(dataset: Dataset) -> CollectionSettings:
@@ -79,7 +94,7 @@ def suggest_settings(dataset: Dataset) -> CollectionSettings:
     balance = 0
     for sample in dataset.samples[:: len(dataset.samples) // 20 + 1]:
         with suppress(Invalid):
-            start = dataset.tree.read(sample.path, 64)
+            start = dataset.tree.read(sample.path, media.SIGNATURE_BYTES)
             balance += media.is_sound(start) - media.is_image(start)
     return CollectionSettings(features="audio" if balance > 0 else "sift")
 
@@ -87,7 +102,9 @@ def suggest_settings(dataset: Dataset) -> CollectionSettings:
 def export(client: Client, collection: str, target: Path, progress: Progress = lambda _: None) -> int:
     """Write the originals and their list to a new folder or zip, whole or not at all. Gives their number."""
     about = client.collection(collection)
-    settings = CollectionSettings.model_validate({"features": about.features, "encoding": about.encoding})
+    settings = CollectionSettings.model_validate(
+        about.model_dump(include=set(CollectionSettings.model_fields), exclude_defaults=True)
+    )
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise Conflict(f"{target} exists already. Name a new folder or zip.")
 
@@ -104,7 +121,8 @@ def export(client: Client, collection: str, target: Path, progress: Progress = l
                 samples.append(_exported(reference, len(samples) + 1))
                 write(samples[-1].path, data)
                 progress(len(samples))
-        write(manifest.NAME, manifest.write(samples, settings))
+        labels = {label.name: label.metadata for label in client.labels(collection) if label.metadata}
+        write(manifest.NAME, manifest.write(samples, settings, labels))
     return len(samples)
 
 
@@ -151,7 +169,9 @@ def _start(
                 except Invalid as error:
                     skipped.append(sample.skip(error.detail))
             listed = (replace(sample, path=path, filename=sample.name) for path, sample in packed.items())
-            archive.writestr(manifest.NAME, manifest.write(listed))
+            shown = {label for sample in packed.values() for label in sample.annotation.all_labels}
+            labels = {label: dataset.label_metadata[label] for label in shown & dataset.label_metadata.keys()}
+            archive.writestr(manifest.NAME, manifest.write(listed, labels=labels))
         file.seek(0)
         try:
             parts = [_Part(client.import_archive(collection, file), packed)] if packed else []
@@ -166,7 +186,9 @@ def _start(
 
 
 def _read(dataset: Dataset, sample: Sample) -> bytes:
-    if dataset.size(sample) > _SUSPICIOUS and not media.media_type(dataset.tree.read(sample.path, 64)):
+    if dataset.size(sample) > _SUSPICIOUS and not media.media_type(
+        dataset.tree.read(sample.path, media.SIGNATURE_BYTES)
+    ):
         raise Invalid("The file is neither an image nor a sound.")
     return dataset.read(sample)
 
@@ -177,16 +199,9 @@ def _safe_path(number: int, name: str) -> str:
 
 
 def _exported(reference: Reference, number: int) -> Sample:
-    boxed = {box.label for box in reference.boxes}
-    annotation = Annotation(
-        labels=[label for label in reference.labels if label not in boxed],
-        boxes=reference.boxes,
-        background=reference.background,
-        metadata=reference.metadata,
-    )
     name = reference.filename or "upload"
     name += "" if "." in name else mimetypes.guess_extension(reference.media_type) or ""
-    return Sample(_safe_path(number, name), annotation, filename=reference.filename)
+    return Sample(_safe_path(number, name), reference.annotation, filename=reference.filename)
 
 
 @contextmanager

@@ -1,27 +1,24 @@
-"""Labelled files as people keep them: label folders, a CSV, a COCO file or an export, zipped or not."""
+"""Labelled files as people keep them: label folders, a CSV, a labelling tool's export or our own."""
 
-import json
 import os
 import posixpath
-import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from pydantic import ValidationError
-
 from insignia import media
-from insignia.datasets import coco, folders, manifest, table
-from insignia.datasets.samples import Listing, Sample, decode_text, explain, printable
+from insignia.datasets import folders, yolo
+from insignia.datasets.finding import is_media_name
+from insignia.datasets.lists import WORKBOOKS, Lists, workbook
+from insignia.datasets.samples import MISSING, Listing, Sample, WrongEncoding, commonest, printable, several
 from insignia.datasets.trees import Archive, Folder, Tree
-from insignia.errors import Invalid, NotFound, TooLarge
+from insignia.errors import Invalid, NotFound
+from insignia.models import ImportResult
 
 __all__ = ["Archive", "Dataset", "Folder", "Sample", "read", "read_tree"]
 
 MAX_LIST_BYTES = 2**30
-_TABLES = (".csv", ".tsv")
-_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
-_GLANCE = 2**16
 
 
 @dataclass(kw_only=True)
@@ -33,6 +30,16 @@ class Dataset(Listing):
 
     def size(self, sample: Sample) -> int:
         return self.tree.size(sample.path) or 0
+
+    def preview(self) -> ImportResult:
+        """What an import would teach, by the names and lists alone."""
+        labels = Counter(label for sample in self.samples for label in sample.annotation.all_labels)
+        return ImportResult(
+            skipped=self.skipped,
+            labels=commonest(labels),
+            remaining=len(self.samples),
+            warnings=self.warnings,
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -46,22 +53,35 @@ def read(
     encoding: str = "utf-8",
     label: str | None = None,
     images: Path | None = None,
+    zip_encoding: str | None = None,
 ) -> Dataset:
-    """Read a folder, a zip, a CSV or a COCO file. `images` is the folder that a list's paths start from.
+    """Read a folder, a zip or a list. `images` is the folder that a list's paths start from.
 
     With `label`, every file of a folder or a zip shows that label, and `path` may be one image or sound.
+    `encoding` is that of the lists, and of a zip's names too unless `zip_encoding` is given.
     """
-    path = Path(path)
+    try:
+        dataset = _read(Path(path), encoding, label, images, zip_encoding)
+    except WrongEncoding as error:
+        raise Invalid(f"{error.detail} The flag is --{error.option.replace('_', '-')}.") from None
+    if isinstance(dataset.tree, Folder) and not images and any(e.cause == MISSING for e in dataset.skipped):
+        dataset.warnings.append("If the files lie elsewhere, name their folder with --images.")
+    return dataset
+
+
+def _read(
+    path: Path, encoding: str, label: str | None, images: Path | None, zip_encoding: str | None
+) -> Dataset:
     if not path.exists():
         raise NotFound(f"There is no file or folder {printable(str(path))}.")
     if path.is_dir():
         return read_tree(Folder(path), encoding, label, images)
     tree = Folder(path.parent)
-    start = tree.read(path.name, 64)
-    if path.suffix.lower() in _WORKBOOKS:
-        raise _workbook(path.name)
+    start = tree.read(path.name, media.SIGNATURE_BYTES)
+    if path.suffix.lower() in WORKBOOKS:
+        raise workbook(path.name)
     if start.startswith((b"PK\3\4", b"PK\5\6")):
-        return read_tree(Archive(path, encoding), encoding, label)
+        return read_tree(Archive(path, zip_encoding or encoding), encoding, label)
     if label is not None and media.media_type(start):
         return _dataset(tree, folders.read([path.name], label=label))
     if media.media_type(start):
@@ -70,7 +90,12 @@ def read(
         raise Invalid(
             f"{printable(path.name)} is not an image, a sound, a folder or a zip. Leave out --label."
         )
-    return _dataset(tree, _read_list(tree, path.name, encoding, images, MAX_LIST_BYTES))
+    if yolo.NAMES.fullmatch(path.name):
+        return read_tree(tree, encoding, images=images)
+    listing = Lists(tree, encoding, images, MAX_LIST_BYTES).read(path.name)
+    # A list may lie anywhere, so only the folders that it draws on are looked through.
+    used = {posixpath.dirname(sample.path) for sample in listing.samples}
+    return _listed(tree, listing, [name for folder in sorted(used) for name in tree.files_in(folder)])
 
 
 def read_tree(
@@ -80,11 +105,11 @@ def read_tree(
     images: Path | None = None,
     max_list_bytes: int = MAX_LIST_BYTES,
 ) -> Dataset:
-    """By the one list that the tree holds, or else as label folders. The dataset closes the tree."""
+    """By the lists that the tree holds, or else as label folders. The dataset closes the tree."""
     try:
         names = tree.names()
-        if label is None and (name := _the_list(tree, names)):
-            return _dataset(tree, _read_list(tree, name, encoding, images, max_list_bytes))
+        if label is None and (listing := Lists(tree, encoding, images, max_list_bytes).read_all(names)):
+            return _listed(tree, listing, [] if images else names)
         root = folders.wrapper(names) if isinstance(tree, Archive) else ""
         return _dataset(tree, folders.read(names, root, label))
     except BaseException:
@@ -92,70 +117,19 @@ def read_tree(
         raise
 
 
+def _listed(tree: Tree, listing: Listing, names: list[str]) -> Dataset:
+    """With a word on those of `names` that the list leaves out."""
+    named = {sample.path for sample in listing.samples} | {each.path for each in listing.skipped}
+    if left := [name for name in names if is_media_name(name) and not {name, printable(name)} & named]:
+        files = (
+            "1 file is in no list, and was"
+            if len(left) == 1
+            else f"{len(left):,} files are in no list, and were"
+        )
+        listing.warnings.append(f"{files} left out: {several(left)}.")
+    return _dataset(tree, listing)
+
+
 def _dataset(tree: Tree, listing: Listing) -> Dataset:
     listing.skipped[:0] = tree.skipped
     return Dataset(**vars(listing), tree=tree)
-
-
-def _the_list(tree: Tree, names: list[str]) -> str | None:
-    """At the top any table counts, so that a bad header is reported and not passed over."""
-    top = len(posixpath.commonpath({posixpath.dirname(name) for name in names} or {""}))
-    for depth in (0, 1):
-        level = [name for name in names if name[top:].lstrip("/").count("/") == depth]
-        lists = [name for name in level if posixpath.basename(name) == manifest.NAME] or [
-            name
-            for name in level
-            if (depth == 0 and name.lower().endswith(_TABLES)) or _looks_listed(tree, name)
-        ]
-        if len(lists) > 1:
-            raise Invalid(
-                f"There are several lists ({printable(', '.join(lists[:5]))}). "
-                "Name the one to read, or leave only one in the archive."
-            )
-        if lists:
-            return lists[0]
-        if depth == 0 and (books := [name for name in level if name.lower().endswith(_WORKBOOKS)]):
-            raise _workbook(books[0])
-    return None
-
-
-def _looks_listed(tree: Tree, name: str) -> bool:
-    if not name.lower().endswith((*_TABLES, ".txt", ".json")):
-        return False
-    # Only ASCII names are looked for. Decoding proper comes later, and says when the encoding is wrong.
-    start = tree.read(name, _GLANCE).replace(b"\0", b"").decode("ascii", "ignore")
-    if name.lower().endswith(".json"):
-        return bool(re.search(r'"(images|annotations|categories)"\s*:\s*\[\s*{', start))
-    return table.find_header(start) is not None
-
-
-def _read_list(tree: Tree, name: str, encoding: str, images: Path | None, max_bytes: int) -> Listing:
-    shown = printable(name)
-    if (tree.size(name) or 0) > max_bytes:
-        raise TooLarge(f"{shown} is larger than {max_bytes // 2**20} MiB, the limit for a list. Split it.")
-    text = decode_text(tree.read(name), name, encoding)
-    bases = [images.resolve().as_posix() if images else posixpath.dirname(name)]
-
-    def find(written: str) -> str | None:
-        return next(filter(None, (tree.find(base, written) for base in bases)), None)
-
-    if not (name.lower().endswith(".json") or text.lstrip().startswith("{")):
-        return table.read(text, name, find)
-    kind = "COCO file"
-    try:
-        document = json.loads(text)
-        if isinstance(document, dict) and "insignia" in document:
-            kind = "export"
-            return manifest.read(document, name, find)
-        split = Path(name).stem.rpartition("_")[2]  # annotations/instances_val2017.json lists val2017/
-        places = ("images", "data", split, f"../{split}", f"../images/{split}", "../images", "..")
-        bases += [] if images else [posixpath.join(bases[0], place) for place in places]
-        return coco.read(document, name, find)
-    except ValidationError as error:
-        raise Invalid(f"{shown} is not a valid {kind}. {printable(explain(error))}") from None
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"{shown} is not valid JSON: {error}.") from None
-
-
-def _workbook(name: str) -> Invalid:
-    return Invalid(f"{printable(name)} is a workbook. Save its sheet as CSV (UTF-8) in its place.")

@@ -4,17 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
-from insignia.datasets.samples import Gatherer, Listing, Rectangle, explain, skip
+from insignia.datasets.boxes import around, pairs, turned
+from insignia.datasets.samples import MISSING, Corners, Gatherer, Listing, Rectangle, explain, number, skip
 from insignia.models import clean_label
 
 Id = int | str
+
+_POLYGONS = TypeAdapter(list[list[float]])
 
 
 class _Image(BaseModel):
     id: Id
     file_name: str
+    width: Any = None
+    height: Any = None
 
 
 class _Category(BaseModel):
@@ -28,7 +33,8 @@ class _Annotation(BaseModel):
     image_id: Id
     category_id: Id
     bbox: list[float] | None = None
-    iscrowd: bool | None = False
+    segmentation: Any = None
+    attributes: Any = None
 
 
 class _File(BaseModel):
@@ -48,15 +54,19 @@ def read(document: Any, name: str, find: Callable[[str], str | None]) -> Listing
     for image in file.images:
         annotations = by_image.pop(str(image.id).removesuffix(".0"), [])
         if not (path := find(image.file_name.strip())):
-            cause = "There is no such file beside the list or in `images`. Name its folder with --images."
-            gatherer.skipped.append(skip(image.file_name, cause))
+            gatherer.skipped.append(skip(image.file_name, MISSING))
             continue
         image_ids[path] = image.id
+        gatherer.declare_size(path, image.width, image.height)
         if not annotations:
             gatherer.add(path, "")
         for id, annotation in annotations:
             try:
-                gatherer.add(path, *_row(_Annotation.model_validate(annotation), labels))
+                said = _Annotation.model_validate(annotation)
+                if str(said.category_id) not in labels:
+                    raise ValueError(f"the category {said.category_id} is not listed")
+                box, polygon = _outline(said)
+                gatherer.add(path, clean_label(labels[str(said.category_id)]), box, polygon=polygon)
             except ValueError as error:
                 gatherer.skipped.append(skip(path, f"Annotation {id}: {explain(error)}"))
     gatherer.skipped += [
@@ -70,13 +80,16 @@ def read(document: Any, name: str, find: Callable[[str], str | None]) -> Listing
     return listing
 
 
-def _row(annotation: _Annotation, labels: dict[str, str]) -> tuple[str, Rectangle | None]:
-    if str(annotation.category_id) not in labels:
-        raise ValueError(f"the category {annotation.category_id} is not listed")
-    label = clean_label(labels[str(annotation.category_id)])
-    if annotation.iscrowd or not annotation.bbox:  # a crowd's box is not the outline of one thing
-        return label, None
+def _outline(annotation: _Annotation) -> tuple[Rectangle | None, Corners | None]:
+    """`iscrowd` makes no difference: CVAT sets it for every mask."""
+    if not annotation.bbox:
+        if not (annotation.segmentation and isinstance(annotation.segmentation, list)):
+            return None, None
+        return around(
+            [xy for part in _POLYGONS.validate_python(annotation.segmentation) for xy in pairs(part)]
+        ), None
     if len(annotation.bbox) != 4:
         raise ValueError("a bbox has four numbers: x, y, width and height")
     x, y, width, height = annotation.bbox
-    return label, (x, y, width, height)
+    attributes = annotation.attributes if isinstance(annotation.attributes, dict) else {}
+    return turned((x, y, width, height), number(attributes.get("rotation") or 0, "the rotation"))  # CVAT's

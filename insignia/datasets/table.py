@@ -2,11 +2,13 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from insignia.datasets.samples import Gatherer, Listing, Rectangle, printable, skip
+from insignia.datasets.samples import MISSING, Gatherer, Listing, Rectangle, printable, several, skip
 from insignia.errors import Invalid
 
 _NAMES = {
@@ -18,9 +20,15 @@ _NAMES = {
     "height": ("height", "h"),
     "right": ("right", "xmax", "x2"),
     "bottom": ("bottom", "ymax", "y2"),
+    "external_id": ("externalid",),
+    "metadata": ("metadata",),
+    "image_width": ("imagewidth",),
+    "image_height": ("imageheight",),
 }
+_IMAGE_SIZE = ("image_width", "image_height")
 # Corners first: lists that have them give the image's own size as width and height.
 _BOXES = (("x", "y", "right", "bottom"), ("x", "y", "width", "height"))
+_METADATA_KEY = re.compile(r"(?i)metadata[.:]\s*(.+)", re.DOTALL)
 _LONGEST_TITLE = 100  # lines above the header
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \xa0\u202f\u2019])\d{3}(?:\1\d{3})*(?!\1)([.,]\d+)?")
@@ -31,6 +39,7 @@ class Header:
     line: int
     delimiter: str
     cells: list[str]
+    written: tuple[str, ...] = ()
 
     def column(self, name: str) -> int | None:
         return next((self.cells.index(each) for each in _NAMES[name] if each in self.cells), None)
@@ -40,8 +49,8 @@ def find_header(text: str) -> Header | None:
     for number, line in zip(range(1, _LONGEST_TITLE), io.StringIO(text, newline=""), strict=False):
         for delimiter in ",;\t|":
             row = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            header = Header(number, delimiter, _plain(row))
-            if header.column("path") is not None and header.column("label") is not None:
+            header = Header(number, delimiter, _plain(row), tuple(cell.strip() for cell in row))
+            if header.column("path") is not None and _label_column(header) is not None:
                 return header
     return None
 
@@ -53,15 +62,18 @@ def read(text: str, name: str, find: Callable[[str], str | None]) -> Listing:
             f"{printable(name)} has no header row that names the columns path and label. "
             "Above its rows, put a line such as: path,label,x,y,width,height"
         )
-    path_at, label_at = header.column("path") or 0, header.column("label") or 0
+    path_at, label_at = header.column("path") or 0, _label_column(header) or 0
     box_at = _box_columns(header, name)
+    size_at = [header.column(side) for side in (_BOXES[1][2:] if "right" in box_at else _IMAGE_SIZE)]
+    id_at, metadata_at = header.column("external_id"), header.column("metadata")
+    keys = {at: key[1] for at, cell in enumerate(header.written) if (key := _METADATA_KEY.fullmatch(cell))}
     gatherer = Gatherer()
     rows = list(_rows(text, header))
     decimal = _decimal_marks(
         header, [row[at] for _, row in rows if row for at in box_at.values() if at < len(row)]
     )
     for line, row in rows:
-        written = row[path_at] if row and path_at < len(row) else ""
+        written, path = _cell(row or [], path_at), None
         try:
             if row is None:
                 raise ValueError("a quotation mark opens a cell and nothing closes it")
@@ -73,16 +85,54 @@ def read(text: str, name: str, find: Callable[[str], str | None]) -> Listing:
             if not written:
                 raise ValueError("the row has no path")
             if not (path := find(written)):
-                raise ValueError("there is no such file. A path starts from the list's own folder")
+                raise ValueError(MISSING.removesuffix("."))
             if label_at >= len(row):
                 raise ValueError(
                     f"the row has no label cell. For a counter-example, end it with {header.delimiter!r}"
                 )
-            cells = {column: row[at] if at < len(row) else "" for column, at in box_at.items()}
-            gatherer.add(path, row[label_at], _box(cells, decimal), line)
+            box = _box({column: _cell(row, at) for column, at in box_at.items()}, decimal)
+            metadata = _metadata(_cell(row, metadata_at))
+            metadata |= {key: _cell(row, at) for at, key in keys.items() if _cell(row, at)}
+            if label_at == id_at and not row[label_at]:
+                raise ValueError("the row has no external id, which is the label in a list without labels")
+            gatherer.add(path, row[label_at], box, line, external_id=_cell(row, id_at), metadata=metadata)
+            gatherer.declare_size(path, *(_cell(row, at) for at in size_at))
         except ValueError as error:
-            gatherer.skipped.append(skip(written or name, error, line))
-    return gatherer.listing()
+            gatherer.skipped.append(skip(path or written or name, error, line))
+    listing = gatherer.listing()
+    used = {path_at, label_at, id_at, metadata_at, *box_at.values(), *size_at, *keys}
+    if ignored := [cell for at, cell in enumerate(header.written) if cell and at not in used]:
+        listing.warnings.append(
+            f"These columns of {printable(name)} were ignored: {several(ignored, 20)}. "
+            f"To keep one, name it as metadata, such as metadata.{printable(ignored[0][:60])}."
+        )
+    if unlabelled := [
+        e.path for e in listing.samples if e.annotation.external_id and e.annotation.background
+    ]:
+        listing.warnings.append(
+            f"These have an external id and an empty label, and so are counter-examples: "
+            f"{several(unlabelled)}. In a list with no label column, the id is the label."
+        )
+    return listing
+
+
+def _label_column(header: Header) -> int | None:
+    return header.column("external_id") if (at := header.column("label")) is None else at
+
+
+def _cell(row: list[str], at: int | None) -> str:
+    return row[at] if at is not None and at < len(row) else ""
+
+
+def _metadata(cell: str) -> dict[str, Any]:
+    try:
+        if isinstance(metadata := json.loads(cell or "{}"), dict):
+            return metadata
+    except (ValueError, RecursionError):
+        pass
+    raise ValueError(
+        'its metadata is not a JSON object, such as {"price": 3}. For text, name the column metadata.NAME'
+    )
 
 
 def _plain(row: list[str]) -> list[str]:
@@ -100,7 +150,7 @@ def _box_columns(header: Header, name: str) -> dict[str, int]:
     for columns in _BOXES:
         if all(column in found for column in columns):
             return {column: found[column] for column in columns}
-    if len(found) > 2:
+    if found.keys() & {*_BOXES[0], *_BOXES[1]}:
         missing = ", ".join(column for column in _BOXES[1] if column not in found)
         raise Invalid(
             f"{printable(name)}, line {header.line}: the header has some columns of a box, "

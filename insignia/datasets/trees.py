@@ -8,11 +8,11 @@ import unicodedata
 import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from insignia.datasets.samples import skip, wrong_encoding
+from insignia.datasets.samples import WrongEncoding, skip
 from insignia.errors import InsigniaError, Invalid, TooLarge
 from insignia.models import Skipped
 
@@ -21,6 +21,10 @@ _LITTER = re.compile(
     r"\.[a-z_].*|\.(DS_Store|Trash|Spotlight|Temporary).*|__MACOSX|@eaDir|(?i:(eh)?thumbs\.db|desktop\.ini)|Icon\r"
 )
 _BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks the others with no bound on memory
+
+
+def is_litter(path: str) -> bool:
+    return any(map(_LITTER.fullmatch, path.split("/")))
 
 
 class Tree(ABC):
@@ -73,12 +77,19 @@ class Folder(Tree):
     def names(self) -> list[str]:
         return sorted(self._walk("", frozenset()))
 
+    def files_in(self, folder: str) -> list[str]:
+        """Those of one folder alone."""
+        with suppress(OSError):
+            found = (each.name for each in (self.root / folder).iterdir() if not is_litter(each.name))
+            return sorted(posixpath.join(folder, name) for name in found)
+        return []
+
     def _walk(self, prefix: str, above: frozenset[Path]) -> Iterator[str]:
         folder = (self.root / prefix).resolve()
         if folder in above:  # a link back up
             return
         try:
-            entries = [entry for entry in os.scandir(folder) if not _LITTER.fullmatch(entry.name)]
+            entries = [entry for entry in os.scandir(folder) if not is_litter(entry.name)]
         except OSError as error:
             self.skipped.append(skip(prefix or ".", f"The folder cannot be read ({error.strerror})."))
             return
@@ -127,7 +138,7 @@ class Archive(Tree):
             raise
         for entry in self._zip.infolist():
             name = entry.filename.replace("\\", "/")
-            if name.endswith("/") or any(_LITTER.fullmatch(part) for part in name.split("/")):
+            if name.endswith("/") or is_litter(name):
                 continue
             if cause := self._objection(name, entry):
                 self.skipped.append(skip(name, cause))
@@ -175,7 +186,11 @@ def _explained(encoding: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise wrong_encoding("A file name in the archive", encoding, "cp437 or shift_jis") from None
+        raise WrongEncoding(
+            f"A file name in the archive is not {encoding.upper()} text. Name the zip encoding "
+            "(`zip_encoding`), such as cp437 for a zip from Windows in the West, or shift_jis.",
+            "zip_encoding",
+        ) from None
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, OSError) as error:
         raise Invalid(f"The zip archive is damaged or cut short ({error}). Send a whole .zip file.") from None
 

@@ -39,7 +39,7 @@ def shown(dataset):
     return {
         sample.path: [
             *sample.annotation.labels,
-            *(tuple(dict(box).values()) for box in sample.annotation.boxes),
+            *(tuple(box.model_dump().values()) for box in sample.annotation.boxes),
         ]
         for sample in dataset.samples
     }
@@ -108,7 +108,7 @@ def test_coco_with_ids_of_any_type_and_a_bad_annotation(folder):
         "categories": [{"id": 7, "name": "Müller"}, {"id": "8", "name": "Tea"}],
         "annotations": [
             {"image_id": 0.0, "category_id": 7.0, "bbox": [10, "20.5", 30, 40]},
-            {"image_id": "1", "category_id": 8, "bbox": [1, 2, 3, 4], "iscrowd": 1},
+            {"image_id": "1", "category_id": 8},
             {"id": 55, "image_id": 0, "category_id": 7, "bbox": [1, 2, 3]},
         ],
     }

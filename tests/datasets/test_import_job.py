@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from index_store.store import Store
+from insignia.models import ImportResult
 from tests.client.files import small, zipped
 from worker.jobs import importing, runner
 from worker.options import Options
@@ -45,12 +46,12 @@ def described(monkeypatch):
     return log
 
 
-def start(store, files):
-    return store.create_job("import", "c", {}, io.BytesIO(zipped(files))).id
+def start(store, files, **parameters):
+    return store.create_job("import", "c", parameters, io.BytesIO(zipped(files))).id
 
 
-def finished(store, files, **limits):
-    job = start(store, files)
+def finished(store, files, parameters=None, **limits):
+    job = start(store, files, **parameters or {})
     runner.run_next(store, replace(Options(), **limits))
     return store.job(job)
 
@@ -75,6 +76,48 @@ def test_each_bad_file_is_listed_with_its_cause_and_the_rest_goes_in(store):
     assert (result["imported"], result["existing"], store.collection("c").references) == (1, 1, 1)
 
 
+def test_a_bad_box_costs_only_its_row_and_what_is_left_out_is_said(store):
+    rows = "path,label,x,y,width,height,price\na.png,Art,4,4,56,56,3\na.png,Far,9000,9000,50,50,4\n"
+    result = finished(store, {"list.csv": rows, "a.png": small(1), "b.png": small(2)}).result
+    assert (result["labels"], [each["line"] for each in result["skipped"]]) == ({"Art": 1}, [3])
+    assert "ignored: price" in result["warnings"][0] and "left out: b.png" in result["warnings"][1]
+
+
+def test_an_import_that_taught_nothing_has_failed(store):
+    job = finished(store, {"A/a.png": "words", "b.png": small(1)})
+    assert job.status == "failed" and "Nothing was taught; 2 skipped" in job.error
+    assert len(job.result["skipped"]) == 2 and "--" not in str(job.result)
+
+
+def test_one_label_may_be_given_to_all(store):
+    assert finished(store, FILES, {"label": "Z"}).result["labels"] == {"Z": 5}
+
+
+def test_a_catalogue_with_its_own_ids_is_safe_to_import_again(store):
+    def catalogue(id, price):
+        rows = f'path,label,external_id,metadata,metadata.Shop\na.png,Tea,{id},"{{""price"": {price}}}",007\n'
+        return ImportResult(**finished(store, {"list.csv": rows, "a.png": small(1)}).result)
+
+    counts = [(each.imported, each.existing, each.replaced) for each in map(catalogue, "sss", (3, 3, 4))]
+    assert counts == [(1, 0, 0), (0, 1, 0), (1, 0, 1)]
+    (taught,) = store.references("c").items
+    assert (taught.external_id, taught.metadata) == ("s", {"price": 4, "Shop": "007"})
+    assert catalogue("other", 5).warnings == []
+    assert "Duplicates: 1" in catalogue("", 5).warnings[0]
+
+
+def test_the_names_of_a_zip_have_an_encoding_of_their_own(store):
+    files = {"list.csv": "path,label\nCitroën/a.png,Müller\n", "Citro?n/a.png": small(1)}
+    archive = zipped(files).replace(b"Citro?n", "Citroën".encode("cp437"))
+    jobs = [
+        store.create_job("import", "c", each, io.BytesIO(archive)) for each in ({}, {"zip_encoding": "cp437"})
+    ]
+    while runner.run_next(store, Options()):
+        pass
+    assert "`zip_encoding`), such as cp437" in store.job(jobs[0].id).error
+    assert store.job(jobs[1].id).result["labels"] == {"Müller": 1}
+
+
 def test_an_archive_past_a_limit_teaches_nothing(store):
     job = finished(store, FILES, max_archive_entries=4)
     assert job.status == "failed" and "--max-archive-entries" in job.error
@@ -84,7 +127,8 @@ def test_an_archive_past_a_limit_teaches_nothing(store):
 def test_what_was_taught_is_not_described_again(store, described):
     finished(store, dict(list(FILES.items())[:3]))
     described.clear()
-    assert finished(store, FILES).result == {"imported": 2, "existing": 3, "skipped": []}
+    result = ImportResult(**finished(store, FILES).result)
+    assert result == ImportResult(imported=2, existing=3, labels={"A": 2, "B": 2, "C": 1})
     assert sorted(described) == ["3.png", "4.png"]
 
 
@@ -103,8 +147,11 @@ def test_a_stopped_import_goes_on_unless_it_was_cancelled(store, described, monk
     monkeypatch.setattr(store, "add_references", add)
     described.clear()
     assert runner.run_next(store, Options()) != cancelled
-    if not cancelled:
-        result = store.job(job).result
+    result = store.job(job).result
+    if cancelled:
+        assert (result["imported"], len(result["skipped"]), result["remaining"]) == (1, 1, 4)
+        assert store.job(job).progress == 2 / 6
+    else:
         assert (result["imported"], result["existing"], len(result["skipped"])) == (5, 0, 1)
         assert sorted(described) == ["1.png", "2.png", "3.png", "4.png"]
 

@@ -1,0 +1,3 @@
+from tests.client.conftest import client, insignia
+
+__all__ = ["client", "insignia"]
