@@ -1,11 +1,8 @@
-"""What can be wrong with a data folder."""
+"""What can be wrong with a store."""
 
 import errno
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from sqlalchemy.exc import DatabaseError
 
 from insignia.errors import DiskFull, Unavailable
 
@@ -38,19 +35,10 @@ def disk_full() -> DiskFull:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Turn what the disk and SQLite report into errors that name the remedy."""
+    """Turn what the disk reports into an error that names the remedy."""
     try:
         yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise disk_full() from error
-        raise
-    except DatabaseError as error:
-        code = getattr(error.orig, "sqlite_errorcode", 0)
-        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
-            raise disk_full() from error
-        if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            raise Damaged(f"The catalog is damaged ({error.orig}). Restore a backup.") from error
-        if code & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
-            raise Unavailable(f"The catalog cannot be used ({error.orig}). Check the data folder.") from error
         raise

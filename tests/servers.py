@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import uuid
 from pathlib import Path
@@ -13,7 +14,7 @@ import httpx
 from tests.live import Process, free_port, wait_for
 
 PASSWORD = "a-password-for-no-log"
-_TOOLS = Path(__file__).parents[1] / ".venv" / "tools" / "bin"
+_TOOLS = Path(sys.prefix) / "tools" / "bin"
 
 
 def program(name):

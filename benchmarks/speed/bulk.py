@@ -16,9 +16,10 @@ import numpy as np
 from benchmarks.arguments import argument_parser
 from benchmarks.speed import distractors, timing
 from benchmarks.speed.distractors import COLLECTION
+from index_store.catalog.lookups import segment_rows
 from index_store.files.locks import locked
 from index_store.store import Store
-from index_store.write.compaction import next_merge, segment_rows
+from index_store.write.merge_policy import MergePolicy
 from insignia import Client, bulk, datasets
 from tests.live import Server
 
@@ -60,7 +61,7 @@ def slowest(title, server, photos, going):
 def merge_is_due(store):
     with store.catalog.read() as db:
         rows = segment_rows(db, store.snapshot(COLLECTION).basis.collection)
-    return bool(rows[next_merge([row.descriptors for row in rows])])
+    return bool(rows[MergePolicy().next_merge([row.descriptors for row in rows])])
 
 
 def main():

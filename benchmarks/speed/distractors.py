@@ -20,7 +20,7 @@ from index_store.ann.codebook import BITS, CENTRE_AXES
 from index_store.ann.entries import Entries
 from index_store.records import NewReference, NewRegion
 from index_store.store import Store
-from index_store.write import compaction
+from index_store.write.merge_policy import MergePolicy
 from insignia import datasets
 from insignia.errors import FILE_REFUSALS
 from insignia.models import Annotation
@@ -76,7 +76,7 @@ def absorb(folder: Path) -> None:
             small = sum(size < sizes[-1] / 2 for size in sizes)
             return slice(small + 1 if small else 0)
 
-        with mock.patch.object(compaction, "next_merge", with_first_large):
+        with mock.patch.object(MergePolicy, "next_merge", staticmethod(with_first_large)):
             store.settle()
 
 

@@ -1,24 +1,37 @@
-"""A backup is a data folder, so backing up and restoring are the same verified copy."""
+"""A backup is a data folder, whichever layout it was made of, and it can be restored into either."""
 
-import math
+import os
 import shutil
-import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from sqlalchemy import Connection, NullPool, create_engine, select
+from sqlalchemy import Column, Connection, delete, func, insert, select, text, update
 
-from index_store import failpoints
-from index_store.catalog.connections import FILE_NAME, PATIENCE_SECONDS, require_catalog, revision
+from index_store import failpoints, layout
+from index_store.catalog import schema, sqlite
+from index_store.catalog.connections import Record, chunks, revision
 from index_store.catalog.schema import collections, files, references
 from index_store.errors import explained
-from index_store.files.file_store import FOLDERS, damage, original_damage, sync
-from index_store.files.locks import locked
+from index_store.files import file_store, folder
+from index_store.files.file_store import FOLDERS, MISSING, sync
+from index_store.store import Store
 from insignia.errors import Conflict, DiskFull
 
-_UNFINISHED = FILE_NAME + ".unfinished"
+Progress = Callable[[float], object]
+Listing = list[tuple[str, Record]]  # each file's name and its row; an original has none
+
+_UNFINISHED = sqlite.FILE_NAME + ".unfinished"
+_AT_ONCE = 8  # files: S3 is slow to answer, not to send
+# The others say which store this is, and what is under way in it.
+_CONTENT = [
+    table
+    for table in schema.metadata.sorted_tables
+    if table not in (schema.identity, schema.leases, schema.garbage)
+]
 
 
 @dataclass
@@ -30,26 +43,122 @@ class Copy:
     problems: list[str] = field(default_factory=list)
 
 
-def copy_store(source: Path, target: Path, progress: Callable[[float], object] = lambda _: None) -> Copy:
-    """Copy the state at the time of the call, while others go on writing. `source` is only read.
-
-    The catalog gets its name last, so a copy that was cut short is never taken for a whole one.
-    """
-    require_catalog(source)
+def copy_store(source: Path, target: Path, progress: Progress = lambda _: None) -> Copy:
+    """From one folder to another, in the format that it has. Others may go on writing to `source`."""
+    sqlite.require_catalog(source)
     if target.resolve().is_relative_to(source.resolve()):
         raise Conflict(f"{target} lies inside {source}. Choose a folder elsewhere.")
+
+    def copy_file(name: str, _: Record, path: Path) -> None:
+        shutil.copy2(source / name, path)
+
+    with folder.pinned(source):
+        return _into_folder(target, partial(sqlite.copy_catalog, source), copy_file, progress)
+
+
+def export_store(store: Store, target: Path, progress: Progress = lambda _: None) -> Copy:
+    """From PostgreSQL and S3 to a folder. Others may go on writing to the store."""
+
+    def copy_catalog(path: Path) -> None:
+        with sqlite.opened(path) as copy, store.catalog.read() as db:
+            sqlite.migrate(copy)
+            copy.exec_driver_sql("BEGIN")
+            _copy_rows(db, copy)
+            copy.commit()
+
+    def copy_file(name: str, row: Record, path: Path) -> None:
+        try:
+            with path.open("wb") as file:
+                file.writelines(store.files.blocks(name))
+        except FileNotFoundError:
+            path.unlink()
+            raise
+        if row:
+            os.utime(path, ns=(row.modified, row.modified))
+
+    with store.files.pinned():
+        return _into_folder(target, copy_catalog, copy_file, progress)
+
+
+def import_store(source: Path, store: Store, progress: Progress = lambda _: None) -> Copy:
+    """From a folder into an empty PostgreSQL and S3. The rows come last, in one commit."""
+    from index_store.files.bucket import Bucket
+
+    bucket = store.files
+    assert isinstance(bucket, Bucket)
+
+    def upload(name: str, row: Record) -> tuple[int, str | None]:
+        bucket.upload({name: source / name})
+        return (source / name).stat().st_size, _damage(name, row, source / name)
+
+    with store.catalog.connect() as db:
+        _require_empty(db)
+    with layout.frozen(source) as (catalog, _), catalog.read() as backup:
+        copy = _copy_files(_listing(backup, references.c.file), upload, progress)
+        with store.catalog.write() as db:
+            db.execute(text("LOCK TABLE collections, jobs, keys IN EXCLUSIVE MODE"))
+            _require_empty(db)
+            db.execute(delete(files))  # codebooks of collections that are gone
+            _copy_rows(backup, db)
+            for column in (collections.c.id, schema.jobs.c.number):
+                sequence = func.pg_get_serial_sequence(column.table.name, column.name)
+                db.execute(
+                    select(func.setval(sequence, func.greatest(func.max(column), func.nextval(sequence))))
+                )
+            db.execute(text("ANALYZE"))
+    return copy
+
+
+def _require_empty(db: Connection) -> None:
+    if any(db.execute(select(table).limit(1)).first() for table in (collections, schema.jobs, schema.keys)):
+        raise Conflict(
+            "The database holds a store, and nothing is overwritten. Name an empty database and prefix."
+        )
+
+
+def _copy_rows(source: Connection, target: Connection) -> None:
+    for table in _CONTENT:
+        with source.execute(select(table), execution_options={"yield_per": 200}) as rows:
+            for some in rows.mappings().partitions():
+                target.execute(insert(table), list(map(dict, some)))
+
+
+def _into_folder(
+    target: Path,
+    copy_catalog: Callable[[Path], None],
+    copy_file: Callable[[str, Record, Path], None],
+    progress: Progress,
+) -> Copy:
+    """The catalog gets its name last, so a copy that was cut short is never taken for a whole one."""
     target.mkdir(parents=True, exist_ok=True)
     if any(path.name != "lost+found" and not path.name.startswith(".") for path in target.iterdir()):
         raise Conflict(f"{target} is not empty, and nothing is overwritten. Name a new or an empty folder.")
-    # Files are removed only under an exclusive lock on this folder.
-    pin = source / "originals"
+
+    def store_file(name: str, row: Record) -> tuple[int, str | None]:
+        (path := target / name).parent.mkdir(exist_ok=True)
+        copy_file(name, row, path)
+        if cause := _damage(name, row, path):
+            path.touch()  # or readers would trust it by its time
+        sync(path)
+        return path.stat().st_size, cause
+
     try:
-        with locked(pin, math.inf, shared=True) if pin.exists() else nullcontext(), explained():
-            return _copy(source, target, progress)
+        with explained():
+            copy_catalog(catalog := target / _UNFINISHED)
+            for name in FOLDERS:
+                (target / name).mkdir()
+            copy = _copy_files(_adopt(catalog), store_file, progress)
+            copy.size += catalog.stat().st_size
+            for path in (*target.glob("originals/*"), *(target / name for name in FOLDERS), catalog):
+                sync(path)
+            catalog.rename(target / sqlite.FILE_NAME)
+            sync(target)
+            return copy
     except BaseException as error:
-        for folder in FOLDERS:
-            shutil.rmtree(target / folder, ignore_errors=True)
-        (target / _UNFINISHED).unlink(missing_ok=True)
+        for name in FOLDERS:
+            shutil.rmtree(target / name, ignore_errors=True)
+        for path in target.glob(f"{_UNFINISHED}*"):
+            path.unlink()
         if isinstance(error, DiskFull):
             raise DiskFull(
                 f"The disk of {target} is full, so the copy was removed. Free some space."
@@ -57,45 +166,49 @@ def copy_store(source: Path, target: Path, progress: Callable[[float], object] =
         raise
 
 
-def _copy(source: Path, target: Path, progress: Callable[[float], object]) -> Copy:
-    with _read_only(source / FILE_NAME) as db:
-        revision(db, source)
-        db.exec_driver_sql("VACUUM INTO ?", (str((target / _UNFINISHED).absolute()),))
-    for folder in FOLDERS:
-        (target / folder).mkdir()
-    copy = Copy(size=(target / _UNFINISHED).stat().st_size)
-    with _read_only(target / _UNFINISHED) as db:
-        listed = {row.path: row for row in db.execute(select(files.c.path, files.c.size, files.c.checksum))}
-        in_use = references.c.collection.in_(select(collections.c.id).where(collections.c.name.is_not(None)))
-        names = [*listed, *db.scalars(select(references.c.original).where(in_use).distinct())]
-    for name in names:
-        failpoints.reach("copy")
-        path = target / name
-        if name.split("/")[0] not in FOLDERS or ".." in name or not (source / name).is_file():
-            copy.problems.append(f"{name}: it is missing.")
-            continue
-        path.parent.mkdir(exist_ok=True)
-        shutil.copy2(source / name, path)
-        row = listed.get(name)
-        if cause := damage(path, row.size, row.checksum) if row else original_damage(target, name):
-            copy.problems.append(f"{name}: {cause}.")
-            path.touch()  # or readers would trust it by its time
-        sync(path)
-        copy.files += 1
-        copy.size += path.stat().st_size
-        progress(copy.files / len(names))
-    for path in (*target.glob("originals/*"), *(target / folder for folder in FOLDERS), target / _UNFINISHED):
-        sync(path)
-    (target / _UNFINISHED).rename(target / FILE_NAME)
-    sync(target)
+def _adopt(catalog: Path) -> Listing:
+    """Make a copied catalog a store of its own, which can run beside the first, and list its files."""
+    with sqlite.opened(catalog) as db:
+        if revision(db, catalog) == "0001":  # it gets an identity when it is migrated
+            return _listing(db, references.c.original)
+        db.execute(update(schema.identity).values(id=uuid.uuid4().hex))
+        return _listing(db, references.c.file)
+
+
+def _listing(db: Connection, original: Column[str]) -> Listing:
+    rows = db.execute(select(files.c.path, files.c.size, files.c.checksum, files.c.modified))
+    listing: Listing = [(row.path, row) for row in rows]
+    in_use = references.c.collection.in_(select(collections.c.id).where(collections.c.name.is_not(None)))
+    return listing + [(name, None) for name in db.scalars(select(original).where(in_use).distinct())]
+
+
+def _copy_files(
+    listing: Listing, copy_file: Callable[[str, Record], tuple[int, str | None]], progress: Progress
+) -> Copy:
+    """`copy_file` gives the file's size, and what is wrong with it."""
+
+    def attempt(file: tuple[str, Record]) -> tuple[int | None, str | None]:
+        try:
+            return copy_file(*file) if file_store.is_name(file[0]) else (None, MISSING)
+        except FileNotFoundError:
+            return None, MISSING
+
+    copy = Copy()
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for some in chunks(listing, 4 * _AT_ONCE):
+            failpoints.reach("copy")
+            for (name, _), (size, cause) in zip(some, pool.map(attempt, some), strict=True):
+                copy.files += size is not None
+                copy.size += size or 0
+                copy.problems += [f"{name}: {cause}."] if cause else []
+                progress(copy.files / len(listing))
     return copy
 
 
-@contextmanager
-def _read_only(path: Path) -> Iterator[Connection]:
-    def connect() -> sqlite3.Connection:
-        address = f"{path.absolute().as_uri()}?mode=ro"
-        return sqlite3.connect(address, uri=True, isolation_level=None, timeout=PATIENCE_SECONDS)
-
-    with create_engine("sqlite://", creator=connect, poolclass=NullPool).connect() as db:
-        yield db
+def _damage(name: str, row: Record, path: Path) -> str | None:
+    content = file_store.blocks(path)
+    return (
+        file_store.damage(content, row.size, row.checksum)
+        if row
+        else file_store.original_damage(name, content)
+    )

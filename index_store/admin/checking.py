@@ -5,30 +5,31 @@ It is safe beside a running service: what looks wrong is looked at again before 
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection, func, select
 
 from index_store.ann.segment import Segment, SegmentError
 from index_store.catalog import annotations, lookups, schema, tail
-from index_store.catalog.connections import FILE_NAME, Record
-from index_store.catalog.schema import collections, files, garbage, references
+from index_store.catalog.connections import Record, chunks
+from index_store.catalog.schema import collections, files, references
 from index_store.errors import Damaged
-from index_store.files.file_store import damage, original_damage
+from index_store.files.file_store import original_damage
 from index_store.read.region_log import current_regions
 from index_store.store import Store
-from index_store.write.compaction import segment_rows
-from index_store.write.core import unused
 
 _BATCH_ROWS = 2**22
+_READ_AT_ONCE = 8  # originals: S3 is slow to answer, not to send
 _REINDEX = "Run `insignia reindex`."
 _REMEDIES = {
     "segments": _REINDEX,
     "codebooks": _REINDEX,
     "regions": "The job worker writes it anew.",
     "models": "Train the collection again.",
-    "jobs": "Cancel its import, and start it again.",
+    "jobs": "Cancel its job, and start it again.",
 }
 
 
@@ -46,63 +47,60 @@ class Report:
 
 
 def check(store: Store, progress: Callable[[float], object] = lambda _: None) -> Report:
+    if fault := store.catalog.fault():
+        return Report([f"{fault}. Restore a backup."])
     with store.catalog.read() as db:
-        if (verdict := db.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()) != "ok":
-            return Report([f"{FILE_NAME}: {' '.join(verdict.split())}. Restore a backup."])
         owners = {
             row.id: row for row in db.execute(select(collections).where(collections.c.name.is_not(None)))
         }
         listed = db.execute(select(files)).all()
-        originals = db.scalars(select(references.c.original).distinct()).all()
+        originals = db.scalars(select(references.c.file).distinct()).all()
     report = Report(files=len(listed) + len(originals))
     for done, file in enumerate(listed):
-        cause = damage(store.root / file.path, file.size, file.checksum)
+        cause = store.files.damage(file)
         if (cause or file.damage) and (cause := store.verify(file)):
             whose = f" (collection {owners[file.collection].name})" if file.collection else ""
             report.problems.append(f"{file.path}{whose}: {cause}. {_REMEDIES[file.path.split('/')[0]]}")
         progress(done / report.files)
-    for done, name in enumerate(originals, len(listed)):
-        if original_damage(store.root, name):
-            report.problems += _lost_original(store, name)
-        progress(done / report.files)
+    with ThreadPoolExecutor(_READ_AT_ONCE) as pool:
+        for done, some in enumerate(chunks(originals, 100)):
+            report.problems += filter(None, pool.map(partial(_lost_original, store), some))
+            progress((len(listed) + 100 * done) / report.files)
     for id in owners:
         with store.catalog.read() as db:
             owner = db.execute(select(collections).where(collections.c.id == id)).first()
             if owner and owner.name:
                 report.problems += (f"collection {owner.name}: {fault}" for fault in _audit(store, db, owner))
-    report.orphans = _orphans(store, set(store.files.stored()) - {*originals, *(row.path for row in listed)})
+    report.orphans = store.files.orphans(
+        set(store.files.stored()) - {*originals, *(row.path for row in listed)}
+    )
     return report
 
 
 def remove_orphans(store: Store, report: Report) -> None:
-    with store.catalog.exclusive(), store.catalog.connect() as db:
-        store.files.remove(unused(db, report.orphans))
+    store.files.orphans(set(report.orphans), remove=True)
     report.orphans = []
 
 
-def _orphans(store: Store, suspects: set[str]) -> list[str]:
-    # In this order, and with the writers out, a file cannot slip from one list to another unseen.
-    with store.catalog.exclusive(), store.catalog.connect() as db:
-        suspects = unused(db, suspects - store.files.under_way())
-        suspects -= {row.path for row in lookups.among(db, select(garbage), garbage.c.path, suspects)}
-        return sorted(name for name in suspects if (store.root / name).exists())
-
-
-def _lost_original(store: Store, name: str) -> list[str]:
+def _lost_original(store: Store, name: str) -> str | None:
     query = (
-        select(collections.c.name, collections.c.salt, references.c.id)
+        select(collections.c.name, collections.c.salt, references.c.id, references.c.first_region)
         .join(references, references.c.collection == collections.c.id)
-        .where(references.c.original == name, collections.c.name.is_not(None))
+        .where(references.c.file == name, collections.c.name.is_not(None))
     )
-    with store.catalog.exclusive(), store.catalog.connect() as db:
-        users = [
-            f"{lookups.reference_id(row.salt, row.id)} in {row.name}" for row in db.execute(query.limit(5))
-        ]
-        if not users or not (cause := original_damage(store.root, name)):
-            return []
-    return [
-        f"{name} (reference {', '.join(users)}): {cause}. Copy it from a backup, or delete the reference."
-    ]
+
+    def users() -> set[Record]:
+        with store.catalog.connect() as db:
+            return set(db.execute(query))
+
+    if not original_damage(name, store.files.blocks(name)):
+        return None
+    # It may have been deleted just now: only a reference that was there before and after a look counts.
+    before, cause = users(), original_damage(name, store.files.blocks(name))
+    if not cause or not (rows := sorted(before & users())[:5]):
+        return None
+    whose = ", ".join(f"{lookups.reference_id(row.salt, row.id)} in {row.name}" for row in rows)
+    return f"{name} (reference {whose}): {cause}. Copy it from a backup, or delete the reference."
 
 
 def _audit(store: Store, db: Connection, owner: Record) -> Iterator[str]:
@@ -123,7 +121,7 @@ def _audit(store: Store, db: Connection, owner: Record) -> Iterator[str]:
         alive.append(row.id)
         with_regions.add(row.reference)
         on_regions.update((label, row.reference) for label in sets[row.label_set])
-    flags = current_regions(store.root, db, owner).alive
+    flags = current_regions(store.files, db, owner).alive
     sketched = select(func.count()).where(schema.sketches.c.collection == owner.id)
     agreements = {
         "its count of references": owner.reference_count == len(numbers),
@@ -146,12 +144,12 @@ def _audit(store: Store, db: Connection, owner: Record) -> Iterator[str]:
     except Damaged:
         yield f"its tail's checksum is wrong. {_REINDEX}"
         return
-    for row in segment_rows(db, owner.id):
-        try:
-            regions = Segment.open(store.root / row.path).owners[:, 0]
-        except (SegmentError, FileNotFoundError):
+    for row in lookups.segment_rows(db, owner.id):
+        if row.damage or (local := store.files.fetch(row).result()).cause:
             return  # reported above, or merged away just now
-        if row.damage:
+        try:
+            regions = Segment.open(local.path).owners[:, 0]
+        except (SegmentError, FileNotFoundError):
             return
         for start in range(0, len(regions), _BATCH_ROWS):
             found[row.channel] += int(flags.take(regions[start : start + _BATCH_ROWS], mode="clip").sum())

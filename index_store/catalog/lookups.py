@@ -9,8 +9,17 @@ from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, sel
 
 from index_store.catalog import annotations
 from index_store.catalog.connections import Record, chunks
-from index_store.catalog.schema import collections, labels, reference_metadata, references, regions
-from insignia.errors import NotFound
+from index_store.catalog.schema import (
+    channels,
+    collections,
+    files,
+    labels,
+    reference_metadata,
+    references,
+    regions,
+    segments,
+)
+from insignia.errors import Conflict, NotFound
 from insignia.filters import indexed, name_regex
 from insignia.models import DEFAULT_THRESHOLD, Annotation
 
@@ -18,13 +27,16 @@ _BY_NAME = select(collections).where(collections.c.name == bindparam("name"))
 _BY_ID = select(collections).where(collections.c.id == bindparam("id"), collections.c.name.is_not(None))
 
 
-def collection(db: Connection, which: str | int) -> Record:
-    """By name, or by id where a collection made later under the same name must not be taken for it."""
+def collection(db: Connection, which: str | int, *, lock: bool = False) -> Record:
+    """By name, or by id where a collection made later under the same name must not be taken for it.
+
+    With `lock`, other writes to it wait until this transaction ends.
+    """
     if isinstance(which, int):
-        if row := db.execute(_BY_ID, {"id": which}).first():
+        if row := db.execute(_BY_ID.with_for_update() if lock else _BY_ID, {"id": which}).first():
             return row
         raise NotFound("The collection was deleted meanwhile.")
-    if row := db.execute(_BY_NAME, {"name": which}).first():
+    if row := db.execute(_BY_NAME.with_for_update() if lock else _BY_NAME, {"name": which}).first():
         return row
     raise NotFound(
         f"There is no collection named {which[:80]!r}. Teaching a reference creates one, "
@@ -100,6 +112,26 @@ def label_names(db: Connection, collection: int, ids: Iterable[int]) -> dict[int
 def annotations_of(db: Connection, collection: int, rows: list[Record]) -> list[Annotation]:
     names = label_names(db, collection, (id for row in rows for id in annotations.label_ids(row.annotation)))
     return [annotations.unpack(row.annotation, names) for row in rows]
+
+
+def codebook_file(db: Connection, collection: int, channel: str) -> Record:
+    query = select(files).join(channels, channels.c.codebook == files.c.path)
+    return db.execute(query.where(channels.c.collection == collection, channels.c.name == channel)).first()
+
+
+def require_codebook(db: Connection, collection: int, channel: str) -> Record:
+    """For descriptors that were hashed a moment ago."""
+    if file := codebook_file(db, collection, channel):
+        return file
+    raise Conflict("The collection was deleted and made anew meanwhile. Try again.")
+
+
+def segment_rows(db: Connection, collection: int) -> list[Record]:
+    """Their rows of the `files` table, with channel and descriptors, smallest first."""
+    query = select(files, segments.c.channel, segments.c.descriptors).join(
+        segments, segments.c.path == files.c.path
+    )
+    return list(db.execute(query.where(segments.c.collection == collection).order_by(segments.c.descriptors)))
 
 
 def members(label_set: str) -> tuple[int, ...]:

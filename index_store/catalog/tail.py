@@ -18,7 +18,7 @@ def fullness(db: Connection, collection: int) -> float:
     """1 or more once it is time to seal."""
     query = select(func.count(), func.sum(tail.c.descriptors)).where(tail.c.collection == collection)
     rows, descriptors = db.execute(query).one()
-    return float(max(rows / _MOST_ROWS, (descriptors or 0) / FULL))
+    return float(max(rows / _MOST_ROWS, int(descriptors or 0) / FULL))
 
 
 def read(db: Connection, owner: Record, since: int = 0) -> dict[str, Entries]:

@@ -1,27 +1,36 @@
-"""The files of a data folder: written aside, synced, then moved in by the transaction that names them.
+"""What the store needs of a place for files. `folder.py` and `bucket.py` each provide it.
 
-Each open store has a folder under `staging/`, locked for as long as its process lives. A write notes
-there what it is about to move in, so that what a crash leaves behind can be told from what is in use.
+A file never changes. It is in place before the commit that names it, and removed after the commit that
+drops it.
 """
 
+import fcntl
 import hashlib
-import math
 import os
 import shutil
 import uuid
-import weakref
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from index_store import failpoints
+from index_store.catalog.connections import Record
 from index_store.errors import disk_full, explained
-from index_store.files.locks import locked
+from index_store.files.staging import Staging
 
 FOLDERS = ("originals", "segments", "regions", "models", "codebooks", "jobs")
 RESERVE_BYTES = 64 * 2**20
+# Reading a larger file would hold up requests. It is trusted while its size and time are as recorded,
+# until the background's scrub or `insignia check` finds otherwise.
+ALWAYS_READ = 32 * 2**20
+
+MISSING = "it is missing"
 
 
 @dataclass(frozen=True)
@@ -35,191 +44,219 @@ class NewFile:
     verified: float
 
 
-def original_name(data: bytes) -> str:
-    digest = hashlib.sha256(data).hexdigest()
-    return f"originals/{digest[:2]}/{digest}"
+@dataclass(frozen=True)
+class LocalFile:
+    """A stored file on this host's disk, where it stays while this object lives.
+
+    `cause` says why it cannot be used. `changed` tells when it must be fetched and checked again.
+    """
+
+    path: Path
+    cause: str | None
+    changed: Callable[[], bool]
 
 
-def checksum(path: Path) -> int:
-    value = 0
-    with path.open("rb") as file:
-        while block := file.read(2**22):
-            value = zlib.crc32(block, value)
-    return value
+class Stage(ABC):
+    """The new files of one write. They are written aside, and the write's transaction moves them in."""
+
+    def __init__(self, stem: Path) -> None:
+        self._stem = stem
+        self._paths: dict[str, Path] = {}
+        self._moved: set[str] = set()
+
+    def add(self, folder: str, write: Callable[[Path], object]) -> NewFile:
+        """Have `write` fill a new file for `folder`."""
+        name = f"{folder}/{uuid.uuid4().hex}"
+        write(path := self._place(name))
+        status = path.stat()
+        return NewFile(name, status.st_size, measure(blocks(path))[1], status.st_mtime_ns, status.st_mtime)
+
+    def add_original(self, content: str, data: bytes) -> str:
+        """The name under which the data, whose `original_name` is `content`, will lie."""
+        name = self._original_name(content)
+        self._place(name).write_bytes(data)
+        return name
+
+    @abstractmethod
+    def secure(self) -> None:
+        """Make the files durable. This is slow, so it comes before the transaction."""
+
+    def move_in(self, db: Connection, names: Iterable[str]) -> None:
+        """Call inside the transaction that names the files."""
+        if names := [name for name in dict.fromkeys(names) if name not in self._moved]:
+            self._move(db, names)
+
+    def close(self, failed: bool) -> None:
+        for name in self._paths.keys() - self._moved:
+            self._paths[name].unlink(missing_ok=True)
+
+    @abstractmethod
+    def _original_name(self, content: str) -> str: ...
+
+    @abstractmethod
+    def _move(self, db: Connection, names: list[str]) -> None: ...
+
+    def _place(self, name: str) -> Path:
+        failpoints.reach("write")
+        return self._paths.setdefault(name, self._stem.with_suffix(f".{len(self._paths)}"))
 
 
-def damage(path: Path, size: int, expected: int) -> str | None:
-    """What is wrong with a file, if anything."""
-    try:
-        if (found := path.stat().st_size) != size:
-            return f"it has {found} bytes in place of {size}"
-        return None if checksum(path) == expected else "its checksum is wrong"
-    except FileNotFoundError:
-        return "it is missing"
+class FileStore(ABC):
+    """Where a method takes a `file`, that is a row of the `files` table."""
 
+    decays: bool  # whether files can go bad unnoticed, so that they must be scrubbed
+    has_grace: bool  # whether a dropped file must stay a while
+    capacity: int | None = None  # of this host's cache, where there is one
 
-def original_damage(root: Path, name: str) -> str | None:
-    try:
-        return None if original_name((root / name).read_bytes()) == name else "its checksum is wrong"
-    except FileNotFoundError:
-        return "it is missing"
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._staging = Staging(scratch / "staging")
+        self.owner = self._staging.owner
 
+    def close(self) -> None:
+        self._staging.close()
 
-def sync(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
-
-
-class Files:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.owner = uuid.uuid4().hex
-        self._staging = root / "staging"
-        self._own = self._staging / self.owner
-        self._held = ExitStack()
-        self.close = weakref.finalize(self, _leave, self._own, self._held, os.getpid())
-        with explained():
-            for folder in (*FOLDERS, "staging"):
-                (root / folder).mkdir(exist_ok=True)
-            with locked(self._staging, math.inf):
-                self._own.mkdir()
-                self._held.enter_context(locked(self._own, math.inf))
+    # Writing
 
     def require_room(self, size: int) -> None:
         """Refuse to fill the disk to the brim: deleting needs a little room too."""
-        usage = shutil.disk_usage(self.root)
+        usage = shutil.disk_usage(self._scratch)
         if usage.free < size + min(RESERVE_BYTES, usage.total // 20):
             raise disk_full()
 
     @contextmanager
-    def stage(self) -> Iterator["Stage"]:
-        stage = Stage(self.root, self._own / uuid.uuid4().hex)
+    def stage(self) -> Iterator[Stage]:
+        stage = self._new_stage(self._staging.own / uuid.uuid4().hex)
         try:
             with explained():
                 yield stage
         except BaseException:
             with suppress(OSError):
-                stage.abandon()
+                stage.close(failed=True)
             raise
-        stage.finish()
+        stage.close(failed=False)
 
-    def remove(self, names: Iterable[str]) -> None:
-        paths = [self.root / name for name in names]
-        for path in paths:
-            failpoints.reach("remove")
-            path.unlink(missing_ok=True)
-        for folder in filter(Path.exists, {path.parent for path in paths}):
-            sync(folder)
+    @abstractmethod
+    def _new_stage(self, stem: Path) -> Stage: ...
 
+    # Reading
+
+    @abstractmethod
+    def fetch(self, file: Record) -> Future[LocalFile]:
+        """The file on this host, checked as far as a request has time for."""
+
+    @abstractmethod
+    def blocks(self, name: str) -> Iterator[bytes]:
+        """The stored bytes themselves, never a cached copy. Raises FileNotFoundError."""
+
+    def damage(self, file: Record) -> str | None:
+        """What is wrong with the stored file, if anything, by reading all of it."""
+        return damage(self.blocks(file.path), file.size, file.checksum)
+
+    def modified(self, file: Record) -> int:
+        """Its time now. While that is as recorded, nothing has touched it."""
+        return int(file.modified)
+
+    @abstractmethod
     def stored(self) -> Iterator[str]:
-        for folder in FOLDERS:
-            for parent, _, names in os.walk(self.root / folder):
-                prefix = Path(parent).relative_to(self.root)
-                yield from (f"{prefix}/{name}" for name in names if not name.startswith("."))
+        """The name of every file, whether the catalog knows it or not."""
 
+    # This host's copies, where those are not the files themselves
+
+    def forget(self, name: str) -> None:  # noqa: B027
+        """The catalog no longer names this file."""
+
+    def excess(self) -> int:
+        """How many bytes of fetched files this host's processes should let go of."""
+        return 0
+
+    # Removing
+
+    @abstractmethod
+    def collect_garbage(self) -> bool:
+        """Remove some files that nothing uses any more. False if there is nothing to do."""
+
+    @abstractmethod
+    def clear_leftovers(self) -> None:
+        """Clear up after crashed or failed writes on this host."""
+
+    @abstractmethod
+    def pinned(self) -> AbstractContextManager[object]:
+        """Meanwhile no file is removed that was in use at the start."""
+
+    @abstractmethod
+    def orphans(self, suspects: set[str], *, remove: bool = False) -> list[str]:
+        """Those of these stored files that neither the catalog nor a write under way knows."""
+
+    @abstractmethod
     def is_running(self, owner: str) -> bool:
-        """Whether the store that has this `owner` name is still open in some process."""
-        try:
-            with locked(self._staging / owner, shared=True) as free:
-                return not free
-        except FileNotFoundError:
-            return False
-
-    def leftovers(self) -> list[Path]:
-        """Staging folders of dead processes, and notes of writes that failed in living ones."""
-        with locked(self._staging, math.inf):
-            owners = [path for path in self._staging.iterdir() if path.is_dir()]
-            dead = [path for path in owners if not self.is_running(path.name)]
-        return dead + list(self._staging.glob("*/*.failed"))
-
-    def under_way(self) -> set[str]:
-        """The files that unfinished writes, living or dead, may have moved in."""
-        return {name for folder in self._staging.glob("*/") for name in self.noted(folder)}
-
-    def noted(self, leftover: Path) -> list[str]:
-        """The files that a leftover's writes may have moved in."""
-        names = []
-        for note in leftover.glob("*") if leftover.is_dir() else [leftover]:
-            if note.suffix in (".moving", ".failed"):
-                with suppress(FileNotFoundError):
-                    names += note.read_text(errors="replace").split("\n")[:-1]  # the last may be torn
-        return [name for name in names if name.split("/")[0] in FOLDERS and ".." not in name]
-
-    def clear(self, leftover: Path) -> None:
-        if leftover.is_dir():
-            shutil.rmtree(leftover, ignore_errors=True)
-        else:
-            leftover.unlink(missing_ok=True)
+        """False if the store that has this `owner` name is known to be closed, or its process dead."""
 
 
-def _leave(folder: Path, held: ExitStack, pid: int) -> None:
-    if os.getpid() == pid:
-        with suppress(OSError):  # if it is not empty, the next sweep reads its notes
-            folder.rmdir()
-    held.close()
+def original_name(data: bytes) -> str:
+    digest = hashlib.sha256(data).hexdigest()
+    return f"originals/{digest[:2]}/{digest}"
 
 
-class Stage:
-    """The new files of one write."""
+def is_original(name: str, data: bytes) -> bool:
+    """Whether these are the bytes that the name stands for. What follows a dot only tells copies apart."""
+    return original_name(data) == name.partition(".")[0]
 
-    def __init__(self, root: Path, stem: Path) -> None:
-        self._root = root
-        self._stem = stem
-        self._note = stem.with_suffix(".moving")
-        self._paths: dict[str, Path] = {}
-        self._moved: set[str] = set()
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._paths
+def is_name(name: str) -> bool:
+    """Whether a stored file could be named so. A damaged catalog must not lead out of the store."""
+    return name.split("/")[0] in FOLDERS and ".." not in name
 
-    def path(self, name: str) -> Path:
-        """Where to write the file that is to become `name`."""
-        failpoints.reach("write")
-        return self._paths.setdefault(name, self._stem.with_suffix(f".{len(self._paths)}"))
 
-    def sync(self, names: Iterable[str]) -> None:
-        for name in names:
-            failpoints.reach("sync")
-            sync(self._paths[name])
+def blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(2**22):
+            yield block
 
-    def add(self, folder: str, write: Callable[[Path], object]) -> NewFile:
-        """Have `write` fill a new file for `folder`, and sync it."""
-        name = f"{folder}/{uuid.uuid4().hex}"
-        write(path := self.path(name))
-        self.sync([name])
-        status = path.stat()
-        return NewFile(name, status.st_size, checksum(path), status.st_mtime_ns, status.st_mtime)
 
-    def move_in(self, names: Iterable[str]) -> None:
-        """Call inside the write transaction, which keeps the garbage collector away until the commit."""
-        names = [name for name in dict.fromkeys(names) if name in self._paths and name not in self._moved]
-        if not names:
-            return
-        with self._note.open("a") as note:
-            note.writelines(f"{name}\n" for name in names)
-        folders = {(self._root / name).parent for name in names}
-        for folder in [folder for folder in folders if not folder.exists()]:
-            folder.mkdir()
-            folders.add(folder.parent)
-        for name in names:
-            failpoints.reach("move")
-            self._paths[name].replace(self._root / name)
-            self._moved.add(name)
-        for folder in folders:
-            sync(folder)
+def measure(content: Iterable[bytes]) -> tuple[int, int]:
+    """Size and checksum."""
+    size = checksum = 0
+    for block in content:
+        size, checksum = size + len(block), zlib.crc32(block, checksum)
+    return size, checksum
 
-    def finish(self) -> None:
-        self._discard()
-        self._note.unlink(missing_ok=True)
 
-    def abandon(self) -> None:
-        self._discard()
-        if self._note.exists():
-            self._note.rename(self._stem.with_suffix(".failed"))
+def damage(content: Iterable[bytes], size: int, checksum: int) -> str | None:
+    """What is wrong with a file, if anything."""
+    try:
+        found = measure(content)
+    except FileNotFoundError:
+        return MISSING
+    if found[0] != size:
+        return f"it has {found[0]} bytes in place of {size}"
+    return None if found[1] == checksum else "its checksum is wrong"
 
-    def _discard(self) -> None:
-        for name in self._paths.keys() - self._moved:
-            self._paths[name].unlink(missing_ok=True)
+
+def original_damage(name: str, content: Iterable[bytes]) -> str | None:
+    try:
+        return None if is_original(name, b"".join(content)) else "its checksum is wrong"
+    except FileNotFoundError:
+        return MISSING
+
+
+def is_trusted(status: os.stat_result, file: Record) -> bool:
+    return file.size > ALWAYS_READ and (status.st_size, status.st_mtime_ns) == (file.size, file.modified)
+
+
+def at_hand(local: LocalFile) -> Future[LocalFile]:
+    future = Future[LocalFile]()
+    future.set_result(local)
+    return future
+
+
+def sync(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        if full := getattr(fcntl, "F_FULLFSYNC", None):  # macOS, whose fsync stops at the drive's cache
+            with suppress(OSError):  # some of its file systems refuse it
+                fcntl.fcntl(handle, full)
+                return
+        os.fsync(handle)
+    finally:
+        os.close(handle)

@@ -19,14 +19,14 @@ def locked(path: Path, patience: float = 0, *, shared: bool = False) -> Iterator
     handle = os.open(path, os.O_RDONLY)
     try:
         deadline = time.monotonic() + patience
-        while not (held := _try(handle, shared)) and time.monotonic() < deadline:
+        while not (held := try_lock(handle, shared)) and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
         yield held
     finally:
         os.close(handle)
 
 
-def _try(handle: int, shared: bool) -> bool:
+def try_lock(handle: int, shared: bool = False) -> bool:
     try:
         fcntl.flock(handle, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -1,5 +1,10 @@
-"""A trained model's arrays, end to end in one file that workers map. The catalog has their layout."""
+"""A trained model's arrays, in one safetensors file that workers map.
 
+The catalog has each array's place, which is all that `load` needs. So it also opens the models of format
+0001, which are bare arrays end to end. The library's own loader would give each worker a copy.
+"""
+
+import json
 import math
 import mmap
 from dataclasses import dataclass
@@ -8,12 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
 
-_ALIGNMENT = 64
-
 Arrays = dict[str, NDArray[Any]]
-Layout = dict[str, tuple[str, tuple[int, ...], int]]  # dtype, shape, offset
+Places = dict[str, tuple[str, tuple[int, ...], int]]  # dtype, shape, offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,25 +40,18 @@ class Model:
         return frozenset(self.label_ids)
 
 
-def layout(arrays: Arrays) -> Layout:
-    places, offset = {}, 0
-    for name, array in arrays.items():
-        if array.dtype.kind not in "biuf":
-            raise TypeError(f"the array {name!r} holds {array.dtype}, not plain numbers")
-        places[name] = array.dtype.str, array.shape, offset
-        offset += -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
-    return places
+def save(path: Path, arrays: Arrays) -> Places:
+    data = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+    path.write_bytes(data)
+    start = 8 + int.from_bytes(data[:8], "little")
+    header = json.loads(data[8:start])
+    return {
+        name: (array.dtype.str, array.shape, start + header[name]["data_offsets"][0])
+        for name, array in arrays.items()
+    }
 
 
-def save(path: Path, arrays: Arrays) -> None:
-    with path.open("wb") as file:
-        for name, (_, _, offset) in layout(arrays).items():
-            file.seek(offset)
-            file.write(arrays[name].ravel().data)
-        file.write(bytes(_ALIGNMENT))  # an empty file cannot be mapped
-
-
-def load(path: Path, places: Layout) -> Arrays:
+def load(path: Path, places: Places) -> Arrays:
     with path.open("rb") as file:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     return {

@@ -1,5 +1,7 @@
 """A reader's copy of a collection's labels. All its snapshots share it, so they see later renames."""
 
+from copy import copy
+
 from sqlalchemy import Connection, bindparam, select
 
 from index_store.catalog import lookups
@@ -42,6 +44,11 @@ class LabelBook:
             new = db.scalars(_NEW_SETS, {"collection": owner.id, "first": len(self.sets)})
             self.sets.extend(map(lookups.members, new))
         self._version = owner.version
+
+    def copy(self) -> "LabelBook":
+        book = LabelBook()
+        vars(book).update({name: copy(value) for name, value in vars(self).items()})
+        return book
 
     def heir(self, id: int) -> int:
         """The label that this one has been merged into, or itself."""

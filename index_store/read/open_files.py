@@ -1,6 +1,7 @@
 """The files that a reader has open. Each is checked when it is opened, and again whenever it changes."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,69 +9,79 @@ from typing import Any, TypeVar
 from index_store.ann.segment import SegmentError
 from index_store.catalog.connections import Record
 from index_store.errors import Damaged, damaged
-from index_store.files.file_store import damage
-
-# Reading a larger file would hold up requests. It is trusted while its size and time are as recorded,
-# until the background's scrub or `insignia check` finds otherwise.
-ALWAYS_READ = 32 * 2**20
+from index_store.files.file_store import MISSING, FileStore, LocalFile
 
 T = TypeVar("T")
-Stamp = tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Entry:
-    path: Path
-    stamp: Stamp
-    reported: str | None
-    content: Any
-    cause: str | None
+    file: Record
+    fetch: Future[LocalFile]
+    content: Any = None
+    cause: str | None = None
+
+    @property
+    def spoilt(self) -> bool:
+        return self.fetch.done() and (bool(self.fetch.exception()) or self.fetch.result().changed())
+
+    @property
+    def just_arrived(self) -> bool:
+        return self.fetch.done() and self.content is None and not self.cause
 
 
-def stamp(path: Path) -> Stamp:
-    """Size and time of modification, then what else changes when a file is rewritten or replaced."""
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return 0, 0
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+class OpenFiles:
+    """A `file` is a row of the `files` table. Not for several threads at once."""
 
-
-def fault(path: Path, file: Record) -> str | None:
-    """What is wrong with a row of the `files` table, as far as a request has time to tell."""
-    trusted = file.size > ALWAYS_READ and stamp(path)[:2] == (file.size, file.modified) and not file.damage
-    return None if trusted else damage(path, file.size, file.checksum)
-
-
-class Opened:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, files: FileStore) -> None:
+        self._files = files
         self._entries: dict[str, _Entry] = {}
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @property
+    def size(self) -> int:
+        return sum(entry.file.size for entry in list(self._entries.values()))
+
+    @property
+    def fetching(self) -> bool:
+        return not all(entry.fetch.done() for entry in list(self._entries.values()))
+
+    def awaited(self, files: Iterable[Record]) -> list[Future[LocalFile]]:
+        """Begin to fetch what is not here. `get` would wait for those that are returned."""
+        fetches = [self._entry(file).fetch for file in files]
+        return [fetch for fetch in fetches if not fetch.done() or fetch.exception()]
+
     def get(self, file: Record, load: Callable[[Path], T]) -> T:
-        """`load` of a row of the `files` table, or `Damaged`."""
-        path = self._root / file.path
-        entry, now = self._entries.get(file.path), stamp(path)
-        if not entry or (entry.stamp, entry.reported) != (now, file.damage):
-            content, cause = None, fault(path, file)
+        """`load` of the file, or `Damaged`."""
+        entry = self._entry(file)
+        if entry.content is None and not entry.cause:
+            local = entry.fetch.result()
             try:
-                content = None if cause else load(path)
-            except FileNotFoundError:
-                cause = "it is missing"
+                entry.cause, entry.content = local.cause, None if local.cause else load(local.path)
+            except FileNotFoundError:  # removed since it was checked
+                del self._entries[file.path]
+                raise _explain(file.path, MISSING) from None
             except SegmentError as error:
-                cause = str(error).rpartition(": ")[2]
-            entry = self._entries[file.path] = _Entry(path, now, file.damage, content, cause)
+                entry.cause = str(error).rpartition(": ")[2]
         if entry.cause:
             raise _explain(file.path, entry.cause)
         loaded: T = entry.content
         return loaded
 
     def unchanged(self) -> bool:
-        return all(stamp(entry.path) == entry.stamp for entry in self._entries.values())
+        return not any(entry.spoilt or entry.just_arrived for entry in self._entries.values())
 
-    def keep(self, paths: Container[str]) -> list[object]:
-        """Forget all other files, and return what was loaded from them."""
-        return [self._entries.pop(path).content for path in list(self._entries) if path not in paths]
+    def keep(self, paths: Container[str]) -> dict[str, object]:
+        """Close all other files, and return what was loaded from them."""
+        return {path: self._entries.pop(path).content for path in list(self._entries) if path not in paths}
+
+    def _entry(self, file: Record) -> _Entry:
+        entry = self._entries.get(file.path)
+        if not entry or entry.spoilt or entry.file.damage != file.damage:
+            entry = self._entries[file.path] = _Entry(file, self._files.fetch(file))
+        return entry
 
 
 def _explain(path: str, cause: str) -> Damaged:

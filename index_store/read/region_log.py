@@ -1,15 +1,15 @@
 """Follows a collection's regions: the saved table, then the catalog's rows that are newer."""
 
 import logging
-from pathlib import Path
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
 from index_store.catalog.connections import Record
 from index_store.catalog.schema import files, regions
+from index_store.errors import Outage
+from index_store.files.file_store import MISSING, FileStore, LocalFile
 from index_store.files.region_table import Regions, RegionTable
-from index_store.read.open_files import fault
 
 _COLUMNS = "id", "reference", "descriptors", "label_set", "alive", "x", "y", "width", "height"
 _CHANGED = select(*(regions.c[name] for name in _COLUMNS)).where(
@@ -20,8 +20,9 @@ log = logging.getLogger(__name__)
 
 
 class RegionLog:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, file_store: FileStore) -> None:
+        self._file_store = file_store
+        self._local: LocalFile | None = None
         self._file: str | None = None
         self._table, self._version = RegionTable(), 0
 
@@ -40,15 +41,17 @@ class RegionLog:
     def _open(self, db: Connection, owner: Record) -> tuple[RegionTable, int]:
         """The file only saves time: without it, the catalog still has a row for each live region."""
         file = db.execute(select(files).where(files.c.path == owner.region_file)).one()
-        path = self._root / file.path
         try:
-            if not (cause := fault(path, file)):
-                return RegionTable(path, owner.region_file_length), owner.region_file_version
+            self._local = self._file_store.fetch(file).result()
+            if not (cause := self._local.cause):
+                return RegionTable(self._local.path, owner.region_file_length), owner.region_file_version
         except FileNotFoundError:
-            cause = "it is missing"
+            cause = MISSING
+        except Outage as error:
+            cause = error.detail
         log.warning("reading the regions from the catalog in place of %s: %s", file.path, cause)
         return RegionTable(), 0
 
 
-def current_regions(root: Path, db: Connection, owner: Record) -> Regions:
-    return RegionLog(root).advance(db, owner)
+def current_regions(file_store: FileStore, db: Connection, owner: Record) -> Regions:
+    return RegionLog(file_store).advance(db, owner)

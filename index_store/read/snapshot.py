@@ -1,7 +1,7 @@
 """A collection as one request sees it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -74,6 +74,10 @@ class Snapshot:
         if isinstance(self._model, Damaged):
             raise Damaged(self._model.detail)
         return self._model
+
+    def frozen(self) -> "Snapshot":
+        """The same, with the labels' names as they are now."""
+        return replace(self, _labels=self._labels.copy())
 
     def size(self, channel: str) -> int:
         """The number of live descriptors."""

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select, update
 
 from index_store.ann.entries import Entries
-from index_store.catalog import annotations, lookups, schema
+from index_store.catalog import annotations, garbage, lookups, schema
 from index_store.catalog.connections import Record
 from index_store.catalog.schema import label_sets, labels
 from index_store.files.file_store import NewFile, Stage
@@ -20,8 +20,9 @@ from insignia import filters
 class Change:
     """`row` is the collection's row. What is set on it is written at the end."""
 
-    def __init__(self, db: Connection, row: Record) -> None:
+    def __init__(self, db: Connection, row: Record, stage: Stage | None = None) -> None:
         self.db = db
+        self._stage = stage
         self.row = SimpleNamespace(**row._asdict())
         self.row.version += 1
         self.id: int = row.id
@@ -112,17 +113,33 @@ class Change:
         row = {"region": region, "channel": channel, "version": self.version, "descriptors": len(entries)}
         self.insert(schema.tail, [row | {"entries": data, "checksum": zlib.crc32(data)}])
 
-    def add_file(self, stage: Stage, file: NewFile) -> None:
-        stage.move_in([file.path])
+    def drop_tail(self, version: int) -> None:
+        """What was added to it up to that version."""
+        self.db.execute(
+            delete(schema.tail).where(schema.tail.c.collection == self.id, schema.tail.c.version <= version)
+        )
+
+    def move_in(self, names: Iterable[str]) -> None:
+        assert self._stage, "a change that names new files needs their stage"
+        self._stage.move_in(self.db, names)
+
+    def add_file(self, file: NewFile) -> None:
+        self.move_in([file.path])
         self.insert(schema.files, [asdict(file)])
         self.row.files_version = self.version
 
-    def add_segment(self, stage: Stage, file: NewFile, channel: str, descriptors: int) -> None:
+    def add_segment(
+        self, file: NewFile, channel: str, descriptors: int, sources: Iterable[Record] = ()
+    ) -> None:
+        """`sources` are segments that together hold the same live descriptors."""
         if descriptors:
-            self.add_file(stage, file)
-            self.insert(
-                schema.segments, [{"path": file.path, "channel": channel, "descriptors": descriptors}]
-            )
+            self.add_file(file)
+            kept = [
+                {key: getattr(row, key) for key in ("path", "size", "checksum", "modified")}
+                for row in sources
+            ]
+            row = {"path": file.path, "channel": channel, "descriptors": descriptors, "sources": kept}
+            self.insert(schema.segments, [row])
 
     def drop_files(self, paths: Iterable[str | None]) -> None:
         names = [path for path in paths if path]
@@ -133,9 +150,7 @@ class Change:
 
     def discard(self, paths: Iterable[str]) -> None:
         """Have files removed after the commit, unless something else uses them."""
-        if rows := [{"path": path} for path in set(paths)]:
-            self.db.execute(insert(schema.garbage), rows)
-            self.discarded = True
+        self.discarded |= garbage.discard(self.db, paths)
 
     def finish(self) -> None:
         query = select(labels.c.id, labels.c.reference_count).where(labels.c.collection == self.id)

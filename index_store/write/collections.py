@@ -10,12 +10,14 @@ from sqlalchemy import Connection, delete, func, insert, select, tuple_, update
 
 from index_store.ann.entries import RECORD
 from index_store.catalog import figures as model_figures
-from index_store.catalog import lookups, schema
+from index_store.catalog import garbage, lookups, schema
 from index_store.catalog.connections import Record
 from index_store.catalog.schema import channels, collections, files, models, references, segments, tail
 from index_store.records import check_name
-from index_store.write.core import deferrable
-from index_store.write.jobs import Jobs, drop_results
+from index_store.write import codebooks
+from index_store.write.change import Change
+from index_store.write.jobs import drop_results, end
+from index_store.write.writer import Writer, deferrable
 from insignia.errors import Conflict, NotFound
 from insignia.models import Collection, CollectionSettings, TrainedModel, TrainResult
 
@@ -26,8 +28,11 @@ _OWNED = (
 )
 
 
-class Collections(Jobs):
-    def create_collection(
+class Collections:
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._catalog, self._files = writer, writer.catalog, writer.files
+
+    def create(
         self,
         name: str,
         features: str = "sift",
@@ -45,15 +50,16 @@ class Collections(Jobs):
             )
         return found, created
 
-    def ensure_collection(self, name: str) -> Collection:
+    def ensure(self, name: str) -> Collection:
         return self._create(name, {"features": "sift", "encoding": "snn"})[0]
 
     def _create(self, name: str, settings: dict[str, Any]) -> tuple[Collection, bool]:
-        with self.catalog.read() as db, suppress(NotFound):
+        with self._catalog.read() as db, suppress(NotFound):
             return _summary(db, lookups.collection(db, check_name(name))), False
-        self.files.require_room(0)
-        with self.catalog.write() as db:
-            taken = db.scalar(select(collections.c.id).where(collections.c.name == name))
+        self._files.require_room(0)
+        with self._catalog.write() as db:
+            self._catalog.lock(db, f"collection {name}")
+            taken = db.scalar(select(collections.c.id).where(collections.c.name == name).with_for_update())
             if not taken:
                 row = {"name": name, "created": time.time(), "salt": secrets.token_hex(4)}
                 db.execute(insert(collections), row | settings)
@@ -63,7 +69,7 @@ class Collections(Jobs):
 
     def settings(self, name: str) -> CollectionSettings:
         """In one quick query."""
-        with self.catalog.connect() as db:
+        with self._catalog.connect() as db:
             row = lookups.collection(db, name)
         return CollectionSettings.model_construct(
             features=row.features,
@@ -73,70 +79,94 @@ class Collections(Jobs):
         )
 
     def features(self, name: str) -> str:
-        with self.catalog.connect() as db:
+        with self._catalog.connect() as db:
             return str(lookups.collection(db, name).features)
 
     def network(self, name: str) -> bool:
-        with self.catalog.connect() as db:
+        with self._catalog.connect() as db:
             return bool(lookups.collection(db, name).network)
 
     def configure(self, name: str, threshold: float | None = None, network: bool | None = None) -> Collection:
         """What is None stays."""
-        with self.change(name) as change:
+        with self._writer.change(name) as change:
             if threshold is not None:
                 change.row.threshold = threshold
             if network is not None:
                 change.row.network = network
-        return self.collection(name)
+        return self.get(name)
 
-    def collection(self, name: str) -> Collection:
+    def get(self, name: str) -> Collection:
         """The only view that has the model's figures for each label."""
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             return _summary(db, lookups.collection(db, name), figures=True)
 
-    def collections(
+    def page(
         self, after: str | None = None, limit: int | None = None, patterns: Iterable[str] | None = None
     ) -> list[Collection]:
         """By name, in one query. `patterns` are as keys have them."""
         query = _SUMMARY.where(
             collections.c.name > (after or ""), *lookups.named(collections.c.name, patterns)
         )
-        with self.catalog.connect() as db:
+        with self._catalog.connect() as db:
             return list(map(_shown, db.execute(query.order_by(collections.c.name).limit(limit))))
 
     def names(self) -> list[str]:
         query = select(collections.c.name).where(collections.c.name.is_not(None))
-        with self.catalog.connect() as db:
+        with self._catalog.connect() as db:
             return sorted(db.scalars(query))
 
-    def delete_collection(self, name: str) -> None:
+    def versions(self, patterns: Iterable[str] | None = None) -> dict[int, int]:
+        """The version of each collection, by id: upkeep can pass over those that have not changed."""
+        query = select(collections.c.id, collections.c.version).where(collections.c.name.is_not(None))
+        with self._catalog.connect() as db:
+            return dict(iter(db.execute(query.where(*lookups.named(collections.c.name, patterns)))))
+
+    def stale_sketches(self, patterns: Iterable[str] | None = None) -> list[str]:
+        """The collections whose sketches an earlier version drew otherwise."""
+        query = select(collections.c.name).where(
+            collections.c.stale_sketches, collections.c.name.is_not(None)
+        )
+        with self._catalog.connect() as db:
+            return list(db.scalars(query.where(*lookups.named(collections.c.name, patterns))))
+
+    def mark_redrawn(self, name: str) -> None:
+        with self._writer.change(name) as change:
+            change.row.stale_sketches = False
+
+    def delete(self, name: str) -> None:
         """It is gone at once. The rows and originals of a large one are purged in the background."""
-        with self.change(name) as change:
+
+        def hide(change: Change) -> None:
             change.row.name = None
             change.drop_files(change.db.scalars(select(files.c.path).where(files.c.collection == change.id)))
-            self._cancel_jobs(change.db, schema.jobs.c.collection == name)
+            end(change.db, schema.jobs.c.collection == name, status="cancelled")
             drop_results(change.db, schema.jobs.c.collection == name)
+
+        self._writer.deletion(name, hide)
         with deferrable():
             self.purge()
 
     def purge(self) -> bool:
         """Remove some of what deleted collections left. False if there is nothing to do."""
-        deleted = select(func.max(collections.c.id)).where(collections.c.name.is_(None))
-        with self.catalog.connect() as db:
-            if (id := db.scalar(deleted)) is None:
+        deleted = select(collections.c.id).where(collections.c.name.is_(None))
+        deleted = deleted.order_by(collections.c.id.desc()).limit(1)
+        with self._catalog.connect() as db:
+            if not db.scalar(deleted):
                 return False
-        with self.catalog.write() as db:
+        with self._catalog.write() as db:
+            if not (id := db.scalar(deleted.with_for_update(skip_locked=True))):
+                return False
             most = 0
             for table in _OWNED:
                 key = list(table.primary_key)
                 some = select(*key).where(table.c.collection == id).order_by(*key).limit(_PURGED_AT_ONCE)
                 if table is references:
-                    originals = some.with_only_columns(references.c.original)
-                    db.execute(insert(schema.garbage).from_select(["path"], originals))
+                    garbage.discard(db, db.scalars(some.with_only_columns(references.c.file)).all())
                 most = max(most, db.execute(delete(table).where(tuple_(*key).in_(some))).rowcount)
             if most < _PURGED_AT_ONCE:
                 db.execute(delete(collections).where(collections.c.id == id))
-        self.collect_garbage()
+                codebooks.drop_unused(self._catalog, db)
+        self._writer.tidy()
         return True
 
 
@@ -179,8 +209,8 @@ def _shown(row: Record) -> Collection:
         encoding=row.encoding,
         references=row.reference_count,
         labels=row.label_count,
-        descriptors=row.live,
-        index_bytes=row.sealed_bytes + row.unsealed * RECORD.itemsize,
+        descriptors=int(row.live),
+        index_bytes=int(row.sealed_bytes + row.unsealed * RECORD.itemsize),
         created_at=row.created,
         model=model,
         threshold=lookups.threshold(row),

@@ -6,10 +6,13 @@ from sqlalchemy import exists, select
 
 from index_store.catalog import lookups
 from index_store.catalog.schema import embeddings, regions
-from index_store.write.core import Core
+from index_store.write.writer import Writer
 
 
-class Embeddings(Core):
+class Embeddings:
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._catalog = writer, writer.catalog
+
     def unembedded(self, collection: str | int, model: str) -> list[int]:
         """The ids of the live regions that have no embedding of this model, oldest first."""
         has_one = exists().where(
@@ -17,14 +20,14 @@ class Embeddings(Core):
             embeddings.c.region == regions.c.id,
             embeddings.c.model == model,
         )
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, collection).id
             query = select(regions.c.id).where(regions.c.collection == owner, regions.c.alive, ~has_one)
             return list(db.scalars(query.order_by(regions.c.id)))
 
     def add_embeddings(self, collection: str | int, model: str, data: Mapping[int, bytes]) -> int:
         """By region, in place of any earlier ones. Returns how many of the regions still exist."""
-        with self.change(collection) as change:
+        with self._writer.change(collection) as change:
             query = select(regions.c.id).where(regions.c.collection == change.id, regions.c.alive)
             ids = [row.id for row in lookups.among(change.db, query, regions.c.id, data)]
             change.delete(embeddings, ({"region": id} for id in ids))

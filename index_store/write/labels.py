@@ -8,19 +8,22 @@ from index_store.catalog import annotations, lookups
 from index_store.catalog.connections import Record, chunks
 from index_store.catalog.schema import labels, reference_labels, references
 from index_store.write.change import Change
-from index_store.write.core import Core
 from index_store.write.references import label_sets_of, remove
+from index_store.write.writer import Writer
 from insignia.errors import NotFound
 from insignia.models import Label, LabelledBox, Page
 
 
-class Labels(Core):
-    def labels(
+class Labels:
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._catalog = writer, writer.catalog
+
+    def page(
         self, name: str, *, search: str | None = None, after: str | None = None, limit: int = 100
     ) -> Page[Label]:
         """In the order of their names. Neither that nor `search` minds letter case."""
         start = after or ""
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             collection = lookups.collection(db, name).id
             order = labels.c.folded, labels.c.name
             query = _labels(collection).where(tuple_(*order) > (start.casefold(), start))
@@ -30,22 +33,19 @@ class Labels(Core):
             more = rows[limit - 1].name if len(rows) > limit else None
             return Page(items=_shown(db, collection, rows[:limit]), next=more)
 
-    def label(self, name: str, id: str) -> Label:
-        with self.catalog.read() as db:
+    def get(self, name: str, id: str) -> Label:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name)
             return _shown(db, owner.id, [_find(db, owner, id)])[0]
 
-    def rename_label(self, name: str, id: str, new_name: str) -> Label:
-        return self.edit_label(name, id, new_name)
-
-    def edit_label(
+    def edit(
         self, name: str, id: str, new_name: str | None = None, metadata: dict[str, Any] | None = None
     ) -> Label:
         """Onto the name of another label this merges the two, and returns the other.
 
         That keeps its own metadata, if it has any and none is given.
         """
-        with self.change(name) as change:
+        with self._writer.change(name) as change:
             row = _find(change.db, change.row, id)
             new_name = new_name or row.name
             target = lookups.label_ids(change.db, change.id, [new_name]).get(new_name, row.id)
@@ -57,12 +57,13 @@ class Labels(Core):
             if metadata is None:
                 metadata = _find(change.db, change.row, str(target)).metadata or row.metadata
             change.update(labels, {target: {"metadata": metadata or None, "version": change.version}})
-        return self.label(name, str(target))
+        return self.get(name, str(target))
 
-    def delete_label(self, name: str, id: str) -> None:
+    def delete(self, name: str, id: str) -> None:
         """The regions and the references that show no other label go with it."""
-        with self.change(name) as change:
-            _replace(change, _find(change.db, change.row, id).id, None)
+        self._writer.deletion(
+            name, lambda change: _replace(change, _find(change.db, change.row, id).id, None)
+        )
 
 
 def _labels(collection: int) -> Select[Record]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from types import EllipsisType
 
 from sqlalchemy import Connection, select
@@ -11,23 +10,26 @@ from index_store.catalog import annotations, lookups
 from index_store.catalog.connections import Record
 from index_store.catalog.schema import label_sets, reference_labels, references, sketches
 from index_store.errors import damaged
-from index_store.files.file_store import original_name
+from index_store.files.file_store import MISSING, is_original, original_name
 from index_store.records import NewRegion, StoredReference
 from index_store.write.change import Change
-from index_store.write.core import Core
+from index_store.write.writer import Writer
 from insignia.errors import Conflict, Invalid
 from insignia.models import Annotation, Page, Reference
 
 
-class References(Core):
-    def reference(self, name: str, id: str) -> Reference:
-        with self.catalog.read() as db:
+class References:
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._catalog, self._files = writer, writer.catalog, writer.files
+
+    def get(self, name: str, id: str) -> Reference:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name)
             return shown(db, owner, [lookups.reference(db, owner, id)])[0]
 
-    def references_by_id(self, name: str, ids: Iterable[str]) -> dict[str, Reference]:
+    def by_id(self, name: str, ids: Iterable[str]) -> dict[str, Reference]:
         """Those that still exist."""
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name)
             parts = (id.partition("-") for id in ids)
             numbers = (lookups.number(digits) for salt, _, digits in parts if salt == owner.salt)
@@ -36,38 +38,39 @@ class References(Core):
             return {reference.id: reference for reference in shown(db, owner, rows)}
 
     def annotation(self, name: str, id: str) -> Annotation:
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name)
             return lookups.annotations_of(db, owner.id, [lookups.reference(db, owner, id)])[0]
 
     def original_keys(self, name: str) -> dict[str, str]:
         """For each reference's id a text that is equal for those that have the same file."""
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name)
             query = select(references.c.id, references.c.original).where(references.c.collection == owner.id)
             return {lookups.reference_id(owner.salt, id): original for id, original in db.execute(query)}
 
-    def original_path(self, name: str, id: str) -> Path:
-        with self.catalog.read() as db:
-            return self.root / str(lookups.reference(db, lookups.collection(db, name), id).original)
+    def original_file(self, name: str, id: str) -> str:
+        """Its name in the file store."""
+        with self._catalog.read() as db:
+            return str(lookups.reference(db, lookups.collection(db, name), id).file)
 
     def original(self, name: str, id: str) -> bytes:
         """The bytes that were taught, checked against their hash."""
-        path = self.original_path(name, id)
-        try:
-            data = path.read_bytes()
-            if self.root / original_name(data) == path:
-                return data
-            cause = "its checksum is wrong"
-        except FileNotFoundError:
-            self.original_path(name, id)  # raises if it was deleted just now
-            cause = "it is missing"
-        what = f"The file of the reference {id} ({path.relative_to(self.root)})"
+        file, tried = self.original_file(name, id), None
+        while file != tried:
+            try:
+                if is_original(file, data := b"".join(self._files.blocks(file))):
+                    return data
+                cause = "its checksum is wrong"
+            except FileNotFoundError:
+                cause = MISSING
+            file, tried = self.original_file(name, id), file  # it may have been replaced or deleted just now
+        what = f"The file of the reference {id} ({file})"
         raise damaged(what, cause, "Copy it from a backup, or delete the reference.")
 
     def same_file(self, name: str, data: bytes, limit: int = 10) -> list[Reference]:
         """The first references that have these bytes, whatever they say."""
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name)
             same = references.c.original == original_name(data), references.c.collection == owner.id
             return shown(
@@ -76,7 +79,7 @@ class References(Core):
                 sorted(db.execute(select(references).where(*same).limit(limit)), key=lambda row: row.id),
             )
 
-    def references(
+    def page(
         self,
         name: str,
         *,
@@ -88,7 +91,7 @@ class References(Core):
         limit: int = 100,
     ) -> Page[Reference]:
         """Oldest first."""
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name)
             query, order = select(references).where(references.c.collection == owner.id), references.c.id
             if label is not None:
@@ -106,11 +109,11 @@ class References(Core):
             more = str(rows[limit - 1].id) if len(rows) > limit else None
             return Page(items=shown(db, owner, list(rows[:limit])), next=more)
 
-    def stored_references(self, name: str) -> Iterator[StoredReference]:
+    def stored(self, name: str) -> Iterator[StoredReference]:
         """All of them, read a page at a time, so that no transaction stays open."""
         last = 0
         while True:
-            with self.catalog.read() as db:
+            with self._catalog.read() as db:
                 owner = lookups.collection(db, name)
                 query = select(references).where(references.c.collection == owner.id, references.c.id > last)
                 if not (rows := list(db.execute(query.order_by(references.c.id).limit(100)))):
@@ -123,8 +126,8 @@ class References(Core):
         self, name: str, id: str, metadata: dict[str, object], external_id: str | EllipsisType | None = ...
     ) -> Reference:
         """And the external id, if it is given. Neither needs the file to be learnt again."""
-        self.files.require_room(0)
-        with self.change(name) as change:
+        self._files.require_room(0)
+        with self._writer.change(name) as change:
             row = lookups.reference(change.db, change.row, id)
             packed = row.annotation | {"metadata": metadata}
             if external_id is not ...:
@@ -136,10 +139,12 @@ class References(Core):
             change.index_metadata({row.id: packed})
             return shown(change.db, change.row, [lookups.reference(change.db, change.row, id)])[0]
 
-    def delete_reference(self, name: str, id: str) -> None:
-        with self.change(name) as change:
+    def delete(self, name: str, id: str) -> None:
+        def delete(change: Change) -> None:
             remove(change, [lookups.reference(change.db, change.row, id)])
             change.row.edits += 1
+
+        self._writer.deletion(name, delete)
 
 
 def cursor(after: str | None) -> int:

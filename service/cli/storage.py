@@ -1,4 +1,4 @@
-"""`insignia backup`, `restore`, `check` and `reindex`. They work on the data folder, not over HTTP."""
+"""`insignia backup`, `restore`, `check`, `reindex` and `migrate`. They work on the store, not over HTTP."""
 
 import os
 import sys
@@ -10,29 +10,54 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from insignia.errors import InsigniaError
-from service.settings import Settings
+from service.settings import CacheBytes, CatalogUrl, FilesUrl, Settings
 from worker.options import Options
 
 if TYPE_CHECKING:
+    from index_store.admin.backup import Copy
     from index_store.store import Store
 
-Data = Annotated[Path, typer.Option(help="The data folder.", file_okay=False)]
+Data = Annotated[Path, typer.Option(help="The data folder; with the two URLs, a cache.", file_okay=False)]
 
 
 def backup(
     destination: Annotated[Path, typer.Argument(help="A new or empty folder.", file_okay=False)],
     data: Data = Settings.data,
+    catalog_url: CatalogUrl = None,
+    files_url: FilesUrl = None,
+    cache_bytes: CacheBytes = None,
 ) -> None:
-    """Copy the data folder, verifying every file. The service may go on running."""
-    _copy(data, destination, "Backed up")
+    """Copy the store to a folder, verifying every file. The service may go on running."""
+    from index_store.admin.backup import copy_store, export_store
+
+    with _plain_errors(), _progress("Copying") as progress:
+        if catalog_url or files_url:
+            with _opened(data, catalog_url, files_url, cache_bytes) as store:
+                copy = export_store(store, destination, progress)
+        else:
+            copy = copy_store(data, destination, progress)
+    _show(copy, "Backed up", files_url or data, destination)
 
 
 def restore(
     backup: Annotated[Path, typer.Argument(help="A folder that `backup` made.", file_okay=False)],
-    data: Annotated[Path, typer.Option(help="A new or empty data folder.", file_okay=False)] = Settings.data,
+    data: Annotated[
+        Path, typer.Option(help="A new or empty data folder; with the two URLs, a cache.", file_okay=False)
+    ] = Settings.data,
+    catalog_url: CatalogUrl = None,
+    files_url: FilesUrl = None,
+    cache_bytes: CacheBytes = None,
 ) -> None:
-    """Make a data folder from a backup, verifying every file. Start the service afterwards."""
-    _copy(backup, data, "Restored")
+    """Fill an empty store of either layout from a backup, verifying every file."""
+    from index_store.admin.backup import copy_store, import_store
+
+    with _plain_errors(), _progress("Copying") as progress:
+        if catalog_url or files_url:
+            with _opened(data, catalog_url, files_url, cache_bytes, create=True) as store:
+                copy = import_store(backup, store, progress)
+        else:
+            copy = copy_store(backup, data, progress)
+    _show(copy, "Restored", backup, files_url or data)
 
 
 def check(
@@ -40,11 +65,15 @@ def check(
     remove_orphans: Annotated[
         bool, typer.Option("--remove-orphans", help="Delete the files that the catalog does not know.")
     ] = False,
+    catalog_url: CatalogUrl = None,
+    files_url: FilesUrl = None,
+    cache_bytes: CacheBytes = None,
 ) -> None:
     """Verify checksums and counters, and look for orphans. Exits with 1 unless all is well."""
     from index_store.admin import checking
 
-    with _opened(data) as store:
+    where, read_only = files_url or data, not (remove_orphans or os.access(data, os.W_OK))
+    with _opened(data, catalog_url, files_url, cache_bytes, frozen=read_only) as store:
         with _progress("Checking") as progress:
             report = checking.check(store, progress)
         for problem in report.problems:
@@ -55,9 +84,9 @@ def check(
             checking.remove_orphans(store, report)
     if not report.clean:
         sys.exit(
-            f"insignia: {data} is not clean. Faults: {len(report.problems)}. Orphans: {len(report.orphans)}."
+            f"insignia: {where} is not clean. Faults: {len(report.problems)}. Orphans: {len(report.orphans)}."
         )
-    print(f"{data} is clean: checked the catalog and {report.files:,} files.")
+    print(f"{where} is clean: checked the catalog and {report.files:,} files.")
 
 
 def reindex(
@@ -67,11 +96,14 @@ def reindex(
         bool, typer.Option("--skip-unreadable", help="Go on past references whose file is damaged.")
     ] = False,
     deep_model: Annotated[str, typer.Option(help="The same as the service's.")] = Options.deep_model,
+    catalog_url: CatalogUrl = None,
+    files_url: FilesUrl = None,
+    cache_bytes: CacheBytes = None,
 ) -> None:
-    """Rebuild indexes from the originals. The service may go on running. This undoes pruning."""
+    """Rebuild indexes and sketches from the originals. The service may go on running. This undoes pruning."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     unreadable = []
-    with _opened(data) as store:
+    with _opened(data, catalog_url, files_url, cache_bytes) as store:
         chosen = [store.collection(name) for name in collections] if collections else store.collections()
         from worker.jobs import reindexing
 
@@ -87,22 +119,33 @@ def reindex(
         sys.exit("\n".join(f"insignia: left out {cause}" for cause in unreadable))
 
 
+def migrate(
+    data: Data = Settings.data,
+    catalog_url: CatalogUrl = None,
+    files_url: FilesUrl = None,
+    cache_bytes: CacheBytes = None,
+) -> None:
+    """Create the store, or bring it to this version's format. Starting the service does so too."""
+    from index_store.catalog.schema import REVISION
+
+    with _opened(data, catalog_url, files_url, cache_bytes, create=True) as store:
+        next(store.files.stored(), None)  # a store opens without its bucket, but this must not pass
+    print(f"{files_url or data} has format {REVISION}.")
+
+
 def register(app: typer.Typer) -> None:
     examples: dict[Callable[..., None], str] = {
         backup: "insignia backup /mnt/backups/monday --data /srv/insignia",
         restore: "insignia restore /mnt/backups/monday --data /srv/insignia",
         check: "insignia check --data /srv/insignia",
         reindex: "insignia reindex logos --data /srv/insignia",
+        migrate: "insignia migrate --catalog-url postgresql://db/insignia --files-url s3://bucket/insignia",
     }
     for command, example in examples.items():
-        app.command(epilog=f"Example:\n\n{example}", rich_help_panel="The data folder")(command)
+        app.command(epilog=f"Example:\n\n{example}", rich_help_panel="The store")(command)
 
 
-def _copy(source: Path, target: Path, done: str) -> None:
-    from index_store.admin.backup import copy_store
-
-    with _plain_errors(), _progress("Copying") as progress:
-        copy = copy_store(source, target, progress)
+def _show(copy: "Copy", done: str, source: Path | str, target: Path | str) -> None:
     print(f"{done} the catalog and {copy.files:,} files ({copy.size / 1e6:,.1f} MB) to {target}.")
     if copy.problems:
         print(*copy.problems, sep="\n")
@@ -112,14 +155,22 @@ def _copy(source: Path, target: Path, done: str) -> None:
 
 
 @contextmanager
-def _opened(data: Path) -> Iterator["Store"]:
-    from index_store.catalog.connections import require_catalog
+def _opened(
+    data: Path,
+    catalog_url: str | None,
+    files_url: str | None,
+    cache_bytes: int | None,
+    *,
+    create: bool = False,  # or a mistyped place would become a new, clean store
+    frozen: bool = False,
+) -> Iterator["Store"]:
     from index_store.store import Store
 
-    with _plain_errors():
-        require_catalog(data)  # a mistyped path must not become a new, clean store
-        with Store(data) as store:
-            yield store
+    with (
+        _plain_errors(),
+        Store(data, catalog_url, files_url, cache_bytes, create=create, frozen=frozen) as store,
+    ):
+        yield store
 
 
 @contextmanager

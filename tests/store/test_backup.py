@@ -56,7 +56,7 @@ def test_nothing_is_overwritten(store, tmp_path):
 
 def test_damage_at_the_source_is_named_and_the_rest_is_copied(store, tmp_path):
     bad, good = samples.teach(store, 1), samples.teach(store, 2)
-    samples.flip(path := store.original_path("things", bad))
+    samples.flip(path := (store.root / store.original_file("things", bad)))
     (problem,) = copy_store(store.root, tmp_path / "backup").problems
     assert path.name in problem
     with Store(tmp_path / "backup") as copy:

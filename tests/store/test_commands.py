@@ -95,7 +95,7 @@ def test_check_names_a_damaged_segment_and_reindex_mends_it(store, ids, insignia
 
 
 def test_reindex_stops_at_a_lost_original_unless_told_to_go_on(store, ids, insignia):
-    store.original_path("things", ids[0]).unlink()
+    (store.root / store.original_file("things", ids[0])).unlink()
     done, said = insignia("reindex", "things", "--data", store.root)
     assert not done and ids[0] in said and "--skip-unreadable" in said
     assert seen(store, 1) == ["mark 1"]

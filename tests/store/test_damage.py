@@ -9,9 +9,9 @@ import pytest
 from index_store.admin.checking import check, remove_orphans
 from index_store.ann import segment
 from index_store.errors import Damaged, NewerStore
-from index_store.read import open_files
+from index_store.files import file_store
 from index_store.store import Store
-from index_store.write import scrubbing
+from index_store.write import scrubber
 from tests.store import samples
 from tests.store.crashes import populate
 from tests.store.samples import assert_clean, content, flip
@@ -64,14 +64,14 @@ def test_a_damaged_segment_is_named_until_it_is_put_back(full, other, harm):
 
 
 def test_the_scrub_finds_decay_in_a_segment_too_large_to_read_on_opening(full, other, monkeypatch):
-    monkeypatch.setattr(open_files, "ALWAYS_READ", 0)
+    monkeypatch.setattr(file_store, "ALWAYS_READ", 0)
     path = first(full, "segments")
     status = path.stat()
     flip(path)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     other.snapshot("things")
     assert not full.scrub()
-    monkeypatch.setattr(scrubbing, "SCRUB_SECONDS", 0)
+    monkeypatch.setattr(scrubber, "SCRUB_SECONDS", 0)
     execute(full, f"UPDATE files SET verified = verified + 3600 WHERE path != 'segments/{path.name}'")
     assert full.scrub()
     with pytest.raises(Damaged, match=path.name):
@@ -131,7 +131,7 @@ def test_a_damaged_tail_is_named(full, other):
 @pytest.mark.parametrize("harm", ["first byte", "missing"])
 def test_a_damaged_original_is_named_by_its_reference(store, harm):
     id = samples.teach(store, 1)
-    HARMS[harm](store.original_path("things", id))
+    HARMS[harm](store.root / store.original_file("things", id))
     with pytest.raises(Damaged, match=id):
         store.original("things", id)
     assert f"reference {id} in things" in only_problem(store)

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from index_store.catalog import sqlite
 from index_store.store import Store
-from index_store.write import jobs
+from index_store.write import job_leases
 from insignia.errors import Conflict
 from tests.store import samples
 from worker.jobs.runner import KINDS, run_next
@@ -55,11 +56,11 @@ def test_a_failed_job_says_why(store, run, error, shown):
 
 
 @pytest.mark.parametrize("how", ["cancel", "delete the collection"])
-def test_a_cancelled_job_stops_at_its_next_report(store, run, how):
+def test_a_cancelled_job_stops_at_its_next_report(store, other, run, how):
     id, went_on = store.create_job("train", "things", {}).id, []
 
     def work(job):
-        store.cancel_job(id) if how == "cancel" else store.delete_collection("things")
+        other.cancel_job(id) if how == "cancel" else other.delete_collection("things")
         job.report(0.5)
         went_on.append(True)
 
@@ -78,7 +79,7 @@ def test_a_stopping_worker_hands_its_job_back_with_its_checkpoint(store, run):
 
 def test_a_job_whose_workers_die_is_taken_over_but_not_for_ever(store):
     id = store.create_job("train", "things", {}).id
-    for attempt in range(1, jobs.MOST_ATTEMPTS + 1):
+    for attempt in range(1, job_leases.MOST_ATTEMPTS + 1):
         with Store(store.root) as worker:
             assert worker.claim_job().attempt == attempt
             assert not store.claim_job()
@@ -88,7 +89,7 @@ def test_a_job_whose_workers_die_is_taken_over_but_not_for_ever(store):
 
 def test_a_frozen_worker_loses_its_lease(store, other, monkeypatch):
     id = store.create_job("train", "things", {}).id
-    monkeypatch.setattr(jobs, "LEASE_SECONDS", -1)
+    monkeypatch.setattr(sqlite, "LEASE_SECONDS", -1)
     frozen, heir = other.claim_job(), store.claim_job()
     assert not other.renew_lease(frozen)
     other.finish_job(frozen, error="late")

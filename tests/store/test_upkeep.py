@@ -7,8 +7,7 @@ import psutil
 import pytest
 
 from index_store.read import reader
-from index_store.write import compaction
-from index_store.write.compaction import next_merge
+from index_store.write.merge_policy import MergePolicy
 from tests.live import wait_for
 from tests.store import samples
 from tests.store.samples import assert_tidy, content, indexed, reference
@@ -28,12 +27,12 @@ def test_tiers_keep_segments_few_and_rewrites_logarithmic():
     rng, sizes, written = random.Random(0), [], 0
     for _ in range(2000):
         sizes = sorted([*sizes, rng.randint(60_000, 300_000)])
-        while run := sizes[(taken := next_merge(sizes))]:
+        while run := sizes[(taken := MergePolicy().next_merge(sizes))]:
             sizes[taken] = [sum(run)]
             sizes.sort()
             written += sum(run)
         assert len(sizes) <= 2 + math.log2(sum(sizes) / 60_000)
-        assert sizes[-1] <= compaction.LARGEST
+        assert sizes[-1] <= MergePolicy.largest
     assert written / sum(sizes) <= math.log2(2000)
 
 
@@ -126,7 +125,7 @@ def test_a_deleted_collection_gives_all_its_space_back(store):
 def test_a_shared_original_goes_with_its_last_reference(store):
     samples.create(store, "more")
     here, there = samples.teach(store, 1), samples.teach(store, 1, name="more")
-    path = store.original_path("things", here)
+    path = store.root / store.original_file("things", here)
     store.delete_reference("things", here)
     assert store.original("more", there) == b"file 1"
     store.delete_reference("more", there)

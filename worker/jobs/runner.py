@@ -4,15 +4,17 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+from index_store.errors import LeaseLost, Outage
 from index_store.store import Store
-from index_store.write.jobs import LEASE_SECONDS, Lease
+from index_store.write.job_leases import Lease
 from insignia.errors import InsigniaError
 from worker.jobs import upkeep
+from worker.jobs.upkeep import Patterns
 from worker.options import Options
 
 # Each module has `run(store, options, job) -> dict`, and is imported when its first job comes.
@@ -36,10 +38,10 @@ class Interrupted(BaseException):
 class RunningJob:
     """`state` is the last checkpoint. An `attempt` above 1 means that a worker died on what follows it."""
 
-    def __init__(self, store: Store, lease: Lease, stop: threading.Event) -> None:
+    def __init__(self, store: Store, lease: Lease, source: Path | None, stop: threading.Event) -> None:
         self.collection = lease.collection
         self.parameters = lease.parameters
-        self.input = lease.input
+        self.input = source  # the upload, on this host
         self.state = lease.state
         self.attempt = lease.attempt
         self._store, self._lease, self._stop = store, lease, stop
@@ -75,53 +77,47 @@ class RunningJob:
         self._store.forget_results(self._lease)
 
 
-def work(store: Store, options: Options, stop: threading.Event) -> None:
-    """Until `stop`, when a job under way goes back to the queue."""
-    with upkeep.running(store):
-        upkeep.repeat("running jobs", lambda: run_next(store, options, stop), stop, idle_seconds=0.25)
+def work(store: Store, options: Options, stop: threading.Event, patterns: Patterns = None) -> None:
+    """Until `stop`, when a job under way goes back to the queue. `patterns` keep it to some collections."""
+    with upkeep.running(store, patterns):
+        upkeep.repeat("running jobs", lambda: run_next(store, options, stop, patterns), stop, 0.25)
 
 
-def run_next(store: Store, options: Options, stop: threading.Event | None = None) -> bool:
+def run_next(
+    store: Store, options: Options, stop: threading.Event | None = None, patterns: Patterns = None
+) -> bool:
     """Run one job, if one is waiting."""
-    if not (lease := store.claim_job()):
+    if not (lease := store.claim_job(patterns)):
         return False
     log.info("job %s started: %s of %s, attempt %d", lease.job, lease.kind, lease.collection, lease.attempt)
     stop = stop or threading.Event()
-    error = None
+    result = error = None
     try:
-        with _renewing(store, lease):
-            result = import_module(KINDS[lease.kind]).run(store, options, RunningJob(store, lease, stop))
-        store.finish_job(lease, result=result)
-    except Interrupted:
-        store.release_job(lease)
+        with store.holding(lease) as source:
+            job = RunningJob(store, lease, source, stop)
+            result = import_module(KINDS[lease.kind]).run(store, options, job)
+    except (Interrupted, LeaseLost):
+        _insist(lambda: store.release_job(lease), stop)
         return True
+    except Outage:
+        _insist(lambda: store.release_job(lease), stop)
+        raise
     except InsigniaError as refusal:
         error = refusal.detail
     except Exception as fault:
         log.exception("job %s failed", lease.job)
         error = f"The job failed on an unexpected {type(fault).__name__}. The worker's log has the details."
-    if error:
-        store.finish_job(lease, error=error)
+    _insist(lambda: store.finish_job(lease, result=result, error=error), stop)
     log.info("job %s ended: %s", lease.job, error or "succeeded")
     return True
 
 
-@contextmanager
-def _renewing(store: Store, lease: Lease) -> Iterator[None]:
-    """Keep the lease through steps that report nothing for long."""
-    done = threading.Event()
-
-    def renew() -> None:
-        while not done.wait(LEASE_SECONDS / 10):
-            try:
-                store.renew_lease(lease)
-            except InsigniaError as error:
-                log.warning("could not renew the lease of job %s: %s", lease.job, error.detail)
-
-    thread = threading.Thread(target=renew, name="lease", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+def _insist(record: Callable[[], object], stop: threading.Event) -> None:
+    """Through an outage. A lease that just ran out would count as a death, and repeat finished work."""
+    while True:
+        try:
+            record()
+            return
+        except Outage:
+            if stop.wait(1):
+                raise

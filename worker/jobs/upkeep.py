@@ -3,14 +3,17 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from index_store.store import Store
 from insignia.errors import InsigniaError, NotFound
 
 _PAUSE_SECONDS = 5  # after a failure
-_REVISIT_SECONDS = 60  # an unchanged collection: its last turn may have failed, or found the work taken
+_REVISIT_SECONDS = 60  # an unchanged collection: its last turn may have found the work taken
+_REVISITS_A_SECOND = 10  # so that idle collections cost little, however many they are
+
+Patterns = Sequence[str] | None  # of collections' names; None is all
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +23,7 @@ class _Stopping(BaseException):
 
 
 @contextmanager
-def running(store: Store) -> Iterator[None]:
+def running(store: Store, patterns: Patterns = None) -> Iterator[None]:
     stop = threading.Event()
 
     def unless_stopping(_: float) -> None:
@@ -33,11 +36,21 @@ def running(store: Store) -> Iterator[None]:
         store.forget_old_jobs()
         return False
 
+    def redraw() -> bool:
+        for name in store.stale_sketches(patterns):
+            from worker.jobs.reindexing import redraw_sketches  # loads OpenCV
+
+            with suppress(NotFound):
+                if redraw_sketches(store, name, stop):
+                    store.mark_redrawn(name)
+        return False
+
     duties: dict[str, tuple[Callable[[], bool], float]] = {
-        "sealing": (_on_change(store, store.checkpoint), 0.5),
-        "merging": (_on_change(store, lambda id: store.merge(id, unless_stopping)), 0.5),
+        "sealing": (_on_change(store, patterns, stop, store.checkpoint), 0.5),
+        "merging": (_on_change(store, patterns, stop, lambda id: store.merge(id, unless_stopping)), 0.5),
         "sweeping": (store.sweep, 2),
         "scrubbing": (inspect, 60),
+        "redrawing": (redraw, 3600),
     }
     threads = [
         threading.Thread(target=repeat, args=(name, step, stop, idle), name=name, daemon=True)
@@ -64,18 +77,26 @@ def repeat(what: str, step: Callable[[], bool], stop: threading.Event, idle_seco
                 stop.wait(_PAUSE_SECONDS)
 
 
-def _on_change(store: Store, step: Callable[[int], bool]) -> Callable[[], bool]:
+def _on_change(
+    store: Store, patterns: Patterns, stop: threading.Event, step: Callable[[int], bool]
+) -> Callable[[], bool]:
     """A round of `step` over the collections that changed. One that fails does not starve the others."""
-    seen: dict[int, tuple[int, float]] = {}
+    seen: dict[int, tuple[int, float]] = {}  # the version, and when to look again all the same
 
     def visit() -> bool:
-        worked = False
-        for id, version in store.versions().items():
-            last, when = seen.get(id, (-1, 0))
-            if version != last or time.monotonic() > when + _REVISIT_SECONDS:
-                seen[id] = version, time.monotonic()
+        worked, versions = False, store.versions(patterns)
+        rest = max(_REVISIT_SECONDS, len(versions) / _REVISITS_A_SECOND)
+        for id in seen.keys() - versions.keys():
+            del seen[id]
+        for id, version in versions.items():
+            last, due = seen.get(id, (-1, 0))
+            if stop.is_set():
+                break
+            if version != last or time.monotonic() > due:
+                seen[id] = version, time.monotonic() + _PAUSE_SECONDS * 2  # if the step fails
                 with suppress(NotFound):
                     worked |= step(id)
+                seen[id] = version, time.monotonic() + rest
         return worked
 
     return visit

@@ -1,41 +1,45 @@
 """Replacing the descriptors of existing regions in one commit: for pruning, its undoing, and reindexing."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import delete, select, update
+from sqlalchemy import select, update
 
 from index_store.ann.entries import Entries
 from index_store.catalog import lookups, schema
-from index_store.files.locks import locked
 from index_store.read.region_log import current_regions
 from index_store.records import Basis, NewModel
 from index_store.write.change import Change
-from index_store.write.compaction import Merging, segment_rows
-from index_store.write.models import Models, drop_model, install
-from index_store.write.sealing import Sealing
+from index_store.write.merger import Merger
+from index_store.write.models import set_model, stage_model
+from index_store.write.sealer import Sealer
+from index_store.write.writer import Writer
 
 _SEGMENT_ROWS = 2**22  # held in memory at once; merges make larger segments of them
 
 
-class Rewriting(Merging, Sealing, Models):
+class Rewriter:
+    def __init__(self, writer: Writer, sealer: Sealer, merger: Merger) -> None:
+        self._writer, self._catalog, self._files = writer, writer.catalog, writer.files
+        self._sealer = sealer
+        self._merger = merger
+
     def basis(self, name: str) -> Basis:
         """The same as `snapshot(name).basis`, but it opens no segment, so a damaged one is no obstacle."""
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name)
-            paths = frozenset(row.path for row in segment_rows(db, owner.id))
+            paths = frozenset(row.path for row in lookups.segment_rows(db, owner.id))
             return Basis(
-                owner.id, owner.version, owner.edits, paths, current_regions(self.root, db, owner).alive
+                owner.id, owner.version, owner.edits, paths, current_regions(self._files, db, owner).alive
             )
 
     def replace_sketches(self, name: str, sketches: dict[int, bytes]) -> None:
         """By region id. A region without a sketch, a deleted one among them, gets none."""
         if sketches:
-            with self.change(name) as change:
+            with self._writer.change(name) as change:
                 table = schema.sketches
                 for region, data in sketches.items():
                     own = table.c.collection == change.id, table.c.region == region
@@ -52,35 +56,32 @@ class Rewriting(Merging, Sealing, Models):
         Their `region` holds real ids. References taught since `basis` keep theirs, and those deleted
         since stay deleted. If `batches` raises, nothing changes.
         """
+        id = basis.collection
         counts: dict[str, NDArray[np.int64]] = defaultdict(lambda: np.zeros(len(basis.alive), np.int64))
-        with self.files.stage() as stage:
+        with self._files.stage() as stage:
             staged = []
             for channel, entries in _gathered(batches, basis.alive):
                 counts[channel] += np.bincount(entries.region, minlength=len(basis.alive))
-                codebook = self.readers.codebook(basis.collection, channel)
-                staged.append((self._stage_segment(stage, codebook, entries), channel, len(entries)))
-            model_file = self._stage_model(stage, model) if isinstance(model, NewModel) else None
+                staged.append(self._sealer.stage(stage, id, channel, entries))
+            trained = stage_model(self._files, stage, model, basis) if isinstance(model, NewModel) else None
 
             # Seals and merges since the basis may have mixed its descriptors with later ones.
-            with locked(self.root / "segments", math.inf), locked(self.root / "regions", math.inf):
-                with self.catalog.read() as db:
-                    current = segment_rows(db, basis.collection)
+            with self._catalog.turn("merging", id, wait=True), self._catalog.turn("sealing", id, wait=True):
+                with self._catalog.read() as db:
+                    current = lookups.segment_rows(db, id)
                 later = [row for row in current if row.path not in basis.segments]
                 for channel in {row.channel for row in later}:
                     sources = [row for row in later if row.channel == channel]
-                    file, count = self._stage_merge(stage, sources, basis.alive)
+                    file, count = self._merger.stage(stage, sources, basis.alive)
                     staged.append((file, channel, count))
-                with self.change(basis.collection) as change:
+                with self._writer.change(id, stage) as change:
                     change.drop_files(row.path for row in current)
-                    old = schema.tail.c.collection == change.id, schema.tail.c.version <= basis.version
-                    change.db.execute(delete(schema.tail).where(*old))
+                    change.drop_tail(basis.version)
                     for segment in staged:
-                        change.add_segment(stage, *segment)
+                        change.add_segment(*segment)
                     _recount(change, basis.alive, counts)
-                    if model_file and isinstance(model, NewModel):
-                        install(change, stage, model_file, model, basis)
-                    elif model == "drop":
-                        drop_model(change)
+                    if model != "keep":
+                        set_model(change, trained)
 
 
 def _gathered(

@@ -13,12 +13,12 @@ from sqlalchemy import Connection, select
 from index_store.ann.entries import RECORD, Entries
 from index_store.catalog import annotations, lookups, schema, tail
 from index_store.catalog.connections import Record
-from index_store.files.file_store import NewFile, Stage, original_name
+from index_store.files.file_store import Stage, original_name
 from index_store.records import NewReference, Outcome
 from index_store.write.change import Change
-from index_store.write.core import deferrable
 from index_store.write.references import by_external_id, remove, require_free, shown, twin
-from index_store.write.sealing import Sealing
+from index_store.write.sealer import Sealer, StagedSegment
+from index_store.write.writer import Writer, deferrable
 from insignia.errors import Conflict
 from insignia.models import Annotation, Reference
 
@@ -29,8 +29,9 @@ class _Batch:
 
     references: list[NewReference]
     originals: list[str]
+    files: dict[str, str] = field(default_factory=dict)  # where each original is to lie
     first_region: int | None = None
-    segments: list[tuple[NewFile, str, int]] = field(default_factory=list)
+    segments: list[StagedSegment] = field(default_factory=list)
 
     @property
     def offsets(self) -> list[int]:
@@ -38,8 +39,12 @@ class _Batch:
         return list(accumulate((len(new.regions) for new in self.references), initial=0))
 
 
-class Adding(Sealing):
-    def add_references(
+class Adder:
+    def __init__(self, writer: Writer, sealer: Sealer) -> None:
+        self._writer, self._catalog, self._files = writer, writer.catalog, writer.files
+        self._sealer = sealer
+
+    def add(
         self, name: str, references: list[NewReference], before_commit: Callable[[], object] = lambda: None
     ) -> list[tuple[Reference, Outcome]]:
         """Store all or none. Of those that share an external id the last counts, and stands for the others.
@@ -56,7 +61,7 @@ class Adding(Sealing):
         def batch(indexes: Collection[int]) -> _Batch:
             return _Batch([references[index] for index in indexes], [originals[index] for index in indexes])
 
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name)
             rows = dict(zip(originals, _twins(db, owner.id, batch(originals)), strict=True))
             known = {index: row for index, row in rows.items() if row}
@@ -72,7 +77,7 @@ class Adding(Sealing):
     def is_taught(self, name: str, data: bytes, annotation: Annotation) -> bool:
         """Whether adding it would change nothing. Far quicker than describing the file to find out."""
         original = original_name(data)
-        with self.catalog.read() as db:
+        with self._catalog.read() as db:
             owner = lookups.collection(db, name).id
             ids = lookups.label_ids(db, owner, annotation.all_labels)
             return bool(twin(db, owner, original, annotation, ids))
@@ -80,9 +85,9 @@ class Adding(Sealing):
     def _add(
         self, collection: int, batch: _Batch, before_commit: Callable[[], object]
     ) -> list[tuple[Reference, Outcome]]:
-        with self.files.stage() as stage:
+        with self._files.stage() as stage:
             self._prepare(stage, collection, batch)
-            with self.change(collection) as change:
+            with self._writer.change(collection, stage) as change:
                 said = [new.annotation for new in batch.references]
                 ids = change.label_ids(label for annotation in said for label in annotation.all_labels)
                 holders = by_external_id(change.db, collection, (each.external_id for each in said))
@@ -102,13 +107,13 @@ class Adding(Sealing):
                         places[index] = change.row.last_reference, time.time()
                     numbers[key] = places[index][0]
                     order.append((numbers[key], Outcome.REPLACED if old else Outcome.CREATED))
-                _insert(change, stage, batch, places, ids)
+                _insert(change, batch, places, ids)
                 stored = _read_back(change, [number for number, _ in order])
                 before_commit()
         self._bound_tail(collection)
         return [(reference, outcome) for reference, (_, outcome) in zip(stored, order, strict=True)]
 
-    def replace_reference(
+    def replace(
         self,
         name: str,
         id: str,
@@ -119,18 +124,18 @@ class Adding(Sealing):
     ) -> Reference:
         """Give a reference new regions under the same id, unless it no longer says `expected`."""
         batch = _Batch([new], [original_name(new.data)])
-        with self.catalog.connect() as db:
+        with self._catalog.connect() as db:
             collection = lookups.collection(db, name).id
-        with self.files.stage() as stage:
+        with self._files.stage() as stage:
             self._prepare(stage, collection, batch)
-            with self.change(collection) as change:
+            with self._writer.change(collection, stage) as change:
                 old = lookups.reference(change.db, change.row, id)
                 if expected and [expected] != lookups.annotations_of(change.db, collection, [old]):
                     raise Conflict(f"The reference {id} was edited meanwhile. Try again.")
                 require_free(change, new.annotation.external_id, old.id)
                 remove(change, [old])
                 ids = change.label_ids(new.annotation.all_labels)
-                _insert(change, stage, batch, {0: (old.id, old.created)}, ids)
+                _insert(change, batch, {0: (old.id, old.created)}, ids)
                 (stored,) = _read_back(change, [old.id])
                 before_commit()
         self._bound_tail(collection)
@@ -142,28 +147,28 @@ class Adding(Sealing):
         for new in batch.references:
             sizes.update({channel: len(entries) for channel, entries in new.entries.items()})
         data = {name: new.data for name, new in zip(batch.originals, batch.references, strict=True)}
-        self.files.require_room(sum(map(len, data.values())) + 2 * RECORD.itemsize * sizes.total())
-        codebooks = {channel: self.readers.codebook(collection, channel) for channel in sizes}
-        for name, content in data.items():
-            stage.path(name).write_bytes(content)
-        stage.sync(data)
+        self._files.require_room(sum(map(len, data.values())) + 2 * RECORD.itemsize * sizes.total())
+        with self._catalog.connect() as db:
+            for channel in sizes:
+                lookups.require_codebook(db, collection, channel)
+        batch.files = {name: stage.add_original(name, content) for name, content in data.items()}
         if sizes.total() < tail.FULL:
             return
         offsets = batch.offsets
-        with self.change(collection) as change:
+        with self._writer.change(collection) as change:
             first = batch.first_region = change.reserve_regions(offsets[-1])
-        for channel, codebook in codebooks.items():
+        for channel in sizes:
             entries = Entries.concatenate(
                 new.entries[channel].with_regions(first + offset + np.arange(len(new.regions)))
                 for new, offset in zip(batch.references, offsets, strict=False)
                 if channel in new.entries
             )
-            batch.segments.append((self._stage_segment(stage, codebook, entries), channel, len(entries)))
+            batch.segments.append(self._sealer.stage(stage, collection, channel, entries))
 
     def _bound_tail(self, collection: int) -> None:
         """Sealing is the background's work, but the tail must stay small even where there is none."""
         with deferrable():
-            self.seal(collection, fullness=4)
+            self._sealer.seal(collection, fullness=4)
 
 
 def _twins(db: Connection, collection: int, batch: _Batch) -> list[Record]:
@@ -177,9 +182,7 @@ def _twins(db: Connection, collection: int, batch: _Batch) -> list[Record]:
     return [twin(db, collection, name, said, ids) if name in seen else None for name, said in pairs]
 
 
-def _insert(
-    change: Change, stage: Stage, batch: _Batch, places: dict[int, tuple[int, float]], ids: dict[str, int]
-) -> None:
+def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]], ids: dict[str, int]) -> None:
     """Write the rows of the batch's references that have a number and a time in `places`.
 
     The regions of the others stay dead.
@@ -194,7 +197,7 @@ def _insert(
             {
                 "id": number,
                 "original": batch.originals[index],
-                "file": batch.originals[index],
+                "file": batch.files[batch.originals[index]],
                 "created": created,
             }
             | {
@@ -226,9 +229,9 @@ def _insert(
                 change.append_to_tail(
                     first + ordinal, channel, own.with_regions(first + np.arange(ordinal + 1))
                 )
-    stage.move_in(batch.originals[index] for index in places)
+    change.move_in(row["file"] for row in references)
     for segment in batch.segments:
-        change.add_segment(stage, *segment)
+        change.add_segment(*segment)
     change.insert(schema.references, references)
     change.insert(schema.regions, regions)
     change.insert(schema.sketches, sketches)

@@ -1,0 +1,156 @@
+"""The catalog in PostgreSQL, for any number of hosts. Writes lock only their own collection's row."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.adapt import Dumper
+from sqlalchemy import URL, Connection, create_engine, event, exc, make_url, select
+
+from index_store import failpoints
+from index_store.catalog import schema
+from index_store.catalog.connections import PATIENCE_SECONDS, Catalog, Work, revision, upgrade
+from index_store.catalog.leases import leased
+from index_store.errors import Outage, explained
+from insignia.errors import DiskFull, Invalid, NotFound
+
+LEASE_SECONDS = 30
+
+# A server that stops answering is given up in seconds, not in the kernel's quarter of an hour.
+_DEFAULTS = {
+    "application_name": "insignia",
+    "connect_timeout": "5",
+    "tcp_user_timeout": "15000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "5",
+}
+
+
+class PostgresCatalog(Catalog):
+    def __init__(self, url: str, *, create: bool = True) -> None:
+        address = _address(url)
+        engine = create_engine(
+            address,
+            isolation_level="AUTOCOMMIT",  # a lone statement then costs one round trip, not three
+            connect_args={"prepare_threshold": None},  # collections differ too much in size for one plan
+            json_serializer=_json,
+            pool_size=4,
+            max_overflow=12,
+            pool_timeout=15,
+            pool_pre_ping=True,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+        event.listen(engine, "connect", _configure)
+        super().__init__(engine)
+        self._where = f"The database {address.database!r}"
+        try:
+            self.identity = self._open(create)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def lease_seconds(self) -> float:
+        return LEASE_SECONDS
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        try:
+            with explained(), self._engine.connect() as db:
+                yield db
+        except exc.TimeoutError:
+            raise Outage("Every connection to PostgreSQL is busy. Retry later.") from None
+        except (exc.OperationalError, exc.InterfaceError, exc.InternalError) as error:
+            if isinstance(error.orig, psycopg.errors.DiskFull):
+                raise DiskFull("The disk of PostgreSQL is full, and this was not stored.") from None
+            if isinstance(error.orig, psycopg.errors.ReadOnlySqlTransaction):
+                self._engine.dispose()  # after a failover, new connections reach the new primary
+            raise Outage(f"PostgreSQL cannot be used: {_cause(error)}. Retry later.") from None
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self.connect() as db:
+            db.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield db
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self.connect() as db:
+            # A host that stalls in a write loses its locks when it would lose a lease.
+            db.exec_driver_sql(
+                f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{PATIENCE_SECONDS}s'; "
+                f"SET LOCAL idle_in_transaction_session_timeout = '{LEASE_SECONDS}s'"
+            )
+            yield db
+            failpoints.reach("commit")
+            db.exec_driver_sql("COMMIT")
+        failpoints.reach("committed")
+
+    def lock(self, db: Connection, name: str) -> None:
+        db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({zlib.crc32(name.encode())})")
+
+    def turn(self, work: Work, collection: int, *, wait: bool = False) -> AbstractContextManager[bool]:
+        return leased(self, f"{work} {collection}", wait=wait)
+
+    def _open(self, create: bool) -> str:
+        with self.connect() as db:
+            found = revision(db, self._where)
+            if (encoding := db.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+                raise Invalid(f"{self._where} has the encoding {encoding}. Create one with UTF8.")
+        if not found and not create:
+            raise NotFound(f"{self._where} holds no store. Check --catalog-url.")
+        if found != schema.REVISION:
+            self._migrate()
+        with self.connect() as db:
+            return str(db.execute(select(schema.identity.c.id)).scalar_one())
+
+    def _migrate(self) -> None:
+        try:
+            with self.write() as db:
+                self.lock(db, "migration")
+                upgrade(db)
+        except exc.ProgrammingError as error:
+            raise Invalid(
+                f"{self._where} cannot be migrated: {_cause(error)}. "
+                "Give Insignia a database of its own, and a user that owns it."
+            ) from None
+
+
+class _Text(Dumper):
+    """PostgreSQL's text holds no NUL. It may come in a file's name, or in an id that is looked up."""
+
+    def dump(self, obj: str) -> bytes:
+        return obj.replace("\0", "\ufffd").encode(errors="replace")
+
+
+def _configure(connection: psycopg.Connection[Any], _: Any) -> None:
+    connection.adapters.register_dumper(str, _Text)
+
+
+def _json(value: Any) -> str:
+    """NaN and the infinities as null, as replies show them: PostgreSQL refuses them."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
+
+
+def _address(url: str) -> URL:
+    try:
+        address = make_url(url)
+        # With a bare @, the rest of a password would be taken for the host, and shown in errors.
+        if address.get_backend_name() in ("postgresql", "postgres") and "@" not in (address.host or ""):
+            return address.set(drivername="postgresql+psycopg", query={**_DEFAULTS, **address.query})
+    except (exc.ArgumentError, ValueError):
+        pass
+    raise Invalid(
+        "--catalog-url is not postgresql://user:password@host/database. In a password, write @ as %40."
+    )
+
+
+def _cause(error: exc.DBAPIError) -> str:
+    return str(error.orig).partition("\n")[0].rstrip(".")
