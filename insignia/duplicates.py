@@ -110,6 +110,4 @@ def _components(pairs: list[tuple[int, int]], size: int) -> list[list[int]]:
 
 
 def _group(members: list[Copy]) -> Group:
-    # A reference that was taught with no label bears its external id as one, which says nothing.
-    said = {frozenset(each.labels) for each in members if each.labels != [each.external_id]}
-    return Group(references=members, conflict=len(said) > 1)
+    return Group(references=members, conflict=len({frozenset(each.labels) for each in members}) > 1)
