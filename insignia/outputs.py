@@ -10,9 +10,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from insignia import drawing
+from insignia.models import Box, Recognition
 from insignia.result import Result
 
-COLUMNS = ("path", "label", "score", "x", "y", "width", "height", "start", "end")
+COLUMNS = (
+    *("path", "label", "score", "x", "y", "width", "height", "start", "end"),
+    *("image_width", "image_height", "share", "mirrored", "external_id", "truncated"),
+)
 
 # A spreadsheet that splits on semicolons or tabs starts a cell after those too.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
@@ -27,24 +31,34 @@ def inert(text: str) -> str:
     return _FORMULA.sub(r"\1'", text)
 
 
+def rows(path: str, result: Recognition) -> Iterator[dict[str, Any]]:
+    """The cells of `COLUMNS` for each box or segment. A file with no label has a row with an empty label."""
+    file = {"path": inert(path), "image_width": result.width, "image_height": result.height}
+    file["truncated"] = " ".join(result.truncated)
+    if not result.labels:
+        yield file
+    for label in result.labels:
+        best = label.matches[0].external_id if label.matches else None
+        cells = {**file, "label": inert(label.label), "score": label.score, "external_id": inert(best or "")}
+        places = [_box_cells(box, result) for box in label.boxes] + [dict(each) for each in label.segments]
+        yield from (cells | place for place in places or [{}])
+
+
+def _box_cells(box: Box, result: Recognition) -> dict[str, Any]:
+    share = box.width * box.height / ((result.width or 1) * (result.height or 1))
+    return box.model_dump(exclude={"polygon"}) | {
+        "share": f"{share:.6f}",
+        "mirrored": json.dumps(box.mirrored),
+    }
+
+
 @contextmanager
 def csv_writer(target: Path) -> Iterator[Writer]:
-    """A row for each box or segment. A file with no label has one row, with an empty label."""
     # Without the byte-order mark, Excel does not read the file as UTF-8.
     with target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-        rows = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
-        rows.writeheader()
-
-        def write(path: str, result: Result) -> None:
-            if not result.labels:
-                rows.writerow({"path": inert(path)})
-            for label in result.labels:
-                places = [dict(place) for place in (*label.boxes, *label.segments)] or [
-                    {"score": label.score}
-                ]
-                rows.writerows({"path": inert(path), "label": inert(label.label), **each} for each in places)
-
-        yield write
+        table = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
+        table.writeheader()
+        yield lambda path, result: table.writerows(rows(path, result))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""`insignia configure`, `teach`, `references` and `labels`: a collection's content, one thing at a time."""
+"""`insignia configure`, `teach`, `delete`, `references` and `labels`: a collection, one thing at a time."""
 
 import json
 from pathlib import Path
@@ -84,6 +84,10 @@ def teach(
     api_key: Key = None,
 ) -> None:
     """Teach one file. For many, or for boxes, use import."""
+    if background and label:
+        raise typer.BadParameter("a counter-example shows no label: give either --background or --label")
+    if not (label or background or external_id):
+        raise typer.BadParameter("say what the file shows: give --label, --background or --external-id")
     with remote.connected(url, api_key) as client:
         taught = client.teach(
             collection, file, label or (), background=background, metadata=metadata, external_id=external_id
@@ -95,6 +99,26 @@ def teach(
     else:
         done, shows = "Replaced" if taught.replaced else "Taught", ", ".join(taught.labels)
         say(f"{done} {taught.id}: {shows or 'a counter-example'}, {count(taught.descriptors, 'descriptor')}.")
+
+
+def delete(
+    collection: CollectionName,
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="External ids, or references' own.")],
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """Delete references, with their files."""
+    deleted = 0
+    with remote.connected(url, api_key) as client:
+        for id in ids:
+            holder = next(client.references(collection, external_id=id), None)
+            try:
+                client.delete_reference(collection, holder.id if holder else id)
+                deleted += 1
+            except NotFound:
+                remote.note(f"skipped {id}: no reference has this id.")
+    say(f"Deleted {count(deleted, 'reference')}.")
+    remote.finish(deleted, len(ids) - deleted)
 
 
 def references(
@@ -161,5 +185,6 @@ def register(app: typer.Typer) -> None:
         "logos acme.png --label Acme",
         """shop tea.jpg --external-id A-113 --set-metadata '{"aisle": 4}'""",
     )
+    remote.add(app, "delete", delete, "shop A-113 A-114")
     remote.add(app, "references", references, "shop --filter aisle:4", "shop --external-id A-113 --json")
     remote.add(app, "labels", labels, "shop", """shop Tea --set-metadata '{"price": 2.5}'""")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.filesize import decimal
 
-from insignia.models import Collection, Job, PruneResult, TrainedModel, TrainResult
+from insignia.models import Collection, Job, JobStatus, PruneResult, TrainedModel, TrainResult
 from service.cli import remote
 from service.cli.remote import URL, CollectionName, Json, Key, Url, Wait, count, say
 
@@ -84,16 +84,22 @@ def jobs(
     collection: Annotated[str | None, typer.Argument(help="Only this collection's.")] = None,
     cancel: Annotated[str | None, typer.Option(help="Stop this job.", metavar="ID")] = None,
     follow: Annotated[str | None, typer.Option(help="Wait until this job ends.", metavar="ID")] = None,
+    status: Annotated[JobStatus | None, typer.Option(help="Only those that have this status.")] = None,
+    # INSIGNIA_LIMIT is a recognition's.
+    limit: Annotated[int, typer.Option(help="Most jobs listed.", min=1, envvar="INSIGNIA_JOBS_LIMIT")] = 50,
     as_json: Json = False,
     url: Url = URL,
     api_key: Key = None,
 ) -> None:
-    """List the 50 newest jobs, cancel one, or wait for one."""
+    """List the newest jobs, cancel one, or wait for one."""
     with remote.connected(url, api_key) as client:
         if cancel or follow:
             found = [client.cancel_job(cancel) if cancel else client.wait(follow or "")]
         else:
-            found = list(islice(client.jobs(collection), 50))
+            every = client.jobs(collection, status=status)
+            found = list(islice(every, limit))
+            if next(every, None):
+                remote.note(f"These are the newest {limit:,}. Raise --limit to see older ones.")
     header = ("id", "kind", "collection", "status", "done", "")
     remote.listing(
         found,

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
@@ -67,6 +68,8 @@ def connected(url: str, api_key: str | None) -> Iterator["Client"]:
         with Client(url, api_key) as client:
             yield client
     except InsigniaError as error:
+        if error.status == HTTPStatus.UNAUTHORIZED and not api_key:
+            fail("This service needs a key. Give it with --api-key, or in INSIGNIA_API_KEY.")
         fail(error.detail, UNAVAILABLE if isinstance(error, Unavailable) else FAILED)
     except BrokenPipeError:
         raise  # typer ends quietly, as `| head` expects

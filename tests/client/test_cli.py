@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 
 import pytest
 from PIL import Image
@@ -135,6 +136,7 @@ def test_a_service_that_is_down_gives_one_line(insignia, nobody):
         ("import logos . --encoding fisher", 2, "--feature-encoding"),
         ("recognize logos list.csv --csv list.csv", 2, "overwrite"),
         ("prune logos", 2, "--atoms"),
+        (f"teach logos {os.devnull}", 2, "--label"),
     ],
 )
 def test_mistakes_have_their_exit_code(insignia, arguments, code, cause):

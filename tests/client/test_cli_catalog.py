@@ -1,10 +1,11 @@
 """The commands for own ids, metadata, settings and keys."""
 
+import csv
 import json
 
-from PIL import ImageOps
+import pytest
 
-from tests.client.files import MARKS, photo, write
+from tests.client.files import MARKS, photo, small, write
 from tests.pictures import clutter, encode
 
 ACME = MARKS["Acme"]
@@ -34,14 +35,24 @@ def test_own_ids_and_metadata(insignia, collection, tmp_path):
     assert " Acme  x1 " in insignia(*ask, "--region", "130,0,230,260", "--detail", "coarse").out
 
 
+def test_delete_takes_either_kind_of_id(insignia, client, collection):
+    ids = [client.teach(collection, small(seed), external_id=f"sku/{seed}").id for seed in (1, 2, 3)]
+    run = insignia("delete", collection, "sku/1", ids[1], "sku/9")
+    assert (run.code, run.out) == (3, "Deleted 2 references.\n") and run.err.startswith("skipped sku/9")
+    assert [each.id for each in client.references(collection)] == ids[2:]
+
+
 def test_an_answer_that_was_cut_short_says_so(insignia, marks, tmp_path):
     both = clutter(0, (400, 200))
     for place, mark in enumerate(MARKS.values()):
         both.paste(mark, (20 + 200 * place, 20))
     write(tmp_path, {"both.png": encode(both)})
     assert insignia("recognize", marks, "both.png").err == ""
-    run = insignia("recognize", marks, "both.png", "--limit", 1)
+    run = insignia("recognize", marks, "both.png", "--limit", 1, "--csv", "out.csv")
     assert (run.code, run.err) == (0, "truncated both.png: there are more labels (raise --limit)\n")
+    (row,) = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    assert (row["image_width"], row["image_height"], row["truncated"]) == ("400", "200", "labels")
+    assert float(row["share"]) == pytest.approx(ACME.width * ACME.height / (400 * 200), rel=0.15)
 
 
 def test_configure(insignia, collection):
@@ -61,6 +72,7 @@ def test_keys(insignia, start_server):
     secret = made.out.strip()
     assert insignia("collections", *keyed, secret).code == 0
     assert "--api-key" in insignia("keys", *keyed, secret).err
+    assert "INSIGNIA_API_KEY" in insignia("collections", *keyed[:2]).err
     (listed,) = lines(insignia("keys", "--json", *keyed, "main"))
     assert (listed["name"], listed["role"], listed["collections"]) == ("Acme app", "read", ["acme-*"])
     assert insignia("keys", "--delete", listed["id"], *keyed, "main").code == 0
