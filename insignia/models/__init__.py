@@ -23,7 +23,10 @@ from insignia.models.common import (
     clean_label,
 )
 from insignia.models.jobs import (
+    ArchivePaths,
     Confusion,
+    FolderLabel,
+    FolderLabels,
     ImportResult,
     Job,
     JobKind,
@@ -69,6 +72,7 @@ __all__ = [
     "MAX_LABEL_LENGTH",
     "Access",
     "Annotation",
+    "ArchivePaths",
     "Atom",
     "Box",
     "Collection",
@@ -83,6 +87,8 @@ __all__ = [
     "ExternalId",
     "FeatureScheme",
     "Filter",
+    "FolderLabel",
+    "FolderLabels",
     "FoundReference",
     "Health",
     "ImportResult",

@@ -96,6 +96,21 @@ class Skipped(BaseModel):
     cause: str
 
 
+class ArchivePaths(Input):
+    paths: list[str] = Field(description="Of an archive's files.", examples=[["Acme/1.jpg"]])
+
+
+class FolderLabel(BaseModel):
+    name: str
+    files: int
+
+
+class FolderLabels(BaseModel):
+    labels: list[FolderLabel] = Field(description="With most files first.")
+    background: int = Field(description="Files that would be counter-examples.")
+    unlabelled: int = Field(description="Files that would be skipped.")
+
+
 class ImportResult(BaseModel):
     model_config = ConfigDict(extra="allow")
 

@@ -3,13 +3,14 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 from insignia.errors import JobFailed
 from insignia.models import (
+    FolderLabels,
     Job,
     JobStatus,
     Page,
@@ -55,6 +56,12 @@ class JobRoutes(Protocol):
                     Job, "POST", in_collection(collection, "imports"), params={"create": create}, **body
                 )
             )
+
+    @call
+    def preview_labels(self, paths: Iterable[str]) -> Steps[FolderLabels]:
+        """The labels that importing an archive of these paths would make, if it has no list."""
+        body = {"paths": list(paths)}
+        return (yield from self._fetch(FolderLabels, "POST", route("preview", "labels"), json=body))
 
     @call
     def train(self, collection: str, *, mirror: bool = False) -> Steps[Job]:

@@ -3,13 +3,27 @@
 import asyncio
 import time
 import zipfile
+from collections import Counter
 from typing import Annotated, Any, BinaryIO
 
 from fastapi import APIRouter, File, Form, Query, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
 
+from insignia.datasets import folders
+from insignia.datasets.trees import is_litter
 from insignia.errors import Invalid, UnsupportedMedia
-from insignia.models import Job, JobKind, JobStatus, LabelName, Page, PruneOptions, TrainOptions
+from insignia.models import (
+    ArchivePaths,
+    FolderLabel,
+    FolderLabels,
+    Job,
+    JobKind,
+    JobStatus,
+    LabelName,
+    Page,
+    PruneOptions,
+    TrainOptions,
+)
 from service.access import caller
 from service.backend import Backend, Call
 from service.routes.parameters import COLLECTION, Create, Id, Name, OneFile, Paging, filename
@@ -51,6 +65,19 @@ def start_import(
         "filename": filename(file),
     }
     return start(call, response, "import", name, parameters, file.file)
+
+
+@router.post("/v1/preview/labels")
+def preview_labels(archive: ArchivePaths) -> FolderLabels:
+    """The labels that importing an archive of these paths would make, if it has no list."""
+    names = [path.lstrip("/") for path in archive.paths if not (is_litter(path) or path.endswith("/"))]
+    listing = folders.read(names, folders.wrapper(names))
+    files = Counter(label for sample in listing.samples for label in sample.annotation.labels)
+    return FolderLabels(
+        labels=[FolderLabel(name=name, files=count) for name, count in files.most_common()],
+        background=sum(sample.annotation.background for sample in listing.samples),
+        unlabelled=len(listing.skipped),
+    )
 
 
 @router.post(COLLECTION + "/train", status_code=202)
