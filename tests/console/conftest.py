@@ -1,25 +1,26 @@
 """A real browser on a live service. Any script error, policy violation or foreign request fails the test."""
 
-import shutil
-
 import pytest
 
+from tests.console import browsers
 from tests.console.driving import Console, teach
 from tests.pictures import logo
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+PATIENCE_MS = 30_000
 
 
 @pytest.fixture(scope="package")
-def browser():
+def driver():
     playwright = pytest.importorskip("playwright.sync_api")
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if program is None:
-        pytest.skip("The console's tests need Chromium on the PATH (Debian: apt-get install chromium).")
-    playwright.expect.set_options(timeout=15_000)
-    camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=camera)
+    playwright.expect.set_options(timeout=PATIENCE_MS)
+    with playwright.sync_playwright() as running:
+        yield running
+
+
+@pytest.fixture(scope="package")
+def browser(driver):
+    with browsers.chromium(driver) as running:
+        yield running
 
 
 @pytest.fixture
@@ -28,8 +29,10 @@ def visit(browser):
     opened = []
 
     def open_console(server, collection=None, **options):
-        context = browser.new_context(**{"viewport": {"width": 1280, "height": 800}, **options})
-        context.set_default_timeout(15_000)
+        # Without a GPU, a spinner would keep a core busy.
+        usual = {"viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"}
+        context = browser.new_context(**usual | options)
+        context.set_default_timeout(PATIENCE_MS)
         opened.append(Console(context.new_page(), server, collection))
         return opened[-1]
 

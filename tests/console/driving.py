@@ -1,6 +1,8 @@
 """What the journeys share: the console as a user handles it, and a photo to show it."""
 
 import base64
+import io
+import zipfile
 from functools import cache
 
 from tests.pictures import clutter, encode, logo, paste
@@ -27,10 +29,22 @@ def photo():
     return scene, boxes
 
 
-def teach(server, collection, image, label, name="mark.png"):
+def teach(server, collection, image, label, name="mark.png", **fields):
     files = {"file": (name, image if isinstance(image, bytes) else encode(image))}
-    reply = server.http.post(f"/v1/collections/{collection}/references", files=files, data={"label": label})
-    return reply.raise_for_status().json()
+    url = f"/v1/collections/{collection}/references"
+    return server.http.post(url, files=files, data={"label": label, **fields}).raise_for_status().json()
+
+
+def zipped(files):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, data in files.items():
+            packed.writestr(name, data)
+    return archive.getvalue()
+
+
+def sides(box):
+    return [box[side] for side in ("x", "y", "width", "height")]
 
 
 class Console:
@@ -93,6 +107,20 @@ class Console:
         inner, outer = element.bounding_box(), self.page.locator(".frame").last.bounding_box()
         shown = inner["x"] - outer["x"], inner["y"] - outer["y"], inner["width"], inner["height"]
         return [value * width / outer["width"] for value in shown]
+
+    def drag(self, box, width):
+        """Draw a box, given in pixels of a picture that wide, from its far corner to its near one."""
+        frame = self.page.locator(".frame").last.bounding_box()
+        x, y, across, down = (value * frame["width"] / width for value in box)
+        self.page.mouse.move(frame["x"] + x + across, frame["y"] + y + down)
+        self.page.mouse.down()
+        self.page.mouse.move(frame["x"] + x, frame["y"] + y, steps=3)
+        self.page.mouse.up()
+
+    def send(self, method, path="", **options):
+        """Change the collection behind the page's back, as another tab would."""
+        reply = self.server.http.request(method, f"/v1/collections/{self.collection}{path}", **options)
+        return reply.raise_for_status()
 
     def get(self, path="", **query):
         """What the API says of the collection."""

@@ -48,7 +48,10 @@ def test_the_key_is_asked_for_and_then_a_demo_sample_is_recognised(visit, start_
     page.set_viewport_size({"width": 1280, "height": 800})
     assert "$INSIGNIA_API_KEY" in page.locator("pre").inner_text()
     assert "secret" not in page.content()
-    expect(console.tab("Labels").get_by_role("alert")).to_contain_text("This key can only recognise")
+    expect(page.get_by_role("navigation", name="Pages").get_by_role("link")).to_have_text(["Recognise"])
+    expect(page.locator(".actions")).to_have_count(0)
+    page.goto(f"{server.url}/#/c/demo/labels")
+    expect(console.heading("Not with this key")).to_be_visible()
 
     console.button("Forget the key").click()
     unlock("secret-1")

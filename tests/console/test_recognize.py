@@ -81,7 +81,7 @@ def test_paste_choose_and_photograph(console):
     exif = Image.Exif()
     exif[0x0112] = 6
     sideways = encode(photo()[0].rotate(90, expand=True), "TIFF", exif=exif)
-    console.choose("Choose an image", {"name": "scan.tif", "mimeType": "image/tiff", "buffer": sideways})
+    console.choose("Choose files", {"name": "scan.tif", "mimeType": "image/tiff", "buffer": sideways})
     place = console.place(page.locator(".anchor", has_text="Acme"), 640)
     assert place == pytest.approx(photo()[1]["Acme"], abs=12)
     assert page.locator(".frame img").evaluate("(img) => img.decode().then(() => img.naturalWidth)") == 640

@@ -76,7 +76,8 @@ def test_a_folder_and_a_zip_are_imported(console, tmp_path):
         packed.writestr("list.csv", "path,label\nc.png,Café\n".encode("cp1252"))
         packed.writestr("c.png", encode(logo(5)))
     console.hand_over({"more.zip": archive.getvalue()})
-    page.get_by_label("Text encoding").select_option("cp1252")
+    page.get_by_text("Not in UTF-8?").click()
+    page.get_by_label("The list's encoding").select_option("cp1252")
     console.button("Import").click()
     expect(page.get_by_text("Taught 1 reference.")).to_be_visible()
     assert set(console.labels()) == {"Acme", "Globex", "Hooli", "株式会社", "Café"}

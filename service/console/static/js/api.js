@@ -2,78 +2,102 @@
 import { parsed, send } from "./http.js";
 import { askForKey } from "./key.js";
 
+/** Fires "sent" after each request that is not a plain read. */
+export const activity = new EventTarget();
+
 async function call(method, path, options) {
   try {
     return await send(method, path, options);
   } catch (error) {
-    if (error.status === 401 && (await askForKey())) return send(method, path, options);
+    if (error.status === 401 && (await askForKey())) return await send(method, path, options);
     throw error;
+  } finally {
+    if (method !== "GET") activity.dispatchEvent(new Event("sent"));
   }
 }
 
 const json = (method, path, options) => call(method, path, options).then(parsed);
 const get = (path, query, signal) => json("GET", path, { query, signal });
 const download = async (path, query, signal) => (await call("GET", path, { query, signal })).blob;
+const unlessGone = (request) => request.catch((error) => {
+  if (error.status !== 404) throw error;
+});
+const withCreated = async (reply) => ({ ...(await parsed(reply)), created: reply.status === 201 });
 
+/** A list gives a field several times, and an empty value leaves it out. */
 function form(fields) {
   const data = new FormData();
-  for (const [name, value] of fields) data.append(name, value);
+  for (const [name, values] of Object.entries(fields)) {
+    for (const value of [values].flat().filter(Boolean)) data.append(name, value);
+  }
   return data;
 }
 
-export async function listCollections() {
-  const collections = [];
-  let cursor;
-  do {
-    const page = await get("v1/collections", { cursor });
-    collections.push(...page.items);
-    cursor = page.next;
-  } while (cursor);
-  return collections;
-}
+export const getAccess = (signal) => get("v1/access", {}, signal);
+export const listCollections = (query, signal) => get("v1/collections", query, signal);
+export const preview = (file, query, signal) => call("POST", "v1/preview", { body: file, query, signal });
+export const previewLabels = (paths, signal) => json("POST", "v1/preview/labels", { json: { paths }, signal });
 
-export const preview = (file, signal) => call("POST", "v1/preview", { body: file, signal });
 export const listSamples = async (signal) => (await get("v1/demo", {}, signal)).items;
+export const listClips = async (signal) => (await get("v1/demo/videos", {}, signal)).items;
 export const samplePath = (name) => `v1/demo/${encodeURIComponent(name)}`;
 export const getSample = async (name, signal) => new File([await download(samplePath(name), {}, signal)], name);
+
 export const getJob = (id, signal) => get(`v1/jobs/${id}`, {}, signal);
 export const cancelJob = (id) => json("DELETE", `v1/jobs/${id}`);
+export const getResults = (id, query, signal) => get(`v1/jobs/${id}/results`, query, signal);
+export const getResultsCsv = async (id) => (await call("GET", `v1/jobs/${id}/results`, { accept: "text/csv" })).blob;
 
-/** The routes of one collection. What reads takes a `signal`; what writes is never called back. */
+export const listKeys = (query, signal) => get("v1/keys", query, signal);
+export const createKey = (settings) => json("POST", "v1/keys", { json: settings });
+export const endKey = (id) => call("DELETE", `v1/keys/${encodeURIComponent(id)}`);
+
+/** The routes of one collection. What reads takes a `signal`; what writes is never called back. `find…` may give nothing. */
 export function collectionApi(name) {
   const path = `v1/collections/${encodeURIComponent(name)}`;
   const label = (id) => `${path}/labels/${encodeURIComponent(id)}`;
   const reference = (id) => `${path}/references/${encodeURIComponent(id)}`;
+  // If the collection was deleted meanwhile, teaching must not make another with the default features.
+  const existing = { create: false };
   return {
     path,
     show: (signal) => get(path, {}, signal),
-    create: (settings) => json("PUT", path, { json: settings }),
+    /** As `show`, but never asks the user for a key. */
+    peek: (signal) => send("GET", path, { signal }).then(parsed),
+    create: (settings) => call("PUT", path, { json: settings }).then(withCreated),
+    edit: (settings) => json("PATCH", path, { json: settings }),
     remove: () => call("DELETE", path),
 
     recognize: (file, query, signal) => json("POST", `${path}/recognize`, { body: file, query, signal }),
-    async teach(file, { labels, boxes, background }) {
-      const fields = [["file", file], ["boxes", JSON.stringify(boxes)], ["background", background]];
-      const body = form([...fields, ...labels.map((each) => ["label", each])]);
-      const reply = await call("POST", `${path}/references`, { body });
-      return { ...(await parsed(reply)), created: reply.status === 201 };
+    search: (file, query, signal) => json("POST", `${path}/search`, { body: file, query, signal }),
+    teach(file, { labels, boxes, background, external_id, metadata }) {
+      const body = form({
+        file, label: labels, boxes: JSON.stringify(boxes), background, external_id, metadata: JSON.stringify(metadata),
+      });
+      return call("POST", `${path}/references`, { body, query: existing }).then(withCreated);
     },
 
     labels: (query, signal) => get(`${path}/labels`, query, signal),
     label: (id, signal) => get(label(id), {}, signal),
-    renameLabel: (id, to) => json("PATCH", label(id), { json: { name: to } }),
+    findLabel: (id) => unlessGone(get(label(id))),
+    hasLabel: async (text) => (await get(`${path}/references`, { label: text, limit: 1 })).items.length > 0,
+    editLabel: (id, edit) => json("PATCH", label(id), { json: edit }),
     removeLabel: (id) => call("DELETE", label(id)),
     atoms: (id, signal) => get(`${label(id)}/atoms`, {}, signal),
 
     references: (query, signal) => get(`${path}/references`, query, signal),
     reference: (id, signal) => get(reference(id), {}, signal),
+    findReference: (id, signal) => unlessGone(get(reference(id), {}, signal)),
     editReference: (id, edit) => json("PATCH", reference(id), { json: edit }),
     removeReference: (id) => call("DELETE", reference(id)),
+    /** Undo a teaching, which someone else may have done already. */
+    forgetReference: (id) => unlessGone(call("DELETE", reference(id))),
     original: (id, signal) => download(`${reference(id)}/file`, {}, signal),
     thumbnail: (id, query, signal) => download(`${reference(id)}/thumbnail`, query, signal),
 
     jobs: (signal) => get("v1/jobs", { collection: name }, signal),
-    startImport: (file, encoding, options) =>
-      json("POST", `${path}/imports`, { body: form([["file", file], ["encoding", encoding]]), ...options }),
+    startImport: (fields, options) => json("POST", `${path}/imports`, { body: form(fields), query: existing, ...options }),
+    startScan: (file, options) => json("POST", `${path}/scans`, { body: form({ file }), ...options }),
     train: (options) => json("POST", `${path}/train`, { json: options }),
     prune: (options) => json("POST", `${path}/prune`, { json: options }),
     undoPrune: () => json("DELETE", `${path}/prune`),

@@ -16,14 +16,14 @@ function dialog() {
   return ask({
     title: "This service needs a key",
     content: [
-      field("API key", input, "The one that it was started with, as --api-key or --recognize-key."),
+      field("API key", input, "The one that the service was started with, or one that was made for you."),
       checkbox("Remember it in this browser", lasting),
     ],
     action: "Unlock",
     async submit() {
       const key = input.value.trim();
       if (!/^[!-~]+$/.test(key)) throw new Error("A key has only ASCII letters, digits and signs, and no spaces.");
-      await send("GET", "v1/collections", { key, query: { limit: 1 } });
+      await send("GET", "v1/access", { key });
       storeKey(key, lasting.checked);
     },
   });

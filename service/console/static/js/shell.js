@@ -1,18 +1,18 @@
 // What surrounds every page: the choice of collection, the tabs and the tools.
+import { may } from "./access.js";
 import { storedKey, storeKey } from "./http.js";
-import { COLLECTIONS, go, link } from "./routes.js";
+import { PAGES, SERVICE_PAGES } from "./pages.js";
+import { go, link } from "./routes.js";
 import { switchTheme } from "./theme.js";
 import { fill, h } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
 import { button, field, iconButton } from "./ui/parts.js";
 
-const TABS = { recognize: "Recognise", teach: "Teach", labels: "Labels", references: "References", model: "Model" };
-
 export function shell() {
   const main = h("main", { tabindex: -1 });
   const [switcher, tabs] = [h("div.switcher"), h("nav.tabs", { "aria-label": "Pages" })];
-  const all = h("a.tab.all", { href: COLLECTIONS, title: "Collections" }, icon("collections"), h("span", "Collections"));
-  const lock = iconButton("key", "Forget the key", () => {
+  const all = h("nav.all", { "aria-label": "Service" });
+  const lock = iconButton("leave", "Forget the key", () => {
     storeKey(null);
     location.reload();
   });
@@ -30,17 +30,17 @@ export function shell() {
       main));
   return { point, wait, show };
 
-  /** Mark the collection and the page that are shown. */
-  function point(collections, name, page) {
-    const tab = page === "label" ? "labels" : page;
-    const onchange = ({ target }) => go(link(target.value, tab in TABS ? tab : "recognize"));
-    const names = new Set([...collections.map((each) => each.name), name]);
+  /** Mark the collection and the tab that are shown. */
+  function point(names, name, current) {
+    const onchange = ({ target }) => go(link(target.value, PAGES.has(current) ? current : "recognize"));
+    const tabsOf = (pages, address) => [...pages].filter(([, { title, role }]) => title && may(role)).map(([key, page]) =>
+      h("a.tab", { href: address(key), title: page.title, "aria-current": key === current ? "page" : null },
+        icon(page.icon ?? key), h("span", page.title)));
     fill(switcher, name && field("Collection",
-      h("select", { onchange }, [...names].map((each) => h("option", { selected: each === name }, each)))));
-    fill(tabs, name && Object.entries(TABS).map(([key, title]) =>
-      h("a.tab", { href: link(name, key), "aria-current": key === tab ? "page" : null }, icon(key), title)));
-    all.ariaCurrent = page === "collections" ? "page" : null;
-    document.title = `${tab in TABS ? `${TABS[tab]} · ${name}` : "Collections"} · Insignia`;
+      h("select", { onchange }, [...new Set([...names, name])].map((each) => h("option", { selected: each === name }, each)))));
+    fill(tabs, name && tabsOf(PAGES, (key) => link(name, key)));
+    fill(all, tabsOf(SERVICE_PAGES, (key) => `#/${key}`));
+    document.title = `${PAGES.has(current) ? `${PAGES.get(current).title} · ${name}` : SERVICE_PAGES.get(current).title} · Insignia`;
   }
 
   // The page that is leaving no longer listens, so it must not look as if it did.

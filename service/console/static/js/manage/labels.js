@@ -1,6 +1,7 @@
 // All labels, a page at a time. The service does the searching, so their number does not matter.
+import { may } from "../access.js";
 import { thumbnail } from "../media/thumbnail.js";
-import { link } from "../routes.js";
+import { link, setQuery } from "../routes.js";
 import { fill, h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
@@ -11,8 +12,8 @@ export const PAGE_SIZE = 30;
 const IN_STRIP = 6;
 
 export function labelsPage(context) {
-  const { api, collection, medium, query, signal } = context;
-  const teach = linkButton(`Teach ${medium.some}`, link(collection.name, "teach"), { icon: "plus", kind: "primary" });
+  const { api, collection, medium, query, signal, watch } = context;
+  const teach = may("write") && linkButton(`Teach ${medium.some}`, link(collection.name, "teach"), { icon: "plus", kind: "primary" });
   if (!collection.labels) {
     return [heading("Labels"), card(null, empty("labels", "No labels yet",
       `A label is the name of a thing to find. It appears here with the first ${medium.noun} that you teach under it.`, teach))];
@@ -24,15 +25,16 @@ export function labelsPage(context) {
   const load = (cursor, until) => api.labels({ search: search.value.trim(), cursor, limit: PAGE_SIZE }, until);
   const list = pager(signal, load, (labels, until) => labels.length
     ? h("ul.tiles", labels.map((label) => tile(context, label, until)))
-    : empty("search", "No label matches", ["No name holds “", h("bdi", search.value.trim()), "”."]));
+    : empty("search", "No label matches", ["No name holds “", h("bdi", search.value.trim()), "”."]), { addressed: true });
+  const summary = h("span");
+  watch(() => (summary.textContent = `${count(collection.labels, "label")} in ${collection.name}.`));
   return [
-    heading("Labels", `${count(collection.labels, "label")} in ${collection.name}.`, h("div.search", icon("search"), search), teach),
+    heading("Labels", summary, h("div.search", icon("search"), search), teach),
     list.element,
   ];
 
   function oninput() {
-    // In the address, so that the way back from a label leads to the same search.
-    history.replaceState(null, "", link(collection.name, "labels", search.value && { search: search.value }));
+    setQuery({ search: search.value });
     list.restart();
   }
 }
@@ -45,7 +47,7 @@ export function labelStrip(context) {
     h("div.row.apart", h("h2", "What it knows"),
       next && h("a", { href: link(collection.name, "labels") }, `All ${count(collection.labels, "label")}`)),
     h("ul.tiles", items.map((label) => tile(context, label, signal)))),
-  () => {}); // A key that can only recognise may not list labels, and the page works without them.
+  () => {}); // The page works without them.
   return element;
 }
 

@@ -1,4 +1,5 @@
 // The collection's classifier: training and pruning it, and how well it does.
+import { may } from "../access.js";
 import { link } from "../routes.js";
 import { fill, h } from "../ui/dom.js";
 import { bytes, count, date, number, percent } from "../ui/format.js";
@@ -7,31 +8,38 @@ import { button, card, checkbox, empty, field, figures, heading, linkButton, met
 import { jobList } from "./jobs.js";
 
 const ROWS = 12;
+const FLATTERED = "There were too few references to hold some out of pruning, so top-1 is measured on the files that chose the patches. Expect less on new ones.";
 const share = (value) => (value == null ? "–" : h("span.share", meter(value), h("span.numeric", percent(value))));
 
 export function modelPage(context) {
-  const { api, medium, signal } = context;
+  const { api, medium, signal, watch } = context;
   const title = heading("Model", "Voting needs no training. A classifier on the same matches is more accurate, and tells kinds apart.");
   if (!context.collection.references) {
     return [title, card(null, empty("model", "Nothing to train on yet", `Teach a few ${medium.noun}s for each label first.`,
-      linkButton(`Teach ${medium.some}`, link(context.collection.name, "teach"), { kind: "primary" })))];
+      may("write") && linkButton(`Teach ${medium.some}`, link(context.collection.name, "teach"), { kind: "primary" })))];
   }
   const [state, report] = [h("div.stack"), h("div.slot.columns")];
-  const jobs = jobList(context, ["train", "prune"], { summary, onend: async () => render(await api.show(signal)) });
-  render(context.collection);
+  const jobs = jobList(context, ["train", "prune"], { summary });
+  // These outlive a new rendering, so that a change of the counts does not undo what was typed.
+  const mirror = h("input", { type: "checkbox", checked: context.collection.model?.figures?.mirror });
+  const amount = h("input", { type: "number", min: 1, required: true, value: Math.ceil(context.collection.descriptors / 10) });
+  const unit = h("select", { "aria-label": "Unit" }, h("option", "descriptors"), h("option", "atoms"));
+  watch(() => render(context.collection));
   return [title, state, jobs.element, report];
 
   function render(collection) {
     const { model } = collection;
+    const flattered = model?.figures?.cross_validated === false;
     fill(state,
       card(null,
         figures({
-          "Top-1, cross-validated": percent(model?.figures?.top1),
+          [flattered ? "Top-1, too high" : "Top-1, cross-validated"]: percent(model?.figures?.top1),
           Labels: number(collection.labels),
           References: number(collection.references),
           Descriptors: number(collection.descriptors),
           Index: bytes(collection.index_bytes),
         }),
+        flattered && notice("warning", FLATTERED),
         model?.changes > 0 && notice("warning",
           `${count(model.changes, "change")} to the references since training. They count already, by voting; train again to get the most from them.`)),
       h("div.columns", trainCard(collection), pruneCard(collection)));
@@ -39,29 +47,26 @@ export function modelPage(context) {
   }
 
   function trainCard({ model, features, encoding }) {
-    const mirror = h("input", { type: "checkbox" });
     const train = async () => jobs.add(await api.train({ mirror: mirror.checked }));
     return card(null,
       h("div.row.apart", h("h2", "Train"), h("span.badge", `${features} · ${encoding}`)),
       h("p.muted", model
         ? `Trained ${date(model.trained_at)}. That model answers until a new one is ready.`
         : "Not trained yet: the collection answers by voting. Training needs a few references for each label."),
-      h("div.row.controls",
+      may("write") && h("div.row.controls",
         !medium.sound && checkbox("Also learn mirror images", mirror),
-        button(model ? "Train again" : "Train", train, { kind: "primary" })));
+        button(model ? "Train again" : "Train", train, { kind: "primary", "data-key": "train" })));
   }
 
-  function pruneCard({ model, descriptors, encoding }) {
+  function pruneCard({ model, encoding }) {
     if (encoding !== "snn") {
       return card("Prune", h("p.muted", `Only the snn encoding can be pruned. With ${encoding}, the model has a fixed size already.`));
     }
-    const amount = h("input", { type: "number", min: 1, required: true, value: Math.ceil(descriptors / 10) });
-    const unit = h("select", { "aria-label": "Unit" }, h("option", "descriptors"), h("option", "atoms"));
     const prune = async () => amount.reportValidity() && jobs.add(await api.prune({ [unit.value]: amount.valueAsNumber }));
     return card(null,
       h("div.row.apart", h("h2", "Prune"), model?.pruned && h("span.badge", "pruned")),
       h("p.muted", "Shrinks the index to the patches (atoms) that the classifier needs. The originals stay, so it can be undone."),
-      h("div.row.controls",
+      may("write") && h("div.row.controls",
         h("div.amount", field("Keep", amount), unit),
         h("div.row", model?.pruned && button("Undo pruning", async () => jobs.add(await api.undoPrune())), button("Prune", prune))));
   }
@@ -85,12 +90,12 @@ function summary({ kind, result }) {
     return notice("success", "The new model is in use.",
       result.voted_labels > 0 && ` Voting still answers for ${count(result.voted_labels, "label")} with too few references.`);
   }
-  const { rounds } = result;
+  const { rounds, held_out: heldOut } = result;
   if (!rounds.length) return notice("success", "The index is whole again.");
   if (rounds.length === 1) return notice("warning", "The index is that small already, so nothing was removed.");
   return [
     notice("success", `Kept ${number(rounds.at(-1).descriptors)} of ${count(rounds[0].descriptors, "descriptor")}.`),
-    table(["Round", "Atoms", "Descriptors", "Top-1"], rounds.map(({ atoms, descriptors, top1 }, at) =>
+    table(["Round", "Atoms", "Descriptors", heldOut ? `Top-1 on ${count(heldOut, "held-out file")}` : "Top-1, too high"], rounds.map(({ atoms, descriptors, top1 }, at) =>
       [at || "Before", number(atoms), number(descriptors), share(top1)])),
   ];
 }

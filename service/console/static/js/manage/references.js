@@ -1,76 +1,55 @@
-// References as a grid, and the dialog in which one is edited, downloaded or deleted.
-import { objectUrl } from "../media/medium.js";
-import { thumbnail } from "../media/thumbnail.js";
-import { link } from "../routes.js";
-import { annotate } from "../teach/annotator.js";
-import { confirmDelete } from "../ui/dialog.js";
+// References as a grid, and the ways to find one.
+import { may } from "../access.js";
+import { link, setQuery } from "../routes.js";
 import { h } from "../ui/dom.js";
-import { count, date } from "../ui/format.js";
+import { count } from "../ui/format.js";
+import { filterField } from "../ui/metadata.js";
 import { pager } from "../ui/pager.js";
-import { button, checkbox, empty, heading, linkButton, whileBusy } from "../ui/parts.js";
-import { toast, toastError } from "../ui/toast.js";
+import { checkbox, empty, field, heading, linkButton } from "../ui/parts.js";
 import { PAGE_SIZE } from "./labels.js";
+import { referenceTile } from "./reference-dialog.js";
 
 export function referencesPage(context) {
-  const filter = {};
-  const onchange = ({ target }) => {
-    filter.background = target.checked || null;
+  const { collection, medium, query, watch } = context;
+  const wanted = { background: query.get("background"), external_id: query.get("external_id"), filter: query.getAll("filter") };
+  const narrow = (changes) => {
+    setQuery(Object.assign(wanted, changes));
     grid.restart();
   };
-  const grid = referenceGrid(context, filter, () => grid.reload());
+  const grid = referenceGrid(context, wanted, () => grid.reload());
+  const summary = h("span");
+  watch(() => (summary.textContent = `${count(collection.references, "reference")} in ${collection.name}.`));
   return [
-    heading("References", `Everything that ${context.collection.name} has been taught.`,
-      checkbox("Only counter-examples", h("input", { type: "checkbox", onchange }))),
+    heading("References", summary,
+      !medium.sound && collection.references > 1 && linkButton("Find near copies", link(collection.name, "copies"), { icon: "copy" })),
+    collection.references > 0 && h("div.finders",
+      field("External id", h("input", {
+        type: "search", value: wanted.external_id, maxlength: 200, oninput: ({ target }) => narrow({ external_id: target.value.trim() || null }),
+      })),
+      filterField(wanted.filter, (filter) => narrow({ filter })),
+      checkbox("Only counter-examples", h("input", {
+        type: "checkbox", checked: Boolean(wanted.background), onchange: ({ target }) => narrow({ background: target.checked || null }),
+      }))),
     grid.element,
   ];
 }
 
-/** `filter` is the list's query, and `onchange` runs after an edit or a deletion. */
-export function referenceGrid(context, filter, onchange) {
+/** `wanted` is the list's query, and `onchange` runs after an edit or a deletion. */
+export function referenceGrid(context, wanted, onchange) {
   const { api, collection, medium, signal } = context;
-  const load = (cursor, until) => api.references({ ...filter, cursor, limit: PAGE_SIZE }, until);
+  const load = (cursor, until) => api.references({ ...wanted, cursor, limit: PAGE_SIZE }, until);
   return pager(signal, load, (references, until) => {
-    if (references.length) return h("ul.tiles", references.map((reference) => tile(reference, until)));
-    return filter.background
+    if (references.length) return h("ul.tiles", references.map((reference) => h("li", tile(reference, until))));
+    if (wanted.external_id || wanted.filter?.length) return empty("search", "No reference matches", "Ids and metadata must match exactly.");
+    return wanted.background
       ? empty("nothing", "No counter-examples", "Mark a wrong result as nothing, and it is kept here.")
       : empty(medium.icon, "No references yet", `Each ${medium.noun} that you teach is kept here.`,
-        linkButton(`Teach ${medium.some}`, link(collection.name, "teach"), { kind: "primary" }));
-  });
+        may("write") && linkButton(`Teach ${medium.some}`, link(collection.name, "teach"), { kind: "primary" }));
+  }, { addressed: true });
 
   function tile(reference, until) {
-    const { id, labels, boxes, filename, background } = reference;
-    const box = filter.label ? boxes.find((each) => each.label === filter.label) : boxes.length === 1 ? boxes[0] : null;
-    const open = async () => (await edit(context, reference, until)) && onchange();
-    const element = h("button.tile", { type: "button", onclick: () => whileBusy(element, open).catch(toastError) },
-      thumbnail(context, id, box, until),
-      h("bdi.clip", background ? "Counter-example" : labels.join(", ")), h("small.muted.clip", h("bdi", filename ?? id)));
-    return h("li", element);
+    const { id, boxes, filename, external_id: ownId } = reference;
+    const box = wanted.label ? boxes.find((each) => each.label === wanted.label) : boxes.length === 1 ? boxes[0] : null;
+    return referenceTile({ ...context, signal: until }, reference, { box, note: ownId ?? filename ?? id, onchange });
   }
-}
-
-/** Resolves to true if the reference was changed or deleted. */
-async function edit(context, reference, signal) {
-  const { api, medium } = context;
-  const { id, filename, metadata, background } = reference;
-  const boxes = structuredClone(reference.boxes);
-  const labels = reference.labels.filter((label) => !boxes.some((box) => box.label === label));
-  const download = async () =>
-    h("a", { href: objectUrl(await api.original(id), signal), download: filename ?? id }).click();
-  let deleted;
-  const remove = button("Delete", async () => {
-    deleted = await confirmDelete("Delete this reference?", "Its file goes too. This cannot be undone.", () => api.removeReference(id));
-    if (deleted) remove.closest("dialog").close();
-  }, { icon: "trash" });
-  const saved = await annotate(context, await medium.loadReference(api, reference, signal), { labels, boxes, background }, {
-    title: filename ?? "Reference",
-    action: "Save",
-    submit: (annotation) => api.editReference(id, annotation),
-    after: h("div.stack.tight.details",
-      h("p.muted", `${count(reference.descriptors, "feature")}, taught ${date(reference.created_at)}.`),
-      h("code.muted", id),
-      Object.keys(metadata).length > 0 && h("pre", JSON.stringify(metadata, null, 2)),
-      h("div.row", button("Download", download, { icon: "download" }), remove)),
-  });
-  if (saved || deleted) toast(saved ? "Saved the reference." : "Deleted the reference.");
-  return Boolean(saved || deleted);
 }

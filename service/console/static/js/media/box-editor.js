@@ -1,6 +1,6 @@
 // Drawing, moving and resizing boxes on a picture, by pointer or by keyboard.
 import { fill, h, setStyle } from "../ui/dom.js";
-import { clipped, placement, tagSide } from "./frame.js";
+import { clipped, drawing, outline, placement, tagSide } from "./frame.js";
 import { colour } from "./palette.js";
 
 export const BOX_HELP = "Drag on the image to draw a box. Arrow keys move it, Shift and an arrow resize it, Delete removes it.";
@@ -8,14 +8,23 @@ export const BOX_HELP = "Drag on the image to draw a box. Arrow keys move it, Sh
 const SMALLEST_DRAG = 8;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-/** Edits `boxes` in place, and calls `onchange()` when one is added and `onchange(box)` when one is removed. */
+/**
+ * Edits `boxes` in place, and calls `onchange()` when one is added and `onchange(box)` when one is removed.
+ * A box's `polygon` is shown, until the box is moved or resized and so no longer has that outline.
+ */
 export function boxEditor(picture, boxes, onchange) {
   const element = h("div.layer.editor", { onpointerdown: draw });
+  const outlines = drawing(picture);
   render();
   return { element, add, remove };
 
   function render() {
-    fill(element, boxes.map(boxElement));
+    drawOutlines();
+    fill(element, outlines, boxes.map(boxElement));
+  }
+
+  function drawOutlines() {
+    fill(outlines, boxes.map((box, index) => box.polygon && outline(box, colour(index))));
   }
 
   function add() {
@@ -53,7 +62,12 @@ export function boxEditor(picture, boxes, onchange) {
   }
 
   function update(node, box, next) {
-    setStyle(node, placement(Object.assign(box, clipped(next, picture)), picture));
+    const place = clipped(next, picture);
+    if (box.polygon && Object.keys(place).some((side) => place[side] !== box[side])) {
+      delete box.polygon;
+      drawOutlines();
+    }
+    setStyle(node, placement(Object.assign(box, place), picture));
   }
 
   function moved(box, dx, dy) {

@@ -1,6 +1,7 @@
 import { ask } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { chooseFiles } from "../ui/files.js";
+import { still } from "./player.js";
 
 /** Take a photo. Resolves to a file, or to null if the user backs out. */
 export async function photograph() {
@@ -15,15 +16,8 @@ export async function photograph() {
   try {
     const video = Object.assign(h("video.viewfinder"), { srcObject: stream, muted: true });
     await video.play();
-    return await ask({ title: "Camera", content: video, action: "Take photo", wide: true, submit: () => still(video) });
+    return await ask({ title: "Camera", content: video, action: "Take photo", wide: true, submit: () => still(video, "photo.jpg") });
   } finally {
     for (const track of stream.getTracks()) track.stop();
   }
-}
-
-async function still(video) {
-  const canvas = new OffscreenCanvas(video.videoWidth, video.videoHeight);
-  canvas.getContext("2d").drawImage(video, 0, 0);
-  const blob = await canvas.convertToBlob({ type: "image/jpeg", quality: 0.92 });
-  return new File([blob], "photo.jpg", { type: blob.type });
 }

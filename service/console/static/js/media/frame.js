@@ -1,8 +1,7 @@
 // A picture with layers over it. Layers use the picture's own pixels, whatever size it is shown at.
 import { h, svg } from "../ui/dom.js";
 
-export const frame = ({ url, width, height }, alt, ...layers) =>
-  h("div.frame", { style: { "--aspect": width / height } }, h("img", { src: url, alt, draggable: "false" }), layers);
+export const frame = ({ url }, alt, ...layers) => h("div.frame", h("img", { src: url, alt, draggable: "false" }), layers);
 
 export const drawing = ({ width, height }, ...shapes) =>
   svg("svg.layer", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": true }, shapes);
@@ -23,6 +22,13 @@ export const tagSide = (box, { width, height }) =>
 export function outline({ x, y, width, height, polygon }, colour) {
   const corners = polygon ?? [[x, y], [x + width, y], [x + width, y + height], [x, y + height]];
   return svg("polygon.outline", { points: corners.join(" "), style: { "--colour": colour } });
+}
+
+/** Intersection over union of two boxes. */
+export function overlap(a, b) {
+  const shared = (at, side) => Math.max(0, Math.min(a[at] + a[side], b[at] + b[side]) - Math.max(a[at], b[at]));
+  const both = shared("x", "width") * shared("y", "height");
+  return both / (a.width * a.height + b.width * b.height - both);
 }
 
 /** The part of a box that lies in the picture, in whole pixels. */

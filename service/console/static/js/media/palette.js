@@ -1,7 +1,14 @@
 // Bright enough to carry dark text, and to stand out on a photo in either theme.
 const COLOURS = ["#2dd4bf", "#fbbf24", "#f472b6", "#60a5fa", "#a3e635", "#fb923c", "#c4a1ff", "#f87171"];
+const GOLDEN_ANGLE = 137.5;
 
-export const colour = (index) => COLOURS[index % COLOURS.length];
+export const colour = (index) => COLOURS[index] ?? `hsl(${(index * GOLDEN_ANGLE) % 360} 85% ${index % 2 ? 62 : 76}%)`;
+
+/** Gives each label a colour when it is first seen, which it then keeps. */
+export function labelColours() {
+  const colours = new Map();
+  return (label) => colours.get(label) ?? colours.set(label, colour(colours.size)).get(label);
+}
 
 /** A 256-step colour map, as RGBA bytes, through evenly spaced [r, g, b, a] stops. */
 export function ramp(stops) {

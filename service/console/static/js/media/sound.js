@@ -2,11 +2,10 @@
 
 export const RATE = 22050;
 
-/** Resolves to {samples, duration}, with the channels mixed into one. */
+/** Resolves to {samples, duration}, with the channels mixed into one, or to {} if the browser cannot decode it. */
 export async function loadSound(blob) {
-  const buffer = await new OfflineAudioContext(1, 1, RATE).decodeAudioData(await blob.arrayBuffer()).catch(() => {
-    throw new Error("This browser cannot read the file as a sound. Try a WAV, FLAC, OGG or MP3 file.");
-  });
+  const buffer = await new OfflineAudioContext(1, 1, RATE).decodeAudioData(await blob.arrayBuffer()).catch(() => null);
+  if (!buffer) return {};
   const samples = buffer.getChannelData(0);
   for (let channel = 1; channel < buffer.numberOfChannels; channel++) {
     buffer.getChannelData(channel).forEach((value, at) => (samples[at] += (value - samples[at]) / (channel + 1)));

@@ -1,46 +1,39 @@
 // A recording as a spectrogram with a player. Segments go in lanes under it, and play when pressed.
 import { h, setStyle } from "../ui/dom.js";
-import { clock } from "../ui/format.js";
-import { icon } from "../ui/icons.js";
 import { toastError } from "../ui/toast.js";
+import { along, lane, stretch, timeAt, timeScale } from "./lanes.js";
 import { RATE } from "./sound.js";
 import { drawSpectrogram, heightOf } from "./spectrogram.js";
 
 const MARKED_HERTZ = [250, 1000, 4000];
 
-export function timeline(sound) {
-  const along = (seconds) => `${(100 * seconds) / sound.duration}%`;
-  const canvas = h("canvas", { role: "img", "aria-label": "Spectrogram" });
+/** A sound without `samples` is one that only the service can decode. It has lanes all the same. */
+export function timeline({ url, samples, duration }) {
   const [bands, playhead, lanes] = [h("div.layer"), h("div.playhead"), h("div.lanes")];
-  const audio = h("audio", { src: sound.url, controls: true, onplay: follow, ontimeupdate: show });
-  const marks = MARKED_HERTZ.map((hertz) =>
-    h("span.hertz", { style: { bottom: `${100 * heightOf(hertz, RATE)}%` } },
-      hertz < 1000 ? `${hertz} Hz` : `${hertz / 1000} kHz`));
-  const plot = h("div.spectrogram", { onclick: seek }, canvas, marks, bands, playhead);
-  const times = h("div.times", [0, 1, 2, 3, 4].map((quarter) => h("span", clock((sound.duration * quarter) / 4))));
+  const audio = samples && h("audio", { src: url, controls: true, onplay: follow, ontimeupdate: show });
+  const plot = samples ? spectrogram() : h("p.unplayable", "This browser cannot play or draw this recording. The service may still read it.");
   let stopAt = Infinity;
-  drawSpectrogram(canvas, sound.samples);
-  return { element: h("div.timeline", plot, times, lanes, audio), bands, lanes, band, playButton };
+  return {
+    element: h("div.timeline", plot, duration > 0 && timeScale(duration), lanes, audio),
+    bands, lanes,
+    band: (segment, colour) => h("div.band", { style: { ...stretch(segment, duration), "--colour": colour } }),
+    lane: (result) => lane(result, duration, { verb: audio ? "Play" : "Heard", onsegment: play }),
+  };
 
-  function band({ start, end }, colour) {
-    return h("div.band", { style: { left: along(start), width: along(end - start), "--colour": colour } });
+  function spectrogram() {
+    const canvas = h("canvas", { role: "img", "aria-label": "Spectrogram" });
+    const marks = MARKED_HERTZ.map((hertz) =>
+      h("span.hertz", { style: { bottom: `${100 * heightOf(hertz, RATE)}%` } },
+        hertz < 1000 ? `${hertz} Hz` : `${hertz / 1000} kHz`));
+    drawSpectrogram(canvas, samples);
+    const seek = (event) => ([audio.currentTime, stopAt] = [timeAt(event, duration), Infinity]);
+    return h("div.spectrogram", { onclick: seek }, canvas, marks, bands, playhead);
   }
 
-  function playButton(label, { start, end }, colour) {
-    const title = `Play ${label}, ${clock(start)} to ${clock(end)}`;
-    const style = { left: along(start), width: along(end - start), "--colour": colour };
-    return h("button.segment", { type: "button", title, "aria-label": title, style, onclick: () => play(start, end) },
-      icon("play"), h("bdi.clip", label));
-  }
-
-  function play(start, end) {
+  function play({ start, end }) {
+    if (!audio) return;
     [audio.currentTime, stopAt] = [start, end];
     audio.play().catch(toastError);
-  }
-
-  function seek(event) {
-    const bounds = plot.getBoundingClientRect();
-    [audio.currentTime, stopAt] = [(sound.duration * (event.clientX - bounds.left)) / bounds.width, Infinity];
   }
 
   function show() {
@@ -48,7 +41,7 @@ export function timeline(sound) {
       audio.pause();
       stopAt = Infinity;
     }
-    setStyle(playhead, { left: along(audio.currentTime) });
+    setStyle(playhead, { left: along(audio.currentTime, duration) });
   }
 
   // The player's own events come only four times a second: too few for a short segment.

@@ -1,43 +1,52 @@
 // One query's answer: what is drawn, the list of results, and the controls that change them.
-import { colour } from "../media/palette.js";
+import { may } from "../access.js";
+import { labelColours } from "../media/palette.js";
 import { fill, h } from "../ui/dom.js";
 import { clock, count, number, score } from "../ui/format.js";
-import { button, card, checkbox, field, meter } from "../ui/parts.js";
+import { metadataList } from "../ui/metadata.js";
+import { button, card, checkbox, errorNotice, meter } from "../ui/parts.js";
 import { turns } from "../ui/tasks.js";
 import { toastError } from "../ui/toast.js";
 import { corrections } from "./corrections.js";
+import { optionsCard, parameters } from "./options.js";
 import { pictureOverlay, soundOverlay } from "./overlays.js";
 import { curlLine, requestCard, timingsCard } from "./request.js";
+import { showSources } from "./sources.js";
+import { truncationNotice } from "./truncation.js";
 import { showWhy } from "./why.js";
 
-const METHODS = { auto: "Best available", vote: "Voting", snn: "Classifier" };
-const LIMIT = 10;
+const [SERVICE_LIMIT, LIMIT] = [10, 50];
 // A candidate that scores less is not worth a mention.
 const FAINTEST = 0.05;
+// With more labels than this, only the one that is singled out shows its buttons.
+const FEW = 4;
 // These stay as they were set from one query to the next.
-const settings = { threshold: 0.5, heat: true, boxes: true };
+const layers = { heat: true, boxes: true };
 
-export function answerView(context, query, answer) {
+/** Asks, and resolves to the `view` and `panel` of the answer. `options` are the page's, and may hold a `threshold`. */
+export async function answerView(context, query, options) {
   const { api, collection, medium, signal } = context;
-  const options = { limit: LIMIT, method: "auto" };
   const nextTurn = turns(signal);
-  const overlay = (medium.sound ? soundOverlay : pictureOverlay)(query);
-  const [list, timings] = [h("div.stack.tight"), h("div")];
+  const floor = Math.min(FAINTEST, collection.threshold);
+  const threshold = () => options.threshold ?? collection.threshold;
+  let [limit, singled, place] = [LIMIT, null, null];
+  // Nothing is decoded in the browser until the service has accepted it.
+  let answer = await ask();
+  const shown = { duration: answer.duration, ...(await medium.load(query.file, signal)) };
+  const seen = { ...query, shown };
+
+  const overlay = (medium.sound ? soundOverlay : pictureOverlay)(seen, pick);
+  const [list, timings, trouble] = [h("div.stack.tight", { tabindex: -1 }), h("div"), h("div.slot")];
   const [title, level] = [h("h2", { role: "status", tabindex: -1 }), h("strong.numeric", { "aria-hidden": true })];
   const request = requestCard();
-  const correct = corrections(context, query, () => askAgain().then(() => title.focus({ preventScroll: true })));
-  // A label keeps its colour when a correction changes the order.
-  const colours = new Map();
-  let singled = null;
-
+  const correct = may("write") ? corrections(context, seen, options, { results: passing, askAgain }) : null;
+  const colourOf = labelColours();
   const slider = h("input", {
-    type: "range", min: 0, max: 1, step: 0.01, value: settings.threshold, "aria-label": "Threshold",
-    oninput: () => change({ threshold: slider.valueAsNumber }),
+    type: "range", min: floor, max: 1, step: 0.01, value: threshold(), "aria-label": "Threshold",
+    oninput: () => setThreshold(slider.valueAsNumber),
   });
-  const method = h("select", { onchange: () => askAgain({ method: method.value }).catch(toastError) },
-    Object.entries(METHODS).map(([value, name]) => h("option", { value }, name)));
   const toggle = (name, text) => checkbox(text,
-    h("input", { type: "checkbox", checked: settings[name], onchange: ({ target }) => change({ [name]: target.checked }) }));
+    h("input", { type: "checkbox", checked: layers[name], onchange: ({ target }) => ((layers[name] = target.checked), draw()) }));
   const size = medium.sound ? clock(answer.duration) : `${number(answer.width)} × ${number(answer.height)}`;
   render();
   return {
@@ -48,56 +57,79 @@ export function answerView(context, query, answer) {
         h("div.row.toggles", toggle("boxes", medium.sound ? "Segments" : "Boxes"), toggle("heat", "Heat map"))),
     ],
     panel: [
-      card(null,
-        h("div.row.apart", title, button("Teach from this", correct.add, { icon: "plus", kind: "quiet" })),
+      card(null, title,
         h("div.threshold", h("span.muted", { "aria-hidden": true }, "Threshold"), slider, level),
-        collection.model && field("Method", method), list, correct.element),
+        trouble, correct?.element, list,
+        h("div.row.further",
+          correct && button("Teach from this", correct.add, { icon: "plus" }),
+          button("Find the source", () => showSources(context, seen, parameters({ ...options, method: "auto" }, query.region)), { icon: "search" }))),
+      optionsCard(context, options, { query, shown, onchange: askAgain }),
       timings, request.element,
     ],
   };
 
-  function change(changes) {
-    Object.assign(settings, changes);
-    render();
+  // Faint candidates are asked for too, so that the slider needs no further request.
+  function ask() {
+    return api.recognize(query.file, { ...parameters(options, query.region), limit, threshold: floor, explain: true }, nextTurn());
   }
 
-  async function askAgain(changes) {
-    answer = await query.ask({ ...options, ...changes }, nextTurn());
-    Object.assign(options, changes);
+  /** Resolves to whether there is a new answer. */
+  async function askAgain() {
+    list.ariaBusy = "true";
+    fill(trouble);
+    try {
+      [answer, place] = [await ask(), null];
+      list.ariaBusy = null;
+      render();
+      return true;
+    } catch (error) {
+      // The list stays dimmed: it is the answer to another question.
+      if (error.name !== "AbortError") fill(trouble, errorNotice(error, askAgain));
+      return false;
+    }
+  }
+
+  function setThreshold(value) {
+    slider.value = value;
+    options.threshold = slider.valueAsNumber;
     render();
   }
 
   function passing() {
-    return answer.labels.filter((result) => result.score >= settings.threshold).map((result) => {
-      if (!colours.has(result.label)) colours.set(result.label, colour(colours.size));
-      return { ...result, colour: colours.get(result.label) };
-    });
+    const passes = (each) => each.score >= threshold();
+    return answer.labels.filter(passes).map((result) =>
+      ({ ...result, boxes: result.boxes.filter(passes), colour: colourOf(result.label) }));
   }
 
   function render() {
     const results = passing();
-    const next = answer.labels.find((result) => result.score < settings.threshold && result.score >= FAINTEST);
+    const next = answer.labels.find((result) => result.score < threshold());
+    const places = results.reduce((sum, { boxes }) => sum + boxes.length, 0);
     if (!results.some(({ label }) => label === singled)) singled = null;
-    title.textContent = results.length ? `Found ${count(results.length, "label")}` : "Nothing recognised";
-    level.textContent = score(settings.threshold);
+    if (!results.some(({ boxes }) => boxes.includes(place))) place = null;
+    title.textContent = !results.length ? "Nothing recognised"
+      : `Found ${count(results.length, "label")}${places > results.length ? `, in ${count(places, "place")}` : ""}`;
+    level.textContent = score(threshold());
+    // Labels that were left out score less than the last one here, so they matter only if that one passes.
+    const cut = answer.truncated.filter((what) => what !== "labels" || !next);
+    const scrolled = list.querySelector(".results")?.scrollTop;
     fill(list,
-      results.length > 0 && h("ol.results", results.map(item)),
+      truncationNotice(cut),
+      results.length > 0 && h("ol.results", results.map((result) => item(result, results.length <= FEW))),
       next && nearMiss(next, results.length ? "Next" : "The closest"),
-      !next && !results.length && h("p.muted", `It resembles nothing in ${collection.name}. If it should, teach from it.`),
-      results.length === options.limit && button("Show more", () => askAgain({ limit: 2 * options.limit })));
+      !next && !results.length && h("p.muted", `It resembles nothing in ${collection.name}.`, correct && " If it should, teach from it."),
+      cut.includes("labels") && button("Show more", () => ((limit *= 2), askAgain())));
+    list.querySelector(".results")?.scrollTo(0, scrolled);
     fill(timings, timingsCard(answer));
     request.show(curlLine(api, query, {
-      threshold: settings.threshold,
-      limit: options.limit === LIMIT ? null : options.limit,
-      method: options.method === "auto" ? null : options.method,
+      threshold: threshold(), limit: results.length > SERVICE_LIMIT ? limit : null, ...parameters(options, query.region),
     }));
     draw();
   }
 
   function nearMiss(result, opening) {
     const lower = () => {
-      slider.value = Math.floor(100 * result.score) / 100;
-      change({ threshold: slider.valueAsNumber });
+      setThreshold(Math.floor(100 * result.score) / 100);
       slider.focus();
     };
     return h("p.muted", `${opening} is `, h("strong", h("bdi", result.label)), `, at ${score(result.score)}. `,
@@ -105,30 +137,48 @@ export function answerView(context, query, answer) {
   }
 
   function draw() {
-    for (const each of list.querySelectorAll("[data-label]")) each.ariaPressed = each.dataset.label === singled;
-    overlay.draw(passing().filter(({ label }) => singled === null || label === singled), settings).catch(toastError);
+    const results = passing().filter(({ label }) => place || singled === null || label === singled);
+    overlay.draw(results, { ...layers, region: query.region, chosen: place }).catch(toastError);
   }
 
-  function item(result) {
-    const { label, boxes, segments, matches } = result;
+  /** A click on one box makes its label's buttons about that box alone. */
+  function pick({ label }, box) {
+    [singled, place] = box === place ? [null, null] : [label, box];
+    render();
+    const item = list.querySelector(".result:has([aria-pressed=true])");
+    item?.parentElement.scrollTo(0, item.offsetTop);
+  }
+
+  function item(result, open) {
+    const { label, boxes, segments, matches, metadata } = result;
     const single = () => {
-      singled = singled === label ? null : label;
-      draw();
+      [singled, place] = [singled === label ? null : label, null];
+      render();
     };
+    const one = label === singled && place;
+    const subject = one ? { ...result, boxes: [place] } : result;
     const action = (text, name, run) => button(text, run, { icon: name, kind: "quiet", "aria-label": `${text}: ${label}` });
+    const mirrored = subject.boxes.filter((box) => box.mirrored).length;
     const facts = [
-      boxes.length > 0 && count(boxes.length, "place"),
+      one ? `Only the chosen place, at ${score(place.score)}` : boxes.length > 0 && count(boxes.length, "place"),
+      mirrored > 0 && (mirrored === subject.boxes.length ? "mirrored" : `${number(mirrored)} mirrored`),
       segments.length > 0 && count(segments.length, "segment"),
-      matches[0]?.inliers > 0 && `${count(matches[0].inliers, "point")} matched`,
+      !one && matches[0]?.inliers > 0 && `${count(matches[0].inliers, "point")} matched`,
+      matches[0]?.external_id && `id ${matches[0].external_id}`,
     ];
+    const unfolded = open || label === singled;
     return h("li.result", { style: { "--colour": result.colour } },
-      h("button.finding", { type: "button", title: "Show only this label", "data-label": label, onclick: single },
-        h("span.dot"), h("bdi.name", label), h("span.score.numeric", score(result.score)),
-        meter(result.score), h("small.muted", facts.filter(Boolean).join(" · "))),
-      h("div.actions",
-        action("Why", "why", () => showWhy(context, query, result)),
-        action("Confirm", "check", () => correct.confirm(result)),
-        action("Relabel", "edit", () => correct.relabel(result)),
-        action("Nothing", "nothing", () => correct.reject(result))));
+      h("button.finding", { type: "button", title: "Show only this label", "data-key": label, "aria-pressed": label === singled, onclick: single },
+        h("span.dot"), h("bdi.name", label), h("span.copies.numeric", boxes.length > 1 && `× ${number(boxes.length)}`),
+        h("span.score.numeric", score(result.score)),
+        unfolded && [meter(result.score), h("small.muted", facts.filter(Boolean).join(" · "))]),
+      unfolded && metadataList(metadata),
+      unfolded && may("read") && h("div.actions",
+        action("Why", "why", () => showWhy(context, seen, result)),
+        correct && [
+          action("Confirm", "check", () => correct.confirm(subject)),
+          action("Relabel", "edit", () => correct.relabel(subject)),
+          action("Nothing", "nothing", () => correct.reject(subject)),
+        ]));
   }
 }

@@ -1,81 +1,94 @@
 // Correcting a result teaches the query itself: the found place under a label, or as a counter-example.
-import { clipped } from "../media/frame.js";
+// A correction's metadata names the file that it is of, so it is found again whenever that file is opened.
+import { clipped, overlap } from "../media/frame.js";
 import { cutSound } from "../media/sound.js";
+import { checksum } from "../media/zip.js";
+import { boxesOf } from "../manage/reference-dialog.js";
 import { annotate, finished } from "../teach/annotator.js";
 import { fill, h } from "../ui/dom.js";
-import { button, notice } from "../ui/parts.js";
+import { button, errorNotice, labelList, notice } from "../ui/parts.js";
+import { SAME_PLACE, asBox, verdict } from "./verdict.js";
 
-const SAME_PLACE = 0.5;
-
-/** Intersection over union of two boxes. */
-function overlap(a, b) {
-  const shared = (at, side) => Math.max(0, Math.min(a[at] + a[side], b[at] + b[side]) - Math.max(a[at], b[at]));
-  const both = shared("x", "width") * shared("y", "height");
-  return both / (a.width * a.height + b.width * b.height - both);
-}
-
-/** `onchange` runs after anything is taught or undone. */
-export function corrections(context, query, onchange) {
-  const { api, medium } = context;
-  const { shown } = query;
-  const element = h("div.slot.stack.tight");
-  // Kept with the file, so that they can still be undone after a visit to another page.
-  const { made } = query;
-  render();
+/** `answer.results()` gives what is found now, and `answer.askAgain()` renews that. */
+export function corrections(context, { file, shown }, options, answer) {
+  const { api, medium, signal } = context;
+  const [listing, outcome] = [h("div.slot.stack.tight"), h("div.slot.stack.tight")];
+  const fingerprint = checksum(file).then((crc) => `${file.size}-${crc.toString(16)}`);
+  const warnings = new Map();
+  const whole = medium.sound ? asBox({ start: 0, end: shown.duration }) : { x: 0, y: 0, width: shown.width, height: shown.height };
+  show();
   return {
-    element,
+    element: h("div.corrections.stack.tight", listing, outcome),
     add: () => correct({ boxes: [], segments: [] }, { title: `Teach from this ${medium.noun}`, label: "" }),
-    confirm: (result) => correct(result, { title: "Confirm the right places", label: result.label }),
     relabel: (result) => correct(result, { title: "What is it?", label: "" }),
     reject: (result) => correct(result, { title: "Mark the wrong places as nothing", background: true }),
+    async confirm(result) {
+      if (await api.hasLabel(result.label)) return correct(result, { title: "Confirm the right places", label: result.label });
+      await answer.askAgain();
+      fill(outcome, notice("warning", labelList([result.label]), " was renamed or deleted meanwhile, so nothing was taught. This is the new answer."));
+    },
   };
 
-  async function correct({ boxes, segments }, { title, label, background = false }) {
+  async function correct({ label: corrected, boxes, segments }, { title, label, background = false }) {
     const draft = { labels: boxes.length || !label ? [] : [label], background };
-    draft.boxes = boxes.map((box) => ({ ...clipped(box, shown), label }));
+    draft.boxes = boxes.map((box) => ({ ...clipped(box, shown), polygon: box.polygon ?? undefined, label }));
     // A sound has no boxes: its segments are cut out and taught as a recording of their own.
-    const file = segments.length ? cutSound(shown, segments, `${query.file.name} (excerpt).wav`) : query.file;
-    const submit = (annotation) => teach(file, annotation, segments);
-    if (label === "" || boxes.length > 1) {
-      const part = segments.length ? await medium.load(file, context.signal) : shown;
-      if (!(await annotate(context, part, draft, { title, action: "Teach", submit }))) return;
-    } else {
-      await submit(finished(draft));
-    }
-    await onchange();
+    const uncut = segments.length > 0 && !shown.samples;
+    const cut = uncut ? [] : segments.map(({ start, end }) => ({ start, end }));
+    const part = cut.length ? cutSound(shown, cut, `${file.name} (excerpt).wav`) : file;
+    const before = answer.results();
+    const submit = (annotation) => teach(part, annotation, cut);
+    const taught = label === "" || boxes.length > 1 || uncut
+      ? await annotate(context, cut.length ? await medium.load(part, signal) : shown, draft, {
+        title, action: "Teach", submit,
+        before: uncut && notice("warning", "This browser cannot cut the recording, so all of it will be taught."),
+      })
+      : await submit(finished(draft));
+    if (!taught) return;
+    fill(outcome);
+    const [renewed] = await Promise.all([answer.askAgain(), show()]);
+    if (!renewed) return;
+    fill(outcome, verdict(context, { ...taught, corrected, before, after: answer.results(), method: options.method, onedit: renew }));
+    listing.parentElement.scrollIntoView({ block: "nearest" });
   }
 
   /** A change of mind replaces the earlier word on that place, or the two would contradict each other. */
-  async function teach(file, annotation, segments) {
-    const places = medium.sound
-      ? (segments.length ? segments : [{ start: 0, end: shown.duration }])
-        .map(({ start, end }) => ({ x: start, y: 0, width: end - start, height: 1 }))
-      : annotation.boxes.length ? annotation.boxes : [{ x: 0, y: 0, width: shown.width, height: shown.height }];
-    const taught = await api.teach(file, annotation);
+  async function teach(part, annotation, segments) {
+    // Under a filter, a reference without its metadata would take no part.
+    const filtered = Object.fromEntries(options.filter.toReversed().map((filter) => filter.match(/^(.*?):(.*)$/).slice(1)));
+    const metadata = { ...filtered, correction_of: await fingerprint, segments: segments.length ? segments : undefined };
+    const [earlier, places] = [await load(), placesOf({ ...annotation, metadata })];
+    const taught = await api.teach(part, { ...annotation, metadata });
+    warnings.set(taught.id, taught.warnings);
     const covered = (place) => places.some((other) => overlap(place, other) > SAME_PLACE);
-    for (const earlier of made.filter((each) => each.created && each.id !== taught.id && each.places.every(covered))) {
-      await forget(earlier);
+    for (const reference of earlier.filter((each) => each.id !== taught.id)) {
+      if (placesOf(reference).every(covered)) await api.forgetReference(reference.id);
+      else if (reference.boxes.some(covered)) await api.editReference(reference.id, { boxes: boxesOf(reference).filter((box) => !covered(box)) });
     }
-    if (!made.some(({ id }) => id === taught.id)) made.push({ ...taught, places });
-    render();
+    return { annotation, places };
   }
 
-  async function forget(correction) {
-    await api.removeReference(correction.id).catch((error) => {
-      if (error.status !== 404) throw error;
-    });
-    made.splice(made.indexOf(correction), 1);
-    render();
+  function placesOf({ boxes, metadata }) {
+    return metadata.segments?.map(asBox) ?? (boxes.length ? boxes : [whole]);
   }
 
-  function render() {
-    fill(element, made.map((correction) => {
-      const { labels, warnings, created } = correction;
-      const what = labels.length ? labels.map((label, at) => [at > 0 && ", ", h("strong", h("bdi", label))]) : "a counter-example";
-      return notice("success",
-        h("div.row.apart", h("span", created ? "Taught as " : "Already taught as ", what, "."),
-          created && button("Undo", () => forget(correction).then(onchange), { kind: "inline" })),
-        warnings.map((warning) => h("p.muted", h("small", warning))));
-    }));
+  async function load() {
+    return (await api.references({ filter: `correction_of:${await fingerprint}` }, signal)).items;
+  }
+
+  async function show() {
+    fill(listing, await load().then((made) => made.map(item), (error) => errorNotice(error, show)));
+  }
+
+  function renew() {
+    fill(outcome);
+    return Promise.all([answer.askAgain(), show()]);
+  }
+
+  function item({ id, labels }) {
+    return notice("success",
+      h("div.row.apart", h("span", "Taught as ", labels.length ? labelList(labels) : "a counter-example", "."),
+        button("Undo", () => api.forgetReference(id).then(renew), { kind: "inline" })),
+      warnings.get(id)?.map((warning) => h("p.muted", h("small", warning))));
   }
 }

@@ -3,8 +3,7 @@ import { samplePath } from "../api.js";
 import { address, storedKey } from "../http.js";
 import { h } from "../ui/dom.js";
 import { milliseconds } from "../ui/format.js";
-import { card, iconButton, meter } from "../ui/parts.js";
-import { toast } from "../ui/toast.js";
+import { card, copyButton, meter } from "../ui/parts.js";
 
 const quoted = (text) => `'${String(text).replaceAll("'", "'\\''")}'`;
 
@@ -18,14 +17,8 @@ export function curlLine(api, { file, sample }, query) {
 
 export function requestCard() {
   const code = h("pre");
-  const copy = async () => {
-    getSelection().selectAllChildren(code);
-    // Browsers give the clipboard only to pages on HTTPS or localhost.
-    await navigator.clipboard?.writeText(code.textContent);
-    toast(navigator.clipboard ? "Copied." : "The line is selected: copy it with your keyboard.");
-  };
   return {
-    element: card(null, h("div.row.apart", h("h2", "The same with curl"), iconButton("copy", "Copy the curl line", copy)), code),
+    element: card(null, h("div.row.apart", h("h2", "The same with curl"), copyButton("Copy the curl line", code)), code),
     show: (line) => (code.textContent = line),
   };
 }

@@ -37,7 +37,7 @@ export function showWhy(context, query, { label, matches }) {
     fillLater(stage, signal, async () => {
       const reference = await api.reference(id, signal);
       const shown = await medium.loadReference(api, reference, signal);
-      const name = h("strong", h("bdi", reference.filename ?? id));
+      const name = [h("strong", h("bdi", reference.filename ?? id)), reference.external_id && [" (id ", h("bdi", reference.external_id), ")"]];
       if (medium.sound) {
         fill(caption, "It sounds like the reference ", name, ".");
         return timeline(shown).element;

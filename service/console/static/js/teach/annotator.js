@@ -1,39 +1,46 @@
 // Saying what a file shows: its labels, boxes on it, or that it is a counter-example.
 // Teaching, correcting and editing a reference all use this.
 import { BOX_HELP, boxEditor } from "../media/box-editor.js";
-import { frame } from "../media/frame.js";
 import { colour } from "../media/palette.js";
 import { timeline } from "../media/timeline.js";
+import { viewer } from "../media/viewer.js";
 import { ask } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
-import { button, checkbox, iconButton } from "../ui/parts.js";
+import { metadataInput, parseMetadata } from "../ui/metadata.js";
+import { button, checkbox, field, folded, iconButton } from "../ui/parts.js";
 import { labelInput } from "./label-input.js";
 
 /** What the fields say, as the API takes it. A box without a label has that of the first box. */
-export function finished({ labels, boxes, background }) {
-  if (background) return { labels: [], boxes: boxes.map(({ label, ...box }) => box), background };
+export function finished({ labels, boxes, background, externalId = "", metadataText = "" }) {
+  const own = { external_id: externalId.trim() || undefined, metadata: parseMetadata(metadataText) };
+  if (background) return { labels: [], boxes: boxes.map(({ label, ...box }) => box), background, ...own };
   const named = boxes.map((box) => ({ ...box, label: box.label?.trim() || boxes[0].label?.trim() }));
   const whole = labels.filter((label) => label.trim());
+  if (!named.length && !whole.length && own.external_id) whole.push(own.external_id);
   if (named.length ? !named[0].label : !whole.length) {
     throw new Error("Type a label, or mark this as a counter-example.");
   }
-  return { labels: whole, boxes: named, background: false };
+  return { labels: whole, boxes: named, background: false, ...own };
 }
 
-/** Edits `draft`, {labels, boxes, background}, in place. Gives the picture or sound, and the fields. */
+/**
+ * Edits `draft`, {labels, boxes, background}, in place. Gives the picture or sound, and the fields.
+ * A draft that has `externalId` and `metadataText` gets fields for those too.
+ */
 export function annotator({ api, medium }, shown, draft) {
-  const rows = h("div.stack.tight");
+  const rows = h("div.stack.tight.annotations");
   const editor = !medium.sound && boxEditor(shown, draft.boxes, boxesChanged);
   const counter = h("input", { type: "checkbox", checked: draft.background, onchange: counterChanged });
   const more = button("Add a label", addLabel, { icon: "plus", kind: "quiet" });
   render();
   return {
-    view: editor ? frame(shown, "The image to learn from", editor.element) : timeline(shown).element,
+    view: editor ? viewer(shown, "The image to learn from", editor.element) : timeline(shown).element,
     fields: h("div.stack.tight",
       rows,
       h("div.row", more, editor && button("Add a box", editor.add, { icon: "recognize", kind: "quiet" })),
       checkbox("Counter-example: shows no label", counter),
-      editor && h("small.muted", BOX_HELP)),
+      editor && h("small.muted", BOX_HELP),
+      "externalId" in draft && ownFields(draft)),
     focus: () => rows.querySelector("input:enabled")?.focus({ preventScroll: true }),
   };
 
@@ -88,10 +95,18 @@ export function annotator({ api, medium }, shown, draft) {
   }
 }
 
+function ownFields(draft) {
+  const storeAs = (name) => ({ target }) => (draft[name] = target.value);
+  return folded("Your own id and metadata", Boolean(draft.externalId || draft.metadataText),
+    field("External id", h("input", { value: draft.externalId, autocomplete: "off", oninput: storeAs("externalId") }),
+      "Teaching the same id again replaces this reference."),
+    field("Metadata", metadataInput(draft.metadataText, { oninput: storeAs("metadataText") })));
+}
+
 /** The annotator in a dialog. `submit` gets the finished annotation. */
-export function annotate(context, shown, draft, { title, action, submit, after }) {
+export function annotate(context, shown, draft, { title, action, submit, before, after }) {
   const { view, fields, focus } = annotator(context, shown, draft);
-  const content = h("div.workbench", h("div.stage", view), h("div.stack", fields, after));
+  const content = h("div.workbench", h("div.stage", view), h("div.stack", before, fields, after));
   const outcome = ask({ title, content, action, wide: true, submit: () => submit(finished(draft)) });
   focus();
   return outcome;

@@ -1,55 +1,121 @@
-// Sending a folder or zips as import jobs, and reporting how one went.
-import { link } from "../routes.js";
+// Sending a folder or zips as import jobs, after showing the labels that each will make.
+import { previewLabels } from "../api.js";
+import { isZip, unzip, zip } from "../media/zip.js";
 import { ask } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { bytes, count, number } from "../ui/format.js";
-import { localPager } from "../ui/pager.js";
-import { field, notice, table } from "../ui/parts.js";
-import { zip } from "./zip.js";
+import { errorNotice, field, folded, notice, select } from "../ui/parts.js";
+import { fillLater, turns } from "../ui/tasks.js";
+import { labelInput } from "./label-input.js";
 
-const ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1251", "cp932", "gb18030"];
-const isZip = ({ path }) => /\.zip$/i.test(path);
-const isList = ({ path }) => /\.(csv|tsv|json)$/i.test(path);
+const LIST_ENCODINGS = {
+  "utf-8": "UTF-8", "utf-16": "UTF-16", cp1252: "Western (cp1252)", cp1251: "Cyrillic (cp1251)",
+  shift_jis: "Japanese (Shift JIS)", gb18030: "Chinese (GB18030)",
+};
+const NAME_ENCODINGS = {
+  "utf-8": "UTF-8", cp437: "Windows, United States (cp437)", cp850: "Windows, Western (cp850)", cp866: "Windows, Cyrillic (cp866)",
+  shift_jis: "Japanese (Shift JIS)", gb18030: "Chinese (GB18030)",
+};
+const [SHOWN_LABELS, MOST_PREVIEWED] = [12, 10_000];
+const isList = ({ path }) => !/(^|\/)(\.|readme|licen[sc]e)[^/]*$/i.test(path) && /\.(csv|tsv|json|xml|txt|ya?ml)$/i.test(path);
 
-export const isArchive = (entries) => entries.some((entry) => entry.path.includes("/") || isZip(entry) || isList(entry));
+export const isArchive = (entries) => entries.some((entry) => entry.path.includes("/") || isZip(entry.path) || isList(entry));
 
-/** Ask, then send each zip as it is and all other files as one more. `onstart` gets each job. */
-export async function importArchive({ api, collection }, entries, onstart) {
-  const zips = entries.filter((entry) => isZip(entry) && !entry.path.includes("/"));
+/** Ask, then send each zip as it is and all other files as one more. `jobs` is the list that follows them. */
+export async function importArchives(context, entries, jobs) {
+  const zips = entries.filter(({ path }) => isZip(path) && !path.includes("/"));
   const loose = entries.filter((entry) => !zips.includes(entry));
-  const size = entries.reduce((sum, { file }) => sum + file.size, 0);
-  const encoding = h("select", ENCODINGS.map((name) => h("option", name)));
-  const [status, cancelled] = [h("div.slot"), new AbortController()];
-  const progress = (step) => (value) => {
-    cancelled.signal.throwIfAborted();
-    fill(status, field(step, h("progress", { value })));
+  const closed = new AbortController();
+  const encodings = {
+    encoding: select(LIST_ENCODINGS),
+    zip_encoding: select(NAME_ENCODINGS, null, { onchange: () => sources.forEach((source) => source.preview()) }),
   };
+  let sources = [...zips.map(({ file }) => ({ file })), ...(loose.length ? [{ loose }] : [])]
+    .map((files) => archive(context, files, encodings, closed.signal));
+  let cleared = false;
   await ask({
-    title: `Import into ${collection.name}`,
+    title: `Import into ${context.collection.name}`,
     content: [
-      h("p", h("strong", h("bdi", entries[0].path.split("/")[0])), `: ${count(entries.length, "file")}, ${bytes(size)}.`),
-      (zips.length > 0 || loose.some(isList)) && field("Text encoding", encoding, "Of the CSV or COCO list, if it has one."),
-      status,
+      sources.map((source) => source.element),
+      folded("Not in UTF-8?", false,
+        field("The list's encoding", encodings.encoding), zips.length > 0 && field("The zip encoding, of its files' names", encodings.zip_encoding)),
     ],
     action: "Import",
-    onclose: () => cancelled.abort(),
+    onclose: () => closed.abort(),
     async submit() {
-      const files = zips.map(({ file }) => file);
-      if (loose.length) files.push(await zip(loose, "folder.zip", progress("Packing")));
-      const options = { signal: cancelled.signal, onprogress: progress("Uploading") };
-      for (const file of files) onstart(await api.startImport(file, encoding.value, options));
+      const refused = [];
+      for (const source of sources) {
+        const job = await source.send();
+        if (!job) refused.push(source);
+        else jobs.add(job, { alone: !cleared });
+        cleared ||= Boolean(job);
+      }
+      sources = refused;
+      if (refused.length) throw new Error(`Not imported: ${refused.map((source) => source.name).join(", ")}.`);
     },
   });
 }
 
-export function importSummary({ collection, signal }, { result: { imported, existing, skipped } }) {
-  const rows = skipped.map(({ path, line, cause }) => [[h("bdi", path), line && `, line ${line}`], cause]);
+/** One upload: a zip as `file`, or `loose` entries to pack. */
+function archive({ api, query }, { file, loose }, encodings, signal) {
+  const tops = new Set(loose?.map(({ path }) => path.split("/")[0]));
+  const name = file?.name ?? (tops.size === 1 ? [...tops][0] : count(loose.length, "file"));
+  const size = file?.size ?? loose.reduce((sum, entry) => sum + entry.file.size, 0);
+  const nextTurn = turns(signal);
+  const [made, status] = [h("div.stack.tight"), h("div.slot")];
+  const label = labelInput(api, { value: query.get("label"), placeholder: "Optional", oninput: preview });
+  const element = h("section.archive.stack.tight", { "aria-label": name },
+    h("div.row.apart", h("strong.clip", h("bdi", name)), h("span.muted.numeric", bytes(size))),
+    made, field("One label for all its files", label.element), status);
+  preview();
+  return { name, element, preview, send };
+
+  function preview() {
+    const [turn, chosen] = [nextTurn(), label.input.value.trim()];
+    fillLater(made, turn, async () => {
+      if (chosen) return h("div.row", h("span.label", h("bdi", chosen)), h("span.muted", "for every file"));
+      const found = loose ?? (await unzip(file, decoderOf(encodings.zip_encoding.value)));
+      if (!found) return h("p.muted", "This browser cannot look into it. The service will try.");
+      if (found.length > MOST_PREVIEWED) return h("p.muted", `With ${count(found.length, "file")}, it is too large to show its labels beforehand.`);
+      return labelsPreview(await previewLabels(found.map(({ path }) => path), turn), found.filter(isList));
+    });
+  }
+
+  /** Resolves to the job, or to null after showing why there is none. */
+  async function send() {
+    const progress = (step) => (value) => {
+      signal.throwIfAborted();
+      fill(status, field(step, h("progress", { value })));
+    };
+    try {
+      const job = await api.startImport({
+        file: file ?? (await zip(loose, name, progress("Packing"))),
+        label: label.input.value.trim(), encoding: encodings.encoding.value, zip_encoding: encodings.zip_encoding.value,
+      }, { signal, onprogress: progress("Uploading") });
+      element.remove();
+      return job;
+    } catch (error) {
+      signal.throwIfAborted();
+      fill(status, errorNotice(error));
+      return null;
+    }
+  }
+}
+
+function labelsPreview({ labels, background, unlabelled }, lists) {
+  const listed = lists.length > 0 && h("p.muted", "It holds ", h("bdi", lists[0].path), lists.length > 1 && " and more",
+    ". If that lists the files, the labels come from there.", labels.length > 0 && " Otherwise they are:");
+  const chip = (name, files) => h("span.label", h("bdi", name), " ", h("small.numeric", number(files)));
   return [
-    notice(skipped.length ? "warning" : "success",
-      `Taught ${count(imported, "reference")}`,
-      existing > 0 && `; ${number(existing)} known already`,
-      skipped.length > 0 && `; skipped ${number(skipped.length)}`, ". ",
-      h("a", { href: link(collection.name, "labels") }, "See the labels")),
-    rows.length > 0 && localPager(signal, rows, 10, (items) => table(["Skipped", "Cause"], items)),
+    listed,
+    h("div.row.made", labels.slice(0, SHOWN_LABELS).map(({ name, files }) => chip(name, files)),
+      labels.length > SHOWN_LABELS && h("span.muted", `and ${count(labels.length - SHOWN_LABELS, "more label")}`),
+      background > 0 && chip("Counter-examples", background)),
+    !listed && unlabelled > 0 && notice("warning", `${count(unlabelled, "file")} in no label's folder will be skipped, unless you give one label for all.`),
   ];
+}
+
+/** Browsers lack the oldest code pages. The service has them, and only this preview loses the accents. */
+function decoderOf(encoding) {
+  return new TextDecoder(["cp437", "cp850"].includes(encoding) ? "utf-8" : encoding);
 }

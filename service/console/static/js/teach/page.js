@@ -4,22 +4,28 @@ import { photograph } from "../media/camera.js";
 import { fill, h } from "../ui/dom.js";
 import { acceptFiles, chooseButton, dropZone } from "../ui/files.js";
 import { button, heading } from "../ui/parts.js";
-import { importArchive, importSummary, isArchive } from "./archive.js";
+import { importArchives, isArchive } from "./archive.js";
+import { importSummary } from "./import-summary.js";
 import { lessons } from "./lessons.js";
 
 export function teachPage(context) {
   const { collection, medium, signal } = context;
   const imports = jobList(context, ["import"], { summary: (job) => importSummary(context, job) });
-  const bench = lessons(context);
   const [tools, zone] = [h("div.row"), h("div.slot")];
   acceptFiles(receive, signal);
-  fill(zone, dropZone("teach", `Drop ${medium.noun}s, a folder or a zip`,
-    "One good example is enough to start. A folder or a zip holds one folder for each label, or a CSV or COCO list.",
-    choices("primary")));
+  const bench = lessons(context, showWaysIn);
+  showWaysIn();
   return [
     heading("Teach", `What you teach to ${collection.name} is recognised at once, without training.`, tools),
     zone, bench.element, imports.element,
   ];
+
+  function showWaysIn() {
+    fill(tools, !bench.element.hidden && choices("plain"));
+    fill(zone, bench.element.hidden && dropZone("teach", `Drop ${medium.noun}s, a folder or a zip`,
+      "One good example is enough to start. A folder or a zip holds one folder for each label, or a list: CSV, COCO, YOLO or Pascal VOC.",
+      choices("primary")));
+  }
 
   function choices(kind) {
     const takePhoto = async () => receive([{ path: "", file: await photograph() }].filter(({ file }) => file));
@@ -31,10 +37,7 @@ export function teachPage(context) {
   }
 
   async function receive(entries) {
-    if (isArchive(entries)) return importArchive(context, entries, imports.add);
-    if (!entries.length) return;
-    fill(zone);
-    if (!tools.hasChildNodes()) fill(tools, choices("plain"));
-    bench.add(entries.map(({ file }) => file));
+    if (isArchive(entries)) return importArchives(context, entries, imports);
+    if (entries.length) bench.add(entries.map(({ file }) => file));
   }
 }

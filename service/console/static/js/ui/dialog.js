@@ -1,17 +1,25 @@
 import { fill, h } from "./dom.js";
-import { button, iconButton, notice, whileBusy } from "./parts.js";
+import { button, errorNotice, iconButton, whileBusy } from "./parts.js";
+import { toastError } from "./toast.js";
 
 /** Show a modal dialog. The browser keeps the focus inside it and hands it back afterwards. */
 export function openDialog(title, content, { wide = false } = {}) {
-  const dialog = h(wide ? "dialog.wide" : "dialog", { "aria-label": title, onclose: () => dialog.remove() },
+  const dialog = h(wide ? "dialog.wide" : "dialog", { "aria-label": title, onclose },
     h("h2", title), content, iconButton("close", "Close", () => dialog.close()));
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
+
+  function onclose() {
+    dialog.remove();
+    // A drop opened it, or its button has gone meanwhile.
+    if (document.activeElement === document.body) document.querySelector("main").focus({ preventScroll: true });
+  }
 }
 
 /**
- * Show a form and run `submit` when it is sent. A failure is shown in the form, which stays open.
+ * Show a form and run `submit` when it is sent. A failure is shown in the form, which stays open,
+ * or as a toast if the user has closed it meanwhile.
  * Resolves to what `submit` returned (true for nothing), or to null if the user backed out.
  */
 export function ask({ title, content, action, danger = false, wide = false, submit, onclose }) {
@@ -36,7 +44,7 @@ export function ask({ title, content, action, danger = false, wide = false, subm
         const outcome = (await submit()) ?? true;
         dialog.close();
         resolve(outcome);
-      }).catch((error) => fill(problem, notice("error", error.message)));
+      }).catch((error) => (dialog.open ? fill(problem, errorNotice(error)) : toastError(error)));
     }
   });
 }

@@ -16,8 +16,17 @@ export function svg(selector, ...rest) {
 
 /** Replace an element's children. Arrays are flattened; null, false and "" are left out. */
 export function fill(element, ...children) {
+  const focused = element.contains(document.activeElement) && document.activeElement;
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  if (focused && focused !== document.activeElement) refocus(element, focused);
   return element;
+}
+
+/** The focus goes to what took the place of the lost control, or else to the nearest thing around it. */
+function refocus(element, lost) {
+  const name = (control) => control.dataset.key ?? control.ariaLabel ?? control.textContent;
+  const twin = [...element.querySelectorAll(lost.localName)].find((control) => name(control) === name(lost));
+  (twin ?? element.closest("[tabindex], dialog"))?.focus({ preventScroll: true });
 }
 
 export function setStyle(element, style) {

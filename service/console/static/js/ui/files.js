@@ -26,6 +26,13 @@ export function chooseButton(text, attributes, receive, look) {
   }, look);
 }
 
+/** Hand a blob to the browser's downloads. */
+export function save(blob, name) {
+  const href = URL.createObjectURL(blob);
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 export const dropZone = (...content) => h("div.dropzone", empty(...content));
 
 /** Hand over whatever is dropped or pasted anywhere on the page, until `signal` aborts. */

@@ -30,6 +30,12 @@ const PATHS = {
   warning: "M10 3l8 14H2zM10 8.5V12M10 14.4v.1",
   play: "M6 4l10 6-10 6z",
   sound: "M3 8.5v3M6.5 6v8M10 3v14M13.5 7v6M17 9v2",
+  pause: "M6.5 4v12M13.5 4v12",
+  minus: "M4 10h12",
+  fit: "M3 7V3h4m6 0h4v4m0 6v4h-4m-6 0H3v-4",
+  video: "M2.5 5h10.5v10H2.5zM13 8.5l4.5-2.5v8L13 11.5",
+  settings: `M3 6h6m4 0h4M3 14h3m4 0h7${ring(11, 6, 2)}${ring(8, 14, 2)}`,
+  leave: "M8 3H3v14h5M8 10h9M13.5 6.5L17 10l-3.5 3.5",
   left: "M12 4.5L6.5 10l5.5 5.5",
   right: "M8 4.5l5.5 5.5L8 15.5",
 };

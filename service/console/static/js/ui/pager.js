@@ -1,3 +1,4 @@
+import { currentRoute, setQuery } from "../routes.js";
 import { h } from "./dom.js";
 import { button } from "./parts.js";
 import { fillLater, turns } from "./tasks.js";
@@ -5,14 +6,15 @@ import { fillLater, turns } from "./tasks.js";
 /**
  * A list that holds one page at a time, however long it is.
  * `load(cursor, signal)` gives {items, next}, and `render(items, signal)` their elements.
+ * A page's own list is `addressed`: its place is kept in the address, so that coming back finds it again.
  */
-export function pager(parent, load, render) {
+export function pager(parent, load, render, { addressed = false } = {}) {
   const nextTurn = turns(parent);
   const [body, place] = [h("div", { tabindex: -1 }), h("span.muted.numeric")];
   const back = button("Previous", () => turn(cursors.slice(0, -1)), { icon: "left" });
   const forward = button("Next", () => turn([...cursors, following]), { icon: "right" });
   const controls = h("nav.row.pager", { "aria-label": "Paging", hidden: true }, back, place, forward);
-  let [cursors, following] = [[null], null];
+  let [cursors, following] = [[null, ...(addressed ? currentRoute().query.getAll("after") : [])], null];
   show(cursors);
   return { element: h("div.stack", body, controls), restart: () => show([null]), reload: () => show(cursors) };
 
@@ -28,7 +30,9 @@ export function pager(parent, load, render) {
       let page = await load(trail.at(-1), signal);
       // The last item of a page may just have been deleted.
       if (!page.items.length && trail.length > 1) page = await load((trail = trail.slice(0, -1)).at(-1), signal);
+      signal.throwIfAborted();
       [cursors, following] = [trail, page.next];
+      if (addressed) setQuery({ after: trail.slice(1) });
       [back.disabled, forward.disabled] = [cursors.length === 1, !following];
       controls.hidden = back.disabled && forward.disabled;
       place.textContent = `Page ${cursors.length}`;

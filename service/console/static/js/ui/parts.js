@@ -1,7 +1,7 @@
 // The small pieces that every page is made of.
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
-import { toastError } from "./toast.js";
+import { toast, toastError } from "./toast.js";
 
 /** A button that ignores presses while its action runs, and shows the error if the action fails. */
 export function button(text, action, { icon: name, kind = "plain", ...attributes } = {}) {
@@ -15,6 +15,14 @@ export const iconButton = (name, title, action) =>
 
 export const linkButton = (text, href, { icon: name, kind = "plain" } = {}) =>
   h(`a.button.${kind}`, { href }, name && icon(name), text);
+
+/** Copies the text of `element`. */
+export const copyButton = (title, element) => iconButton("copy", title, async () => {
+  getSelection().selectAllChildren(element);
+  // Browsers give the clipboard only to pages on HTTPS or localhost.
+  await navigator.clipboard?.writeText(element.textContent);
+  toast(navigator.clipboard ? "Copied." : "It is selected: copy it with your keyboard.");
+});
 
 /** Uses aria-busy rather than `disabled`, which would throw a keyboard user's focus away. */
 export async function whileBusy(element, action) {
@@ -35,11 +43,41 @@ export const card = (title, ...content) => h("section.card", title && h("h2", ti
 export const field = (name, control, hint) =>
   h("div.field", h("label", h("span", name), control), hint && h("small.muted", hint));
 
+/** A select from an object of value: name. */
+export const select = (choices, chosen, attributes = {}) =>
+  h("select", attributes, Object.entries(choices).map(([value, name]) => h("option", { value, selected: value === chosen }, name)));
+
+/** Radio buttons, from an object of value: [title, use]. The first is chosen. */
+export function choices(legend, options) {
+  const element = h("fieldset.choices", h("legend", legend),
+    Object.entries(options).map(([value, [title, use]], at) =>
+      h("label.choice", h("input", { type: "radio", name: legend, value, checked: !at }),
+        h("span.grow", h("strong", title), h("small.muted", use)), h("code.muted", value))));
+  return { element, chosen: () => element.querySelector(":checked").value };
+}
+
+/** Controls that few people need, folded away unless `open`. */
+export const folded = (title, open, ...content) =>
+  h("details.folded", { open }, h("summary", icon("right"), title), h("div.stack.tight", content));
+
+export const labelList = (names) => names.map((name, at) => [at > 0 && ", ", h("strong", h("bdi", name))]);
+
 export const checkbox = (text, input) => h("label.check", input, text);
 
 export const notice = (kind, ...content) =>
   h(`div.notice.${kind}`, { role: kind === "error" ? "alert" : "status" },
     icon(kind === "success" ? "check" : "warning"), h("div", content));
+
+/** A failure. If it is the service's silence, it ends with that: `retry` then runs, or else the user is told. */
+export function errorNotice(error, retry) {
+  const element = h("div", notice("error", error.message));
+  error.over?.then(() => {
+    if (!element.isConnected) return;
+    if (retry) retry();
+    else fill(element, notice("warning", "The service was away, and answers again. Try once more."));
+  });
+  return element;
+}
 
 export const empty = (name, title, advice, ...actions) =>
   h("div.empty", h("span.emblem", icon(name)), h("h2", title), h("p.muted", advice), h("div.row", actions));

@@ -1,6 +1,6 @@
 // Work that a page starts and a later action may overtake.
 import { fill } from "./dom.js";
-import { notice, spinner } from "./parts.js";
+import { errorNotice, spinner } from "./parts.js";
 
 /** Gives a function that aborts the signal it gave last and gives a new one. All abort with `parent`. */
 export function turns(parent) {
@@ -18,7 +18,7 @@ export function turns(parent) {
 export function fillLater(element, signal, load) {
   if (!element.hasChildNodes()) fill(element, spinner("Loading…"));
   element.ariaBusy = "true";
-  load().catch((error) => notice("error", error.message)).then((content) => {
+  load().catch((error) => errorNotice(error, () => fillLater(element, signal, load))).then((content) => {
     if (!signal.aborted) fill(element, content).ariaBusy = null;
   });
   return element;

@@ -9,9 +9,13 @@ export function toast(message) {
   setTimeout(() => element.remove(), SHOWN_MS);
 }
 
-/** An error stays until it is dismissed or another message takes its place. */
+export const toastWarning = (message) => void show("warning", "warning", message);
+
+/** An error stays until it is dismissed, its cause is over, or another message takes its place. */
 export function toastError(error) {
-  if (error.name !== "AbortError") show("error", "warning", error.message).role = "alert";
+  if (error.name === "AbortError") return;
+  const element = Object.assign(show("error", "warning", error.message), { role: "alert" });
+  error.over?.then(() => element.isConnected && toastWarning("The service was away, and answers again. Try once more."));
 }
 
 function show(kind, name, message) {
