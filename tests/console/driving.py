@@ -2,8 +2,10 @@
 
 import base64
 import io
+import math
 import zipfile
 from functools import cache
+from itertools import combinations
 
 from tests.pictures import clutter, encode, logo, paste
 
@@ -47,6 +49,19 @@ def sides(box):
     return [box[side] for side in ("x", "y", "width", "height")]
 
 
+def names_are_legible(page):
+    """Each lies inside the picture, and covers no other."""
+    measure = "(all) => all.map((each) => each.getBoundingClientRect().toJSON())"
+    frame, *tags = page.locator(".frame, .tag:visible").evaluate_all(measure)
+
+    def shared(a, b):
+        sides = ("left", "right"), ("top", "bottom")
+        return math.prod(max(0, min(a[end], b[end]) - max(a[start], b[start])) for start, end in sides)
+
+    inside = all(shared(tag, frame) > 0.98 * shared(tag, tag) for tag in tags)
+    return inside and not any(shared(*pair) for pair in combinations(tags, 2))
+
+
 class Console:
     def __init__(self, page, server, collection):
         self.page, self.server, self.collection, self.faults = page, server, collection, []
@@ -78,6 +93,12 @@ class Console:
     def settled(self):
         self.page.locator("main:not([inert]) h1").wait_for()
         return self.page
+
+    def job_ended(self):
+        """Waits for the newest job for as long as it may take, compiling included."""
+        self.page.get_by_role("progressbar").first.wait_for()
+        jobs = self.server.http.get("/v1/jobs", params={"collection": self.collection}).json()["items"]
+        self.server.finished(jobs[0])
 
     def heading(self, name):
         return self.page.get_by_role("heading", name=name, exact=True)

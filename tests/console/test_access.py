@@ -1,29 +1,13 @@
 """Keys, the demo, the keyboard, phones, themes, and users' text."""
 
-import math
-from itertools import combinations
-
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.driving import photo, teach
+from tests.console.driving import names_are_legible, photo, teach
 from tests.live import wait_for
 from tests.pictures import encode, logo
 
 MARKUP = '<img src=x onerror="alert(1)"> & [a/b]?#'
-
-
-def names_are_legible(page):
-    """Each lies inside the picture, and covers no other."""
-    measure = "(all) => all.map((each) => each.getBoundingClientRect().toJSON())"
-    frame, *tags = page.locator(".frame, .tag").evaluate_all(measure)
-
-    def shared(a, b):
-        sides = ("left", "right"), ("top", "bottom")
-        return math.prod(max(0, min(a[end], b[end]) - max(a[start], b[start])) for start, end in sides)
-
-    inside = all(shared(tag, frame) > 0.98 * shared(tag, tag) for tag in tags)
-    return inside and not any(shared(*pair) for pair in combinations(tags, 2))
 
 
 def test_the_key_is_asked_for_and_then_a_demo_sample_is_recognised(visit, start_server):
@@ -45,6 +29,9 @@ def test_the_key_is_asked_for_and_then_a_demo_sample_is_recognised(visit, start_
     expect(page.locator(".outline")).to_have_count(4)
     page.set_viewport_size({"width": 360, "height": 740})
     wait_for(lambda: names_are_legible(page))
+    page.locator(".samples button").first.click()
+    expect(page.get_by_role("img", name="garage.jpg").first).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("Found")).to_be_in_viewport()
     page.set_viewport_size({"width": 1280, "height": 800})
     assert "$INSIGNIA_API_KEY" in page.locator("pre").inner_text()
     assert "secret" not in page.content()

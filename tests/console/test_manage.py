@@ -36,7 +36,7 @@ def test_a_new_collection_says_what_to_do_and_is_deleted_only_when_confirmed(vis
     console.button("Delete", console.dialog).click()
     expect(page.get_by_text(f"Deleted {collection}.")).to_be_visible()
     page.goto(f"{server.url}/#/c/{collection}/labels")
-    expect(page.get_by_text(console.get()["detail"])).to_be_visible()
+    expect(page.get_by_text(f"There is no collection named '{collection}'.")).to_be_visible()
 
 
 def test_labels_are_paged_and_searched_by_the_service(console):
@@ -127,6 +127,7 @@ def test_train_see_the_figures_and_patches_then_prune(console):
     page = console.open("model")
     console.button("Train").click()
     expect(page.get_by_role("progressbar", name="Training")).to_be_visible()
+    console.job_ended()
     expect(console.button("Train again")).to_be_visible()
     trained = console.get()
     expect(page.locator(".figures dd").first).to_have_text(f"{trained['model']['figures']['top1']:.0%}")
@@ -139,6 +140,7 @@ def test_train_see_the_figures_and_patches_then_prune(console):
 
     console.tab("Model").get_by_label("Keep").fill(str(trained["descriptors"] // 2))
     console.button("Prune").click()
+    console.job_ended()
     expect(console.button("Undo pruning")).to_be_visible()
     expect(page.get_by_role("columnheader", name="Atoms")).to_be_visible()
     assert console.get()["descriptors"] <= trained["descriptors"] // 2

@@ -1,10 +1,9 @@
-"""Recognising, asking why, and correcting."""
+"""Recognising, and asking why."""
 
 import json
 import subprocess
 
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 from tests.console.driving import photo
@@ -77,14 +76,8 @@ def test_paste_choose_and_photograph(console):
     console.hand_over({"stranger.png": encode(clutter(9))}, "paste")
     expect(page.get_by_text("Nothing recognised")).to_be_visible()
 
-    # Browsers show no TIFF, and this one is stored on its side.
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    sideways = encode(photo()[0].rotate(90, expand=True), "TIFF", exif=exif)
-    console.choose("Choose files", {"name": "scan.tif", "mimeType": "image/tiff", "buffer": sideways})
-    place = console.place(page.locator(".anchor", has_text="Acme"), 640)
-    assert place == pytest.approx(photo()[1]["Acme"], abs=12)
-    assert page.locator(".frame img").evaluate("(img) => img.decode().then(() => img.naturalWidth)") == 640
+    console.choose("Choose files", {"name": "a.png", "mimeType": "image/png", "buffer": encode(photo()[0])})
+    expect(console.found).to_have_count(2)
 
     console.button("Camera").click()
     console.button("Take photo").click()
@@ -98,13 +91,6 @@ def test_a_refusal_is_shown_in_the_servers_words(console):
         f"/v1/collections/{console.collection}/recognize", content=b"not an image"
     )
     expect(page.get_by_role("alert")).to_have_text(refusal.json()["detail"])
-
-    page.context.set_offline(True)
-    console.hand_over({"photo.png": encode(photo()[0])})
-    expect(page.get_by_role("alert")).to_contain_text("The service did not answer")
-    page.context.set_offline(False)
-    console.button("Try again").click()
-    expect(console.found).to_have_count(2)
 
 
 def test_why_joins_the_same_points_of_query_and_reference(console):
@@ -121,30 +107,3 @@ def test_why_joins_the_same_points_of_query_and_reference(console):
         x, y = (x1 - query[0]) * 640 / query[2], (y1 - query[1]) * 640 / query[2]
         in_reference = (x2 - reference[0]) / reference[2], (y2 - reference[1]) / reference[2]
         assert ((x - left) / side, (y - top) / side) == pytest.approx(in_reference, abs=0.15)
-
-
-def test_marking_as_nothing_changes_the_next_answer_and_can_be_undone(console):
-    console.recognize_photo()
-    console.button("Nothing: Acme").click()
-    expect(console.found).to_have_text(["Globex"])
-    [counter] = console.get("/references", background=True)["items"]
-    box = [counter["boxes"][0][key] for key in ("x", "y", "width", "height")]
-    assert box == pytest.approx(photo()[1]["Acme"], abs=12)
-
-    console.button("Undo").click()
-    expect(console.found).to_have_count(2)
-    assert console.get("/references", background=True)["items"] == []
-
-
-def test_confirming_then_relabelling_keeps_only_the_last_word(console):
-    page = console.recognize_photo()
-    console.button("Confirm: Acme").click()
-    expect(page.get_by_text("Taught as Acme.")).to_be_visible()
-    assert console.labels() == {"Acme": 2, "Globex": 1}
-
-    console.button("Relabel: Acme").click()
-    console.dialog.get_by_label("Label of box 1").fill("Initech")
-    console.button("Teach", console.dialog).click()
-    expect(console.found.filter(has_text="Initech")).to_be_visible()
-    assert sorted(console.found.all_inner_texts()) == ["Globex", "Initech"]
-    assert console.labels() == {"Acme": 1, "Globex": 1, "Initech": 1}

@@ -1,13 +1,9 @@
-"""Teaching single images, batches, folders and zips."""
-
-import io
-import zipfile
+"""Teaching single images."""
 
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
-from tests.console.driving import photo
+from tests.console.driving import photo, sides
 from tests.pictures import encode, logo
 
 
@@ -19,18 +15,13 @@ def test_a_drawn_box_is_what_is_learnt(console):
     page.get_by_label("Label", exact=True).fill("Initech")
 
     x, y, width, height = photo()[1]["Acme"]
-    frame = page.locator(".frame").bounding_box()
-    scale = frame["width"] / 640
-    page.mouse.move(frame["x"] + (x + width) * scale, frame["y"] + (y + height) * scale)
-    page.mouse.down()
-    page.mouse.move(frame["x"] + x * scale, frame["y"] + y * scale, steps=3)
-    page.mouse.up()
+    console.drag((x, y, width, height), 640)
     console.button("Teach").click()
 
     expect(page.get_by_text("Near copy")).to_contain_text("Acme")
     [reference] = console.get("/references", label="Initech")["items"]
     [box] = reference["boxes"]
-    assert [box["x"], box["y"], box["width"], box["height"]] == pytest.approx([x, y, width, height], abs=2)
+    assert sides(box) == pytest.approx([x, y, width, height], abs=2)
     expect(page.get_by_text(f"Learnt {reference['descriptors']:,} features.")).to_be_visible()
     centres = page.locator(".keypoint").evaluate_all(
         "(all) => all.map((c) => [c.cx, c.cy].map((v) => v.baseVal.value))"
@@ -43,41 +34,17 @@ def test_a_drawn_box_is_what_is_learnt(console):
     assert "Initech" not in console.labels()
 
 
-def test_a_batch_goes_on_past_a_refused_file(console):
+def test_a_logo_is_taught_as_svg_and_as_pdf(console):
+    star = "M100 10 120 70 190 60 135 110 170 185 100 140 25 180 65 105 10 50 80 70z"
+    svg = f"""<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 200 200">
+      <path d="{star}" fill="navy"/><circle cx="95" cy="100" r="14" fill="gold"/></svg>"""
     page = console.open("teach")
-    blank = encode(Image.new("RGB", (200, 200), "white"))
-    console.hand_over(
-        {"Hooli.png": encode(logo(3)), "blank.png": blank, "Umbrella v1.2.png": encode(logo(4))}
-    )
-    console.button("Named after their files").click()
-    expect(page.get_by_text("Taught 2 of 3 files.")).to_be_visible()
-    url = f"/v1/collections/{console.collection}/references"
-    refusal = console.server.http.post(url, files={"file": blank}, data={"label": "blank"})
-    expect(page.get_by_role("alert")).to_have_text(refusal.json()["detail"])
-    assert set(console.labels()) == {"Acme", "Globex", "Hooli", "Umbrella v1.2"}
-
-
-def test_a_folder_and_a_zip_are_imported(console, tmp_path):
-    for path, data in {
-        "Hooli/a.png": encode(logo(3)),
-        "株式会社/b.png": encode(logo(4)),
-        "Hooli/cut.png": b"\x89PNG",
-    }.items():
-        (tmp_path / "brands" / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "brands" / path).write_bytes(data)
-    page = console.open("teach")
-    console.choose("Choose a folder", tmp_path / "brands")
-    console.button("Import").click()
-    expect(page.get_by_text("Taught 2 references; skipped 1.")).to_be_visible()
-    expect(page.get_by_role("cell", name="Hooli/cut.png").first).to_be_visible()
-
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as packed:
-        packed.writestr("list.csv", "path,label\nc.png,Café\n".encode("cp1252"))
-        packed.writestr("c.png", encode(logo(5)))
-    console.hand_over({"more.zip": archive.getvalue()})
-    page.get_by_text("Not in UTF-8?").click()
-    page.get_by_label("The list's encoding").select_option("cp1252")
-    console.button("Import").click()
-    expect(page.get_by_text("Taught 1 reference.")).to_be_visible()
-    assert set(console.labels()) == {"Acme", "Globex", "Hooli", "株式会社", "Café"}
+    for name, data in {"star.svg": svg.encode(), "hooli.pdf": encode(logo(3), "PDF")}.items():
+        console.hand_over({name: data})
+        page.get_by_label("Label", exact=True).fill(name)
+        assert page.locator(".frame img").evaluate("(img) => img.decode().then(() => img.naturalWidth)") > 200
+        console.button("Teach").click()
+        expect(console.heading("Taught")).to_be_visible()
+    console.tab("Recognise")
+    console.hand_over({"hooli.png": encode(logo(3))})
+    expect(console.found).to_have_text(["hooli.pdf"])

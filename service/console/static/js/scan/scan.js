@@ -39,7 +39,7 @@ export async function scanView(context, query, options, { view, panel, open }) {
   return {
     view: parts.view,
     panel: [
-      card(parts.title, truncationNotice(job.result.truncated), job.result.warnings.map((warning) => notice("warning", warning)), parts.totals,
+      card(parts.title, truncationNotice(job.result.truncated), job.result.warnings?.map((warning) => notice("warning", warning)), parts.totals,
         h("div.row.further", button("Download CSV", download, { icon: "download" }), again && button("Scan again", again))),
       again && optionsCard(context, options, { onchange: again }),
     ],
