@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from tests.pictures import logo
 from worker.features import histograms, keypoints
-from worker.features.keypoints import LAYER, SCALE, X, Y
+from worker.features.keypoints import LAYER, SCALE, SIGMA, UNIT, X, Y
 from worker.features.sift import Sift, negative
 
 
@@ -21,7 +21,9 @@ def gradients(stack, point, step, angle, side):
     v, u = (np.mgrid[:side, :side] - (side - 1) / 2) * step * point[SCALE]
     cos, sin = np.cos(angle), np.sin(angle)
     places = [point[Y] + sin * u + cos * v, point[X] + cos * u - sin * v]
-    dy, dx = np.gradient(ndimage.map_coordinates(stack[int(point[LAYER])], places, order=1, mode="nearest"))
+    dy, dx = np.gradient(
+        ndimage.map_coordinates(stack[int(point[LAYER])], places, float, order=1, mode="nearest")
+    )
     return np.pad(np.hypot(dx, dy)[1:-1, 1:-1], 1), np.arctan2(dy, dx)
 
 
@@ -31,12 +33,23 @@ def shares(direction, bins):
     return np.maximum(1 - abs(apart), 0)
 
 
+@pytest.mark.parametrize("shape", [(9, 9), (30, 64), (70, 131)])
+def test_each_layer_is_the_image_under_its_gaussian(shape):
+    grey = np.random.default_rng(0).choice(np.float32([-100, 355]), shape)  # as far as enlarging overshoots
+    expected = ndimage.gaussian_filter(grey, (SIGMA**2 - 0.25) ** 0.5, mode="nearest", truncate=2.7)
+    for layer, found in enumerate(next(keypoints.octaves(grey, 0.5))):
+        assert found / UNIT + 127.5 == pytest.approx(expected, abs=0.15)
+        step = SIGMA * 2 ** (layer / 3) * (2 ** (2 / 3) - 1) ** 0.5
+        expected = ndimage.gaussian_filter(expected, step, mode="nearest", truncate=2.7)
+
+
 def test_extrema_are_those_of_the_difference_of_gaussians(stack):
-    dog, expected = np.diff(stack, axis=0), []
-    ring = np.zeros((3, 3, 3), bool)
-    ring[1] = ring[:, 1, 1] = True
-    for sign in (1, -1):
-        peaks = (sign * dog == ndimage.maximum_filter(sign * dog, footprint=ring)) & (sign * dog > 2)
+    dog, expected = np.diff(stack.astype(float), axis=0), []
+    earlier = np.zeros((3, 3, 3), bool)
+    earlier[0, 1, 1] = earlier[1, 0] = earlier[1, 1, 0] = True
+    for signed in (dog, -dog):
+        before, after = (ndimage.maximum_filter(signed, footprint=f) for f in (earlier, np.flip(earlier)))
+        peaks = (signed > before) & (signed >= after) & (signed > 2 * UNIT)
         for layer, y, x in np.argwhere(peaks[1:-1, 2:-2, 2:-2]) + np.array([1, 2, 2]):
             near = dog[layer, y - 1 : y + 2, x - 1 : x + 2]
             xx, yy = np.diff(near[1], 2)[0], np.diff(near[:, 1], 2)[0]
@@ -93,3 +106,19 @@ def test_the_negative_needs_no_second_extraction():
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (900, 3), (40, 40)])
 def test_a_blank_image_of_any_shape_has_no_features(shape):
     assert len(Sift().extract(np.full((*shape, 3), 77, np.uint8))) == 0
+
+
+def test_keypoints_that_are_not_finite_read_nothing_outside_the_image(stack):
+    wild = np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 2**31, 2**32, -1, 0, 1e-40])
+    points = np.random.default_rng(0).choice(wild, (2000, 5))
+    owners, angles = histograms.orientations(stack, points)
+    assert len(owners) == len(angles) and (np.diff(owners) >= 0).all()
+    assert histograms.histograms(stack, points, points[:, -1].copy()).shape == (2000, 128)
+    assert histograms.histograms(stack, points[:0], angles[:0]).shape == (0, 128)
+
+
+def test_a_board_of_equal_squares_has_a_keypoint_in_each():
+    board = np.kron(np.indices((12, 12)).sum(axis=0) % 2 * 255, np.ones((6, 6))).astype(np.float32)
+    found = keypoints.extrema(next(keypoints.octaves(board, 0.5)), 1.0)
+    inner = found[((found[:, :2] > 12) & (found[:, :2] < 60)).all(axis=1)]
+    assert len(inner) == 64 and inner[:, :2] % 6 == pytest.approx(2.5, abs=0.05)

@@ -64,7 +64,7 @@ def strength(points: Floats, octave: int = 0) -> Floats:
     return np.asarray(points[:, keypoints.CONTRAST] * (points[:, keypoints.SCALE] * 2**octave) ** _SIZE_BONUS)
 
 
-def describe(stack: Floats, points: Floats, rank: NDArray[np.floating], octave: int = 0) -> Blobs:
+def describe(stack: keypoints.Levels, points: Floats, rank: NDArray[np.floating], octave: int = 0) -> Blobs:
     """Frames are in the pixels of octave 0, from the image's corner."""
     owners, angles = histograms.orientations(stack, points)
     points = points[owners]
