@@ -16,7 +16,7 @@ _PICTURE_SIDE = 640
 _MOST_CONFUSIONS = 30
 
 
-def render(client: Client, evaluation: Evaluation, mistakes: int = 24) -> str:
+def render(client: Client, evaluation: Evaluation, mistakes: int = 24, precision: float | None = None) -> str:
     """The worst `mistakes` are asked again, for their heat maps."""
     answers = evaluation.answers
     wrong = metrics.mistakes(answers)
@@ -33,7 +33,8 @@ def render(client: Client, evaluation: Evaluation, mistakes: int = 24) -> str:
     return environment.get_template("report.html").render(
         evaluation=evaluation,
         figures=evaluation.figures,
-        meanings=metrics.MEANINGS,
+        meanings=metrics.MEANINGS | metrics.BOX_MEANINGS,
+        verdict=precision and evaluation.threshold(precision)["verdict"],
         curve=curve,
         default=next((cut for cut in reversed(curve) if cut.score >= metrics.THRESHOLD), None),
         confusions=metrics.confusions(answers)[:_MOST_CONFUSIONS],
@@ -44,9 +45,8 @@ def render(client: Client, evaluation: Evaluation, mistakes: int = 24) -> str:
 
 
 def _picture(client: Client, evaluation: Evaluation, query: Query) -> str:
-    result = client.recognize(
-        evaluation.collection, query.read(), threshold=0, limit=1, method=evaluation.method
-    )
+    asked: dict[str, Any] = {name: getattr(evaluation, name) for name in ("method", "detail", "filter")}
+    result = client.recognize(evaluation.collection, query.read(), threshold=0, limit=1, **asked)
     encoded = io.BytesIO()
     result.draw(_PICTURE_SIDE).save(encoded, "JPEG", quality=80)
     return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()

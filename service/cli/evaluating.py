@@ -9,8 +9,19 @@ import typer
 
 from insignia import metrics
 from insignia.errors import InsigniaError, Invalid
-from service.cli import remote
-from service.cli.remote import URL, CollectionName, Images, Json, Key, Parallel, TextEncoding, Url, say
+from service.cli import query, remote
+from service.cli.remote import (
+    URL,
+    CollectionName,
+    Images,
+    Json,
+    Key,
+    Parallel,
+    TextEncoding,
+    Url,
+    ZipEncoding,
+    say,
+)
 
 if TYPE_CHECKING:
     from insignia.client import Client
@@ -26,12 +37,18 @@ def evaluate(
         ),
     ],
     method: remote.MethodOption = "auto",
+    detail: query.Detail = "fine",
+    filter: query.Filter = None,
+    precision: Annotated[
+        float | None, typer.Option(help="Find the threshold for this precision, such as 0.99.")
+    ] = None,
     report: Annotated[
         Path | None, typer.Option(help="Write an HTML page, with curve and pictures.", dir_okay=False)
     ] = None,
     mistakes: Annotated[int, typer.Option(help="How many of the worst to show.", min=0)] = 12,
     as_json: Json = False,
     encoding: TextEncoding = "utf-8",
+    zip_encoding: ZipEncoding = None,
     images: Images = None,
     parallel: Parallel = 4,
     url: Url = URL,
@@ -40,37 +57,52 @@ def evaluate(
     """Measure a collection on files that it was not taught. A row with no label is a stranger."""
     from insignia import datasets, evaluation
 
+    if precision is not None and not 0 < precision < 1:
+        raise typer.BadParameter("give a share above 0 and below 1, such as 0.99", param_hint="--precision")
     with remote.connected(url, api_key) as client, ExitStack() as stack:
-        sets = [stack.enter_context(datasets.read(path, encoding, images=images)) for path in lists]
+        sets = [
+            stack.enter_context(datasets.read(path, encoding, None, images, zip_encoding)) for path in lists
+        ]
         client.collection(collection)
         if report:
             report.parent.mkdir(parents=True, exist_ok=True)
         with remote.progress("Asking", sum(len(each.samples) for each in sets)) as show:
-            outcome = evaluation.evaluate(client, collection, sets, method, parallel, show)
+            outcome = evaluation.evaluate(
+                client, collection, sets, method, parallel, show, detail=detail, filter=filter or ()
+            )
         remote.show_skipped(outcome.skipped)
+        for warning in (warning for each in sets for warning in each.warnings):
+            remote.note(f"warning: {warning}")
+        for cause, answers in outcome.truncated.items():
+            query.note_truncation(remote.count(answers, "answer"), [cause])
         if not outcome.answers:
             raise Invalid("There is no query to ask.")
         _warn_of_untaught(client, outcome)
         if as_json:
-            print(json.dumps(outcome.summary()))
+            print(json.dumps(outcome.summary(precision)))
         else:
-            _show(outcome, mistakes)
+            _show(outcome, mistakes, precision)
         if report:
             from insignia.report import render
 
-            report.write_text(render(client, outcome, mistakes), "utf-8")
+            report.write_text(render(client, outcome, mistakes, precision), "utf-8")
             remote.note(f"Wrote {report}.")
     remote.finish(len(outcome.answers), len(outcome.skipped))
 
 
-def _show(outcome: "Evaluation", mistakes: int) -> None:
+def _show(outcome: "Evaluation", mistakes: int, precision: float | None) -> None:
     figures, answers = outcome.figures, outcome.answers
     say(
         f"{outcome.collection}, method={outcome.method}: {figures.known:,} known, "
         f"{remote.count(figures.strangers, 'stranger')}"
+        + (f", true boxes: {boxes:,}" if (boxes := outcome.box_figures.boxes) else "")
     )
-    shares = ((name, share) for name, share in figures.shares().items() if share is not None)
-    remote.table((name, f"{share:.3f}", metrics.MEANINGS[name]) for name, share in shares)
+    meanings = metrics.MEANINGS | metrics.BOX_MEANINGS
+    shares = ((name, share) for name, share in outcome.shares().items() if share is not None)
+    remote.table((name, f"{share:.3f}", meanings[name]) for name, share in shares)
+    if precision:
+        say()
+        say(outcome.threshold(precision)["verdict"])
     wrong = metrics.mistakes(answers)
     if worst := [(outcome.queries[at].sample.path, answers[at]) for at in wrong[:mistakes]]:
         say()
@@ -95,5 +127,6 @@ def register(app: typer.Typer) -> None:
         "evaluate",
         evaluate,
         "logos query.csv",
+        "logos query.csv unrelated.csv --precision 0.99",
         "logos query.csv unrelated.csv --method vote --report report.html",
     )

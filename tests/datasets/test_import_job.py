@@ -3,6 +3,7 @@
 import io
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -135,6 +136,7 @@ def test_what_was_taught_is_not_described_again(store, described):
 @pytest.mark.parametrize("cancelled", [False, True])
 def test_a_stopped_import_goes_on_unless_it_was_cancelled(store, described, monkeypatch, cancelled):
     monkeypatch.setattr(importing, "_BATCH_FILES", 2)
+    monkeypatch.setattr(importing, "time", SimpleNamespace(monotonic=lambda: 0))  # no batch ends early
     job, stop, add = start(store, {"A/0.txt": "words", **FILES}), threading.Event(), store.add_references
 
     def add_and_stop(*arguments):

@@ -157,17 +157,40 @@ def test_figures_follow_their_labels(shelf):
     assert [each.label for each in labels] == ["rings", "wheels"]
 
 
-def test_rigid_things_are_learnt_from_weakly_labelled_photos(shelf):
-    def photo(mark, seed):
-        scene = pictures.clutter(10 * mark + seed, (320, 240))
-        pictures.paste(scene, pictures.logo(mark), (140 + 10 * seed, 120), 0.6, 12 * seed)
-        return scene
+def marked(mark, seed):
+    scene = pictures.clutter(10 * mark + seed, (320, 240))
+    pictures.paste(scene, pictures.logo(mark), (140 + 10 * seed, 120), 0.6, 12 * seed)
+    return scene
 
+
+def test_rigid_things_are_learnt_from_weakly_labelled_photos(shelf):
     marks = shelf("sift")
     for mark in 1, 2:
         for seed in range(3):
-            marks.teach(photo(mark, seed), f"mark {mark}")
+            marks.teach(marked(mark, seed), f"mark {mark}")
     marks.trained()
     for method in "snn", "auto":
-        assert marks.sees(photo(2, 4), method=method) == ["mark 2"]
+        assert marks.sees(marked(2, 4), method=method) == ["mark 2"]
         assert marks.sees(pictures.clutter(99, (320, 240)), method=method) == []
+
+
+def test_a_counter_example_elsewhere_in_the_photo_leaves_the_classifier_on(shelf):
+    marks = shelf("sift")
+    for mark in 1, 2:
+        for seed in range(3):
+            marks.teach(marked(mark, seed), f"mark {mark}")
+    marks.teach(pictures.logo(3), background=True)
+    marks.trained()
+    scene = pictures.clutter(5, (640, 240))
+    pictures.paste(scene, pictures.logo(1), (320, 120), 0.6)
+    pictures.paste(scene, pictures.logo(3), (100, 120), 0.6)
+    voted, fused = marks.ask(scene, method="vote"), marks.ask(scene)
+    assert (fused.method, fused.labels[0].label) == ("snn", "mark 1")
+    assert fused.labels[0].score != voted.labels[0].score
+    marks.teach(pictures.logo(4), "newcomer")
+    assert marks.ask(marked(4, 0)).method == "vote"
+
+
+@pytest.mark.parametrize("features", ["sift", "dense-sift", "color-sift"])
+def test_an_empty_collection_knows_nothing(shelf, features):
+    assert shelf(features).sees(specimen("rings", 1), threshold=0) == []

@@ -116,7 +116,7 @@ class Sounds(Strategy):
     def locate(
         self, signal: Signal, finding: Finding, result: LabelResult, request: RecognizeOptions
     ) -> None:
-        timeline = Timeline.of(signal, cast(survey.Heard, finding).passages)
+        timeline = Timeline.of(signal, cast(survey.SoundFinding, finding).passages)
         result.segments = timeline.segments()
         result.saliency = data_url(timeline.strip()) if request.saliency else None
 

@@ -24,7 +24,7 @@ _PART_DOUBT = 0.5  # log-odds
 
 
 @dataclass(frozen=True)
-class Heard(Finding):
+class SoundFinding(Finding):
     """`passages` are those in which the label is likely, or else its best one."""
 
     passages: list[Finding] = field(default_factory=list)
@@ -42,12 +42,12 @@ def survey(
                 best[finding.label] = finding, part.matches[CHANNEL]
             if finding.odds >= 0:
                 likely.setdefault(finding.label, []).append(finding)
-    heard: list[Finding] = []
+    findings: list[Finding] = []
     for label, (finding, matches) in best.items():
         passages = likely.get(label, [finding])
         sources = list(_sources(snapshot, matches, label))
-        heard.append(Heard(label, finding.odds, partial(_heat, passages), [], sources, passages))
-    return heard
+        findings.append(SoundFinding(label, finding.odds, partial(_heat, passages), [], sources, passages))
+    return findings
 
 
 def _heat(passages: list[Finding]) -> Floats:

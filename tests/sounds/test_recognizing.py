@@ -109,6 +109,16 @@ def test_a_copy_under_another_label_is_warned_of(field):
     assert not field.teach(take("alarm", 1), "alarm").warnings
 
 
+@pytest.mark.parametrize("labels", [(), ("wren",)])
+def test_a_correction_of_a_taught_recording_names_the_reference_that_opposes_it(field, labels):
+    data = take("alarm", 0)
+    first = field.teach(data, "alarm")
+    (warning,) = field.teach(data, *labels).warnings
+    assert first.id in warning and "'alarm'" in warning
+    field.store.delete_reference(field.name, first.id)
+    assert tuple(field.hear(data)) == labels
+
+
 def test_atoms_are_stretches_in_which_the_label_sounds(field):
     for seed in range(3):
         field.teach(encode(sound(seed, (None, 12), ("alarm", 2), (None, 2))), "alarm")
