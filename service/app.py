@@ -86,7 +86,7 @@ def _dispatcher(settings: ServeSettings, store: Store, threads: int) -> Dispatch
         return QueueDispatcher(settings.redis_url, Keys(store.identity))
     from service.dispatch.threads import ThreadDispatcher
 
-    return ThreadDispatcher(store, settings.options, threads)
+    return ThreadDispatcher(store, settings, threads)
 
 
 async def _install_demo(services: Services) -> None:

@@ -2,23 +2,31 @@
 
 import ctypes
 import gc
+import math
 import os
 import platform
 import time
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, TypeVar
 
 import structlog
 
+from index_store.errors import Outage
 from index_store.store import Store
 from insignia import images
 from insignia.errors import InsigniaError
 from service.decoding import Allowance
-from worker.options import Options
+from service.settings import Settings
 
 if TYPE_CHECKING:
     from worker.engine import Engine
 
+Value = TypeVar("Value")
+
+FETCH_SECONDS = 2  # that a request waits for an index to reach this host, before its 503
+SMALL_BYTES = 32 * 2**20  # of an index that arrives in that time
+_DATABASE_SECONDS = 10
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 log = structlog.get_logger(__name__)
@@ -40,15 +48,17 @@ def bound_decoding(size: int) -> None:
     images.reserve = Allowance(size).reserve
 
 
-def open_store(data: Path) -> Store:
+def open_store(settings: Settings, fetch_seconds: float | None = FETCH_SECONDS) -> Store:
+    """Waits a little for a database that is starting too."""
     try:
-        return Store(data)
+        where = settings.data, settings.catalog_url, settings.files_url, settings.cache_bytes
+        return _through_outage(lambda: Store(*where, fetch_seconds), _DATABASE_SECONDS)
     except OSError as error:
-        raise InsigniaError(f"Cannot use {data} as --data: {error.strerror}.") from None
+        raise InsigniaError(f"Cannot use {settings.data} as --data: {error.strerror}.") from None
 
 
-def load_engine(store: Store, options: Options) -> "Engine":
-    """An engine with its kernels compiled, which uses one core for each request."""
+def load_engine(store: Store, settings: Settings, serves: Callable[[str], bool] = lambda _: True) -> "Engine":
+    """An engine with its kernels compiled, and the large collections that it `serves` on this host."""
     log.info("warming up; the first start compiles the kernels, which can take a minute")
     start = time.perf_counter()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for libraries that load later
@@ -59,9 +69,39 @@ def load_engine(store: Store, options: Options) -> "Engine":
 
     threadpool_limits(1)
     cv2.setNumThreads(1)
-    engine = Engine(store, options)
-    engine.warm_up()
+    engine = Engine(store, settings.options)
+    with ThreadPoolExecutor(1, "fetcher") as fetcher:
+        fetching = fetcher.submit(fetch_collections, store, settings, serves)
+        _through_outage(engine.warm_up)
+        fetching.result()
     gc.collect()
     gc.freeze()  # or each full collection would walk all of numba, in the middle of some request
     log.info("warmed up", seconds=round(time.perf_counter() - start, 1))
     return engine
+
+
+def fetch_collections(store: Store, settings: Settings, serves: Callable[[str], bool]) -> None:
+    """The largest first, as many as the cache holds. A small one arrives while its first request waits."""
+    if not settings.files_url:
+        return
+    room = settings.cache_bytes or math.inf
+    for each in sorted(_through_outage(store.collections), key=lambda each: -each.index_bytes):
+        if SMALL_BYTES < each.index_bytes <= room and serves(each.name):
+            room -= each.index_bytes
+            log.info("fetching", collection=each.name, bytes=each.index_bytes)
+            try:
+                store.prefetch(each.name)
+            except InsigniaError as refusal:  # the others can still be served
+                log.warning("could not fetch", collection=each.name, cause=refusal.detail)
+
+
+def _through_outage(step: Callable[[], Value], seconds: float = math.inf) -> Value:
+    until = time.monotonic() + seconds
+    while True:
+        try:
+            return step()
+        except Outage as error:
+            if time.monotonic() > until:
+                raise
+            log.warning("waiting for the catalog", cause=error.detail)
+            time.sleep(2)

@@ -215,7 +215,7 @@ class WorkerSettings(Settings):
         list[str] | None,
         _option(
             "Options",
-            "Take requests only for this collection, or pattern. Repeatable.",
+            "Work only for this collection, or pattern. Repeatable.",
             parser=_pattern,
             metavar="NAME",
         ),

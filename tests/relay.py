@@ -36,4 +36,5 @@ def _pump(source, sink, edit):
     with suppress(OSError):
         while data := source.recv(2**20):
             sink.sendall(edit(data))
+    with suppress(OSError):
         sink.shutdown(socket.SHUT_WR)

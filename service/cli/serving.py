@@ -20,7 +20,7 @@ def serve(settings: ServeSettings) -> None:
 
 
 def worker(settings: WorkerSettings) -> None:
-    """Work for an API that was started with --redis-url, on the same data folder."""
+    """Work for an API that was started with --redis-url, on the same store."""
     if settings.role != "jobs" and not settings.redis_url:
         raise typer.BadParameter("a worker takes its requests from Redis", param_hint="--redis-url")
     from service.processes import workers

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from insignia.errors import Unavailable
 from service import problems
 from service.dispatch.lending import request_budget
 from service.dispatch.quarantine import signed_for
-from service.dispatch.redis_keys import ALIVE_SECONDS, Keys, check_version, connect, file_key
+from service.dispatch.redis_keys import ALIVE_SECONDS, Keys, check_version, connect, file_key, groups_serving
 from service.dispatch.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -27,6 +28,14 @@ if TYPE_CHECKING:
 OVERTIME_SECONDS = 60
 
 log = structlog.get_logger(__name__)
+
+
+def served_by(url: str, keys: Keys, group: str) -> Callable[[str], bool]:
+    """Whether a collection's requests would come to a new worker of this group, beside those that run."""
+    workers: Any = []
+    with suppress(RedisError), connect(url) as redis:
+        workers = redis.zrangebyscore(keys.workers, time.time(), "+inf")
+    return lambda collection: group in groups_serving(collection, [*workers, f"@{group}".encode()])
 
 
 class RequestWorker:

@@ -11,17 +11,17 @@ from service import runtime
 from service.dispatch import Capacity
 from service.dispatch.pool import Pool
 from service.dispatch.tasks import Result, Task
+from service.settings import Settings
 from worker import budget
-from worker.options import Options
 
 log = structlog.get_logger(__name__)
 
 
 class ThreadDispatcher:
-    def __init__(self, store: Store, options: Options, threads: int) -> None:
+    def __init__(self, store: Store, settings: Settings, threads: int) -> None:
         self._pool = Pool(threads, "request")
         self._cores = budget.cpu_count()
-        self._engine = asyncio.create_task(self._pool.run(lambda: runtime.load_engine(store, options)))
+        self._engine = asyncio.create_task(self._pool.run(lambda: runtime.load_engine(store, settings)))
         self._engine.add_done_callback(self._log_failure)
 
     async def run(self, task: Task[Result], data: bytes, seconds: float, caller: str = "") -> Result:

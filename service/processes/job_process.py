@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import structlog
@@ -18,9 +18,10 @@ log = structlog.get_logger(__name__)
 
 
 @contextmanager
-def job_process(settings: Settings) -> Iterator[None]:
-    """Keep one `insignia worker --role jobs` running."""
+def job_process(settings: Settings, patterns: Sequence[str] = ()) -> Iterator[None]:
+    """Keep one `insignia worker --role jobs` running, for these collections or for all."""
     environment = {**os.environ, **settings.environment(), _SUPERVISED: "1", "INSIGNIA_ALIVE_FILE": ""}
+    environment["INSIGNIA_ONLY_COLLECTION"] = " ".join(patterns)
     # -P: a worker.py in the current folder must not shadow the package.
     command = [sys.executable, "-P", "-m", "service", "worker", "--role", "jobs"]
     stop = threading.Event()

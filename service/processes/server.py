@@ -26,7 +26,7 @@ def run(settings: ServeSettings) -> None:
     runtime.bound_decoding(settings.max_decoding_bytes)
     connections.raise_file_limit()
     listener = _listen(settings)
-    store = runtime.open_store(settings.data)
+    store = runtime.open_store(settings)
     config = uvicorn.Config(
         create_app(settings, store, threads),
         log_config=None,

@@ -30,22 +30,23 @@ def run(settings: WorkerSettings) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread: the handler may interrupt the main thread while it holds the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    store = runtime.open_store(settings.data)
     if settings.role == "jobs":
-        _run_jobs(store, settings, stop)
+        with runtime.open_store(settings, fetch_seconds=None) as store:
+            _run_jobs(store, settings, stop)
     else:
-        with job_process(settings) if settings.role == "all" else nullcontext():
+        jobs = job_process(settings, settings.only_collection or ()) if settings.role == "all" else None
+        with runtime.open_store(settings) as store, jobs or nullcontext():
             _take_requests(store, settings, stop)
-    store.close()
 
 
 def _take_requests(store: Store, settings: WorkerSettings, stop: threading.Event) -> None:
     from service.dispatch.redis_keys import Keys, group_for
-    from service.dispatch.rq_worker import RequestWorker
+    from service.dispatch.rq_worker import RequestWorker, served_by
 
     assert settings.redis_url
     keys, group = Keys(store.identity), group_for(settings.only_collection or ())
-    worker = RequestWorker(settings.redis_url, keys, group, runtime.load_engine(store, settings.options))
+    engine = runtime.load_engine(store, settings, served_by(settings.redis_url, keys, group))
+    worker = RequestWorker(settings.redis_url, keys, group, engine)
     _start_heartbeat(worker.beat, settings.alive_file)
     worker.work(stop)
 
@@ -56,7 +57,7 @@ def _run_jobs(store: Store, settings: WorkerSettings, stop: threading.Event) -> 
     from worker.jobs.runner import work
 
     _start_heartbeat(lambda: True, settings.alive_file)
-    work(store, settings.options, stop)
+    work(store, settings.options, stop, settings.only_collection or None)
 
 
 def _start_heartbeat(beat: Callable[[], bool], alive_file: Path | None) -> None:
