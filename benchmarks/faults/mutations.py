@@ -11,8 +11,10 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import httpx
 import numpy as np
@@ -27,12 +29,12 @@ _EXTREMES = (b"\0\0\0\0", b"\xff\xff\xff\xff", b"\x7f\xff\xff\xff", b"\0\0\0\1",
 _NUMBERS = (b"-1", b"0", b"1e999", b"NaN", b"null", b"[]", b'"', b"99999999999999999999", b"../..", b"\n")
 
 
-def images():
+def images() -> list[bytes]:
     logo = pictures.logo(1, (48, 48))
     exif = Image.Exif()
     exif[0x0112] = 6
     frames = {"save_all": True, "append_images": [logo.rotate(90)]}
-    forms = [
+    forms: list[tuple[Image.Image, str, dict[str, Any]]] = [
         (logo, "JPEG", {"exif": exif}),
         (logo, "JPEG", {"progressive": True}),
         (logo.convert("CMYK"), "JPEG", {}),
@@ -55,7 +57,7 @@ def images():
     return [pictures.encode(image, format, **options) for image, format, options in forms]
 
 
-def archives(image):
+def archives(image: bytes) -> list[dict[str, bytes]]:
     coco = {
         "images": [{"id": 1, "file_name": "a.jpg", "width": 48, "height": 48}],
         "categories": [{"id": 1, "name": "one"}],
@@ -68,8 +70,8 @@ def archives(image):
     ]
 
 
-def mutate(data, rng, tokens=_EXTREMES):
-    data = bytearray(data)
+def mutate(original: bytes, rng: random.Random, tokens: Sequence[bytes] = _EXTREMES) -> bytes:
+    data = bytearray(original)
     for _ in range(rng.choice((1, 1, 2, 4, 12))):
         # Headers and trailers decide the most.
         near = rng.randrange(min(len(data), 200) + 1)
@@ -92,21 +94,22 @@ def mutate(data, rng, tokens=_EXTREMES):
     return bytes(data)
 
 
-def mutate_archive(files, rng):
+def mutate_archive(files: dict[str, bytes], rng: random.Random) -> bytes:
     """Damage the zip itself, or what it holds, which a zip's checksum would otherwise shield."""
     if rng.random() < 0.5:
         return mutate(archive(files), rng)
     name = next(iter(files))
-    return archive({**files, name: mutate(files[name], rng, _NUMBERS)})
+    return bytes(archive({**files, name: mutate(files[name], rng, _NUMBERS)}))
 
 
-def run(api, count, seed=0):
+def run(api: Server, count: int, seed: int = 0) -> tuple[Counter[tuple[str, int | str]], list[object]]:
     """How often each route gave each outcome, and the faults, each with its mutation's number."""
     originals = images()
     bundles = archives(originals[0])
     asked, taught = Shelf(api, f"mutations-asked-{seed}"), Shelf(api, f"mutations-taught-{seed}")
     asked.teach(1, label="one").raise_for_status()
-    outcomes, faults, jobs = Counter(), [], {}
+    outcomes, jobs = Counter[tuple[str, int | str]](), {}
+    faults: list[object] = []
     routes = itertools.cycle(["recognize"] * 6 + ["draw", "preview", "teach", "import"])
     for number, route in zip(range(count), routes, strict=False):
         rng = random.Random(f"{seed} {number}")
@@ -136,7 +139,7 @@ def run(api, count, seed=0):
     return outcomes, faults
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)

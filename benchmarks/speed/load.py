@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -19,20 +20,27 @@ from pathlib import Path
 import psutil
 
 from service.cli.remote import PARTIAL
-from tests.live import INSIGNIA, Redis, Server, Worker
+from tests.live import INSIGNIA, Process, Redis, Server, Worker
 
 PHOTOS = 30
 
 
-def drive(api, bodies, clients, watch=lambda: None):
+def drive(
+    apis: Sequence[Server],
+    collection: str,
+    bodies: Iterator[bytes],
+    clients: int,
+    watch: Callable[[], None] = lambda: None,
+) -> tuple[float, Counter[int], list[float]]:
     """Each client takes the next body when it has its answer. Gives answers a second, statuses and times."""
-    statuses, seconds = [], []
+    statuses: list[int] = []
+    seconds: list[float] = []
 
-    def client():
+    def client(api: Server) -> None:
         with closing(http.client.HTTPConnection("127.0.0.1", api.port, timeout=120)) as connection:
             for body in bodies:
                 sent = time.monotonic()
-                connection.request("POST", "/v1/collections/load/recognize", body)
+                connection.request("POST", f"/v1/collections/{collection}/recognize", body)
                 reply = connection.getresponse()
                 reply.read()
                 statuses.append(reply.status)
@@ -41,7 +49,7 @@ def drive(api, bodies, clients, watch=lambda: None):
 
     start = time.monotonic()
     with ThreadPoolExecutor(clients) as pool:
-        running = [pool.submit(client) for _ in range(clients)]
+        running = [pool.submit(client, apis[number % len(apis)]) for number in range(clients)]
         while wait(running, timeout=5).not_done:
             watch()
     for each in running:
@@ -49,19 +57,25 @@ def drive(api, bodies, clients, watch=lambda: None):
     return statuses.count(200) / (time.monotonic() - start), Counter(statuses), seconds
 
 
-def best_rate(api, photos, rounds, client_counts, title):
-    rates = [drive(api, iter(photos * rounds), clients)[0] for clients in client_counts]
+def best_rate(
+    api: Server, photos: list[bytes], rounds: int, client_counts: Sequence[int], title: str
+) -> float:
+    rates = [drive([api], "load", iter(photos * rounds), clients)[0] for clients in client_counts]
     for clients, rate in zip(client_counts, rates, strict=True):
         print(f"{title}, {clients} clients: {rate:.2f} answers/s", flush=True)
     return max(rates)
 
 
-def soak(api, photos, clients, duration, processes):
-    end, memory, endless = time.monotonic() + duration, [], itertools.cycle(photos)
+def soak(
+    api: Server, photos: list[bytes], clients: int, duration: int, processes: Mapping[str, Process]
+) -> float:
+    end, endless = time.monotonic() + duration, itertools.cycle(photos)
+    memory: list[dict[str, float]] = []
     watched = {name: psutil.Process(each.process.pid) for name, each in processes.items()}
     before = {name: sum(each.cpu_times()[:2]) for name, each in watched.items()}
     rate, statuses, seconds = drive(
-        api,
+        [api],
+        "load",
         iter(lambda: next(endless) if time.monotonic() < end else None, None),
         clients,
         lambda: memory.append({name: each.memory_info().rss / 1e6 for name, each in watched.items()}),
@@ -78,7 +92,7 @@ def soak(api, photos, clients, duration, processes):
     return rate
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--set", default="logos")
@@ -106,7 +120,7 @@ def main():
         first.wait(), second.wait(), api.wait()
         importing = [*INSIGNIA, "import", "load", lists / "reference.csv", "--url", api.url]
         assert subprocess.run(importing).returncode in (0, PARTIAL)
-        drive(api, iter(photos * 2), 4)  # also gives the last merge time to end
+        drive([api], "load", iter(photos * 2), 4)  # also gives the last merge time to end
 
         two = best_rate(api, photos, 2 * rounds, (2, 4, 16), "two workers")
         processes = {"api": api, "redis": redis, "worker 1": first, "worker 2": second, "jobs": jobs}

@@ -4,7 +4,6 @@ from tests.cluster.chart import Release, render
 from tests.live import Redis
 
 
-
 @pytest.fixture(scope="module")
 def variables(postgres, s3):
     """Of one store that any number of hosts may open."""
