@@ -10,10 +10,13 @@ from contextlib import ExitStack
 import httpx
 import psutil
 import pytest
+from PIL import Image
 
+from benchmarks.faults.memory import peak_mb
 from insignia.errors import Unavailable
 from service.decoding import Allowance
 from service.load import STALLED_SECONDS, Load, Ticket
+from tests import pictures
 from tests.live import Redis, Server, wait_for
 from tests.relay import Relay
 from tests.service.puppets import Puppets, metric, rigged, send
@@ -161,3 +164,19 @@ def test_large_decodes_take_turns_and_small_ones_pass():
             assert not entered.is_set()
             decode(100)
         large.result(60)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="reads a process's peak memory as Linux gives it")
+def test_previews_at_once_take_the_memory_of_one(start_server):
+    api = start_server("--max-decoding-bytes", "100MiB", **rigged("puppet"))
+    file = pictures.encode(Image.new("RGBA", (5000, 5000)), "WEBP", lossless=True, method=0)
+
+    def preview(_=None):
+        api.http.post("/v1/preview?size=64", content=file).raise_for_status()
+
+    idle = peak_mb(api)
+    preview()
+    alone = peak_mb(api) - idle
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(preview, range(2)))
+    assert peak_mb(api) - idle < 1.4 * alone
