@@ -71,7 +71,7 @@ def load_engine(store: Store, settings: Settings, serves: Callable[[str], bool] 
     cv2.setNumThreads(1)
     engine = Engine(store, settings.options)
     with ThreadPoolExecutor(1, "fetcher") as fetcher:
-        fetching = fetcher.submit(fetch_collections, store, settings, serves)
+        fetching = fetcher.submit(fetch_collections, store, serves)
         _through_outage(engine.warm_up)
         fetching.result()
     gc.collect()
@@ -80,11 +80,10 @@ def load_engine(store: Store, settings: Settings, serves: Callable[[str], bool] 
     return engine
 
 
-def fetch_collections(store: Store, settings: Settings, serves: Callable[[str], bool]) -> None:
+def fetch_collections(store: Store, serves: Callable[[str], bool]) -> None:
     """The largest first, as many as the cache holds. A small one arrives while its first request waits."""
-    if not settings.files_url:
+    if (room := store.files.capacity) is None:  # the files are this host's own
         return
-    room = settings.cache_bytes or math.inf
     for each in sorted(_through_outage(store.collections), key=lambda each: -each.index_bytes):
         if SMALL_BYTES < each.index_bytes <= room and serves(each.name):
             room -= each.index_bytes

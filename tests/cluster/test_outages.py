@@ -66,5 +66,5 @@ def test_a_new_worker_first_fetches_its_own_collections(variables, tmp_path, mon
     monkeypatch.setattr(runtime, "SMALL_BYTES", 0)
     settings = Settings(tmp_path / "cache", catalog_url=catalog_url, files_url=files_url)
     with runtime.open_store(settings) as store:
-        runtime.fetch_collections(store, settings, lambda name: name == "mine")
-        assert len(list(settings.data.rglob("*.seg*"))) == 1
+        runtime.fetch_collections(store, lambda name: name == "mine")
+        assert len(list(settings.data.rglob("segments-*"))) == 1
