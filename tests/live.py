@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 
 INSIGNIA = [sys.executable, "-P", "-m", "service"]
-COMPILING_SECONDS = 300  # for whatever may have to compile kernels, on a slow machine
+COMPILING_SECONDS = 900  # for whatever may have to compile kernels, on a slow machine
 
 
 def free_port():

@@ -39,7 +39,9 @@ async def metrics(call: Backend) -> Response:
     except Unavailable:
         capacity = Capacity(workers=0, waiting=0, backlog={})
     store, metrics = call.store, call.services.metrics
-    text = await run_in_threadpool(
-        lambda: metrics.exposition(capacity, store.job_counts(), store.collections())
-    )
+    try:
+        jobs, collections = await run_in_threadpool(lambda: (store.job_counts(), store.collections()))
+    except Unavailable:  # when the rest is needed most
+        jobs, collections = {}, []
+    text = await run_in_threadpool(metrics.exposition, capacity, jobs, collections)
     return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")
