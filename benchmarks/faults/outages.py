@@ -18,6 +18,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import httpx
@@ -163,9 +164,7 @@ def main() -> None:
     print(*(f"{count:4} {what}" for what, count in pauses.items()))
     print(f"acknowledged: {dict(load.done)}; references with no answer: {len(load.unsure)}")
     print(f"statuses: {dict(sorted(load.statuses.items()))}")
-    print(
-        f"seconds to recover: median {sorted(recoveries)[len(recoveries) // 2]:.1f}, most {max(recoveries):.1f}"
-    )
+    print(f"seconds to recover: median {median(recoveries):.1f}, most {max(recoveries):.1f}")
     unclean = report.problems + report.orphans
     print(*unclean, *load.errors, sep="\n")
     found = [load.lost, back, unclean, load.errors, leaks]
