@@ -1,11 +1,10 @@
 """Scans of videos, beside asking about each frame alone: what they find, their speed and their memory.
 
-python -m benchmarks.video DATA broadcast made hd long
+make bench-video DATA=folder ARGS="broadcast made hd long"
 
 DATA holds broadcast/ (clip.mp4, reference.csv, and query.csv with a `frame` column), logos/ and unrelated/.
 """
 
-import argparse
 import csv
 import resource
 import time
@@ -21,8 +20,9 @@ import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import video_making as making
-from benchmarks.timing import teach
+from benchmarks.arguments import argument_parser
+from benchmarks.quality import video_making as making
+from benchmarks.speed.timing import teach
 from index_store.store import Store
 from insignia.models import RecognizeOptions
 from insignia.models.scans import VideoScan, VideoTotals
@@ -255,10 +255,8 @@ def long(bench: Bench) -> None:
 
 def main() -> None:
     tests = {test.__name__: test for test in (broadcast, made, hd, long)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
+    parser = argument_parser(__doc__)
     parser.add_argument("tests", nargs="+", choices=list(tests))
-    parser.add_argument("--cache", type=Path, default=Path("build/benchmarks"), help="for stores and videos")
     parser.add_argument("--shots", type=int, default=60, help="in the made video")
     parser.add_argument("--every", type=int, default=5, help="of its frames, ask each this many alone")
     parser.add_argument("--seed", type=int, default=0)
