@@ -70,6 +70,9 @@ class FileTotals(BaseModel):
     medium: Literal["files"] = "files"
     files: int = Field(default=0, description="How many were answered.")
     failed: int = Field(default=0, description="How many more have an `error`.")
+    truncated: list[Truncation] = Field(
+        default=[], description="What a limit left out of some file's answer."
+    )
     labels: list[LabelInFiles] = Field(default=[], description="In most files first.")
 
 

@@ -63,10 +63,12 @@ class ScanRoutes(Protocol):
             )
 
     @call
-    def scan_results(self, job: Job | str) -> Steps[VideoScan]:
-        """When and where each label is in the video of a scan that has succeeded."""
+    def scan_results(self, job: Job | str, *, tracks: bool = True) -> Steps[VideoScan]:
+        """When and where each label is in the video of a scan that has succeeded. Tracks are most of it."""
         yield from self._expect(job, "video", "It is the scan of a zip. Read it with scanned_files.")
-        return (yield from self._fetch(VideoScan, "GET", job_route(job, "results")))
+        return (
+            yield from self._fetch(VideoScan, "GET", job_route(job, "results"), params={"tracks": tracks})
+        )
 
     @listing
     def scanned_files(self, job: Job | str, *, page_size: int | None = None) -> Pages[ScannedFile]:

@@ -13,4 +13,6 @@ def is_installed() -> bool:
 
 def require() -> None:
     if not is_installed():
-        raise UnsupportedMedia("Videos and m4a files need an extra: pip install 'insignia[video]'.")
+        raise UnsupportedMedia(
+            "Videos and m4a files need an extra. In Insignia's folder, run: pip install '.[video]'"
+        )

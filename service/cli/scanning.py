@@ -43,6 +43,10 @@ class Outputs:
     def draws_one(self) -> bool:
         return bool(self.draw and self.draw.suffix.lower() in _VIDEO_SUFFIXES and not self.draw.is_dir())
 
+    @property
+    def need_tracks(self) -> bool:
+        return bool(self.as_json or self.draw or self.report)
+
     def drawn(self, source: Path) -> Path | None:
         return self.draw if self.draws_one or not self.draw else self.draw / f"{source.stem}.mp4"
 
@@ -111,6 +115,7 @@ def scan(
         say(f"{file}: {remote.count(totals.files, 'file')}{'' if totals.labels else ', nothing recognised'}")
         counted = [(f"{each.score:.2f}", each.label, each.files, each.boxes) for each in totals.labels]
         remote.table([("score", "label", "files", "boxes"), *counted] if counted else [], "  ")
+    query.note_truncation(str(file), totals.truncated)
     return remote.finish(totals.files, totals.failed)
 
 
@@ -137,7 +142,7 @@ def scan_files(
         table = stack.enter_context(_table(outputs.csv)) if outputs.csv else None
         for path in files:
             try:
-                found = client.scan_results(_run(client, collection, path, asked))
+                found = client.scan_results(_run(client, collection, path, asked), tracks=outputs.need_tracks)
             except (*FILE_REFUSALS, JobFailed) as refusal:
                 remote.note(f"skipped {path}: {refusal.detail}")
                 continue

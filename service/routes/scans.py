@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, File, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, File, Form, Query, Request, Response, UploadFile
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from insignia import media, video
@@ -75,7 +75,12 @@ def start_scan(
     response_model=VideoScan | ScannedFiles,
     responses={200: {"content": {_CSV: {"schema": {"type": "string"}}}}},
 )
-def show_results(call: Backend, id: Id, page: Paging) -> Response:
+def show_results(
+    call: Backend,
+    id: Id,
+    page: Paging,
+    tracks: Annotated[bool, Query(description="Give a video's tracks, with a box for each frame.")] = True,
+) -> Response:
     """A video's timelines, or a page of a zip's files. With `Accept: text/csv`, all of either as a table."""
     job = call.store.job(id)
     if job.kind != "scan":
@@ -89,7 +94,7 @@ def show_results(call: Backend, id: Id, page: Paging) -> Response:
     if job.result["medium"] == "video":
         totals = VideoTotals.model_validate(job.result)
         if not as_csv:
-            return StreamingResponse(stored.video_json(totals), 200, headers, "application/json")
+            return StreamingResponse(stored.video_json(totals, tracks), 200, headers, "application/json")
         table = stored.video_csv(totals)
     elif as_csv:
         table = stored.files_csv()

@@ -8,6 +8,7 @@ import av
 import numpy as np
 from PIL import Image, ImageFilter
 
+from insignia import Client
 from service.demo import marks, photos
 
 SIZE = 480, 270
@@ -78,3 +79,32 @@ def story():
         for n in range(35)
     ]
     return encode(first + second + third, movflags="+faststart")
+
+
+STORY = {"Ember": [(7, 40), (55, 90)], "Northwind": [(62, 81)]}
+
+
+def spans(scan):
+    """Each label's segments, in frames."""
+    return {
+        label.label: [(round(each.start * RATE), round(each.end * RATE)) for each in label.segments]
+        for label in scan.labels
+    }
+
+
+@cache
+def long_take(seconds=12):
+    """One shot, in which Ember never rests, and Northwind is there in every other two seconds."""
+    swings = (abs(n % 100 - 50) for n in range(seconds * RATE))
+    return encode(
+        [
+            scene("coffee.png", at, [("Ember", 20 + 2 * at, 60, 130)] + [("Northwind", 300, 80, 150)] * there)
+            for n, at in enumerate(swings)
+            for there in [n // (2 * RATE) % 2]
+        ],
+        options={"preset": "ultrafast"},
+    )
+
+
+def connect(server):
+    return Client(server.url, trust_env=False)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from insignia.datasets import Archive
 from insignia.datasets.samples import printable
 from insignia.errors import FILE_REFUSALS, Invalid
+from insignia.models import Truncation
 from insignia.models.scans import FileTotals, LabelInFiles, ScannedFile
 from worker import limits
 from worker.scans import rows
@@ -25,11 +26,13 @@ class _State(BaseModel):
     done: int = 0
     alone_until: int = 0
     failed: int = 0
+    truncated: list[Truncation] = []
     labels: dict[str, LabelInFiles] = {}
 
     def count(self, file: ScannedFile) -> None:
         self.done += 1
         self.failed += file.error is not None
+        self.truncated = sorted({*self.truncated, *file.truncated})
         for found in file.labels:
             first = LabelInFiles(label=found.label, score=0, metadata=found.metadata, files=0, boxes=0)
             total = self.labels.setdefault(found.label, first)
@@ -39,7 +42,9 @@ class _State(BaseModel):
 
     def totals(self) -> FileTotals:
         labels = sorted(self.labels.values(), key=lambda each: (-each.files, each.label))
-        return FileTotals(files=self.done - self.failed, failed=self.failed, labels=labels)
+        return FileTotals(
+            files=self.done - self.failed, failed=self.failed, truncated=self.truncated, labels=labels
+        )
 
 
 def scan(path: Path, encoding: str, asker: Asker, progress: Progress, cores: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from index_store.store import Store
 from insignia import outputs
 from insignia.errors import Invalid
-from insignia.models import Segment
+from insignia.models import Recognition, Segment
 from insignia.models.scans import LabelInVideo, ScannedFile, VideoTotals
 from insignia.video import table
 from worker.scans import rows
@@ -23,9 +23,9 @@ class StoredScan:
     def __init__(self, store: Store, job: str) -> None:
         self._store, self._job = store, job
 
-    def video_json(self, totals: VideoTotals) -> Iterator[str]:
+    def video_json(self, totals: VideoTotals, tracks: bool = True) -> Iterator[str]:
         """A VideoScan."""
-        return _in_chunks(self._video_json(totals))
+        return _in_chunks(self._video_json(totals, tracks))
 
     def video_csv(self, totals: VideoTotals) -> Iterator[str]:
         """A row for each segment."""
@@ -64,14 +64,14 @@ class StoredScan:
         ((_, numbers),) = self._store.job_results(self._job, after=rows.ORDER, limit=1)
         return zip(totals.labels, numbers, strict=True)
 
-    def _video_json(self, totals: VideoTotals) -> Iterator[str]:
+    def _video_json(self, totals: VideoTotals, tracks: bool) -> Iterator[str]:
         yield _opened(totals.model_dump(mode="json", exclude={"labels"}), "labels")
         for rank, (label, number) in enumerate(self._labels(totals)):
             yield "," * bool(rank) + _opened(label.model_dump(mode="json"), "segments")
             yield from self._items(rows.group(number, rows.SEGMENTS))
             yield '],"tracks":['
             closing, comma = "", ""
-            for key, body in self._rows(rows.group(number, rows.TRACKS)):
+            for key, body in self._rows(rows.group(number, rows.TRACKS)) if tracks else ():
                 if rows.is_head(key):
                     yield closing + "," * bool(closing) + _opened(body, "boxes")
                     closing, comma = "]}", ""
@@ -97,12 +97,8 @@ def _opened(fields: dict[str, Any], last: str) -> str:
 
 
 def _cells(file: ScannedFile) -> Iterator[dict[str, Any]]:
-    path = outputs.inert(file.path)
-    if not file.labels:
-        yield {"path": path, "error": outputs.inert(file.error or "")}
-    for label in file.labels:
-        for place in [dict(each) for each in (*label.boxes, *label.segments)] or [{"score": label.score}]:
-            yield {"path": path, "label": outputs.inert(label.label), **place}
+    answer = Recognition.model_construct(**dict(file))
+    return (row | {"error": outputs.inert(file.error or "")} for row in outputs.rows(file.path, answer))
 
 
 def _table(columns: Sequence[str], cells: Iterable[Sequence[object]]) -> Iterator[str]:
