@@ -54,14 +54,17 @@ def read(
     label: str | None = None,
     images: Path | None = None,
     zip_encoding: str | None = None,
+    *,
+    labelled: bool = True,
 ) -> Dataset:
     """Read a folder, a zip or a list. `images` is the folder that a list's paths start from.
 
     With `label`, every file of a folder or a zip shows that label, and `path` may be one image or sound.
     `encoding` is that of the lists, and of a zip's names too unless `zip_encoding` is given.
+    Unless `labelled`, a CSV that `path` names needs no labels.
     """
     try:
-        dataset = _read(Path(path), encoding, label, images, zip_encoding)
+        dataset = _read(Path(path), encoding, label, images, zip_encoding, labelled)
     except WrongEncoding as error:
         raise Invalid(f"{error.detail} The flag is --{error.option.replace('_', '-')}.") from None
     if isinstance(dataset.tree, Folder) and not images and any(e.cause == MISSING for e in dataset.skipped):
@@ -70,7 +73,12 @@ def read(
 
 
 def _read(
-    path: Path, encoding: str, label: str | None, images: Path | None, zip_encoding: str | None
+    path: Path,
+    encoding: str,
+    label: str | None,
+    images: Path | None,
+    zip_encoding: str | None,
+    labelled: bool,
 ) -> Dataset:
     if not path.exists():
         raise NotFound(f"There is no file or folder {printable(str(path))}.")
@@ -92,7 +100,7 @@ def _read(
         )
     if yolo.NAMES.fullmatch(path.name):
         return read_tree(tree, encoding, images=images)
-    listing = Lists(tree, encoding, images, MAX_LIST_BYTES).read(path.name)
+    listing = Lists(tree, encoding, images, MAX_LIST_BYTES, labelled).read(path.name)
     # A list may lie anywhere, so only the folders that it draws on are looked through.
     used = {posixpath.dirname(sample.path) for sample in listing.samples}
     return _listed(tree, listing, [name for folder in sorted(used) for name in tree.files_in(folder)])
@@ -122,9 +130,9 @@ def _listed(tree: Tree, listing: Listing, names: list[str]) -> Dataset:
     named = {sample.path for sample in listing.samples} | {each.path for each in listing.skipped}
     if left := [name for name in names if is_media_name(name) and not {name, printable(name)} & named]:
         files = (
-            "1 file is in no list, and was"
+            "1 file is not listed, and was"
             if len(left) == 1
-            else f"{len(left):,} files are in no list, and were"
+            else f"{len(left):,} files are not listed, and were"
         )
         listing.warnings.append(f"{files} left out: {several(left)}.")
     return _dataset(tree, listing)

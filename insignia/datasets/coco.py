@@ -59,7 +59,7 @@ def read(document: Any, name: str, find: Callable[[str], str | None]) -> Listing
         image_ids[path] = image.id
         gatherer.declare_size(path, image.width, image.height)
         if not annotations:
-            gatherer.add(path, "")
+            gatherer.add_empty(path)
         for id, annotation in annotations:
             try:
                 said = _Annotation.model_validate(annotation)

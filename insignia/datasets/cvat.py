@@ -21,7 +21,7 @@ def read(root: ElementTree.Element, find: Callable[[str], str | None]) -> Listin
             continue
         gatherer.declare_size(path, image.get("width"), image.get("height"))
         if not len(image):
-            gatherer.add(path, "")
+            gatherer.add_empty(path)
         for position, shape in enumerate(image, 1):
             try:
                 box, polygon = (None, None) if shape.tag == "tag" else _outline(shape)

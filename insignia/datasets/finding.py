@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from insignia.datasets.trees import Tree
 
 _FOREIGN = re.compile(r"[/\\]|\.\.[/\\]|[A-Za-z][\w+.-]*:")  # from a root, from above, or a URL or a drive
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # which Label Studio puts before the name of an upload
 _DEEPEST = 16  # folders of a foreign path that are tried
 _MEDIA = re.compile(
     r"(?i).*\.(jpe?g|jfif|png|webp|avif|hei[cf]|tiff?|bmp|gif|svg|pdf|wav|flac|og[ga]|opus|mp3|m4a)",
@@ -27,8 +28,8 @@ class Finder:
         if (path := self._find(written)) or not _FOREIGN.match(written):
             return path
         parts = re.split(r"[/\\]|\?d=", written)[-_DEEPEST:]  # Label Studio: /data/local-files/?d=a/b.jpg
-        for start in range(len(parts)):
-            end = "/".join(part for part in parts[start:] if part not in ("", ".."))
+        ends = ["/".join(part for part in parts[at:] if part not in ("", "..")) for at in range(len(parts))]
+        for end in (*ends, _UPLOAD_PREFIX.sub("", parts[-1])):
             if path := self._find(end) or self._find(unquote(end)):
                 # Two files of one name, from two folders, must not both be taken for the one that is here.
                 return path if self._guessed.setdefault(path, written) == written else None

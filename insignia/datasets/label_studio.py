@@ -39,7 +39,7 @@ def read(document: Any, find: Callable[[str], str | None]) -> Listing:
             gatherer.skipped.append(skip(path or written, "Its task is not annotated." if path else MISSING))
             continue
         if not submitted[-1].result:
-            gatherer.add(path, "")
+            gatherer.add_empty(path)
         for position, result in enumerate(submitted[-1].result, 1):
             try:
                 _add(gatherer, path, result)

@@ -28,9 +28,11 @@ _CVAT, _VOC = re.compile(r"<annotations[\s>]"), re.compile(r"<annotation[\s>]")
 class Lists:
     """`images` is the folder that the lists' paths start from. `max_bytes` holds for all lists together."""
 
-    def __init__(self, tree: Tree, encoding: str, images: Path | None, max_bytes: int) -> None:
+    def __init__(
+        self, tree: Tree, encoding: str, images: Path | None, max_bytes: int, labelled: bool = True
+    ) -> None:
         self.tree, self.encoding, self.images = tree, encoding, images
-        self.max_bytes, self._bytes = max_bytes, 0
+        self.max_bytes, self._bytes, self.labelled = max_bytes, 0, labelled
 
     def read_all(self, names: list[str]) -> Listing | None:
         """What the tree's lists say, or None if it has none. Tools write one for each split."""
@@ -57,7 +59,7 @@ class Lists:
         if name.lower().endswith(".xml") or text.lstrip().startswith("<"):
             return self._read_xml(name, _parse_xml(name, text))
         if not (name.lower().endswith(".json") or text.lstrip().startswith("{")):
-            return table.read(text, name, self._finder(name))
+            return table.read(text, name, self._finder(name), self.labelled)
         kind = "COCO file"
         try:
             document = json.loads(text)

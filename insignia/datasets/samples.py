@@ -94,6 +94,7 @@ class Gatherer:
         self.relative: set[str] = set()  # the files whose boxes are in shares
         self._files: dict[str, dict[str | None, _Reference]] = {}
         self._sizes: dict[str, tuple[float, float]] = {}
+        self._empty: list[str] = []
         self._owners: dict[str, str] = {}  # of each external id
 
     def add(
@@ -115,6 +116,11 @@ class Gatherer:
             label=name, x=box[0], y=box[1], width=box[2], height=box[3], polygon=polygon
         )
         self._reference(path, external_id, metadata or {}).rows.append(_Row(name, region, line))
+
+    def add_empty(self, path: str) -> None:
+        """A file in which nothing is marked. Tools write the same for one that nobody has looked at yet."""
+        self.add(path, "")
+        self._empty.append(path)
 
     def declare_size(self, path: str, width: object, height: object) -> None:
         """Of the image that the boxes were drawn on. Tools that do not know it write 0, or nothing."""
@@ -143,7 +149,12 @@ class Gatherer:
 
     def listing(self) -> Listing:
         samples = [self._sample(path, *each) for path, file in self._files.items() for each in file.items()]
-        return Listing(samples, sorted(self.skipped, key=lambda each: each.line or 0))
+        listing = Listing(samples, sorted(self.skipped, key=lambda each: each.line or 0))
+        if self._empty:
+            listing.warnings.append(
+                f"Nothing is marked in these, so they count as showing no label: {several(self._empty)}."
+            )
+        return listing
 
     def _sample(self, path: str, external_id: str | None, reference: _Reference) -> Sample:
         if labelled := [row for row in reference.rows if row.label]:

@@ -45,24 +45,29 @@ class Header:
         return next((self.cells.index(each) for each in _NAMES[name] if each in self.cells), None)
 
 
-def find_header(text: str) -> Header | None:
+def find_header(text: str, labelled: bool = True) -> Header | None:
     for number, line in zip(range(1, _LONGEST_TITLE), io.StringIO(text, newline=""), strict=False):
         for delimiter in ",;\t|":
             row = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
             header = Header(number, delimiter, _plain(row), tuple(cell.strip() for cell in row))
-            if header.column("path") is not None and _label_column(header) is not None:
+            if header.column("path") is not None and not (labelled and _label_column(header) is None):
                 return header
     return None
 
 
-def read(text: str, name: str, find: Callable[[str], str | None]) -> Listing:
+def read(text: str, name: str, find: Callable[[str], str | None], labelled: bool = True) -> Listing:
     """`find` gives the file that a path cell means. A bad row is skipped, and named by its line."""
-    if not (header := find_header(text)):
+    if not (header := find_header(text, labelled)):
+        needed = "the columns path and label" if labelled else "the column path"
         raise Invalid(
-            f"{printable(name)} has no header row that names the columns path and label. "
+            f"{printable(name)} has no header row that names {needed}. "
             "Above its rows, put a line such as: path,label,x,y,width,height"
         )
-    path_at, label_at = header.column("path") or 0, _label_column(header) or 0
+    if {"annotationid", "leadtime"} <= set(header.cells) and '"original_width"' in text.replace('""', '"'):
+        raise Invalid(
+            f"{printable(name)} is Label Studio's CSV, with boxes as JSON in a cell. Export as JSON."
+        )
+    path_at, label_at = header.column("path") or 0, _label_column(header)
     box_at = _box_columns(header, name)
     size_at = [header.column(side) for side in (_BOXES[1][2:] if "right" in box_at else _IMAGE_SIZE)]
     id_at, metadata_at = header.column("external_id"), header.column("metadata")
@@ -86,16 +91,18 @@ def read(text: str, name: str, find: Callable[[str], str | None]) -> Listing:
                 raise ValueError("the row has no path")
             if not (path := find(written)):
                 raise ValueError(MISSING.removesuffix("."))
-            if label_at >= len(row):
+            if label_at is not None and label_at >= len(row):
                 raise ValueError(
                     f"the row has no label cell. For a counter-example, end it with {header.delimiter!r}"
                 )
             box = _box({column: _cell(row, at) for column, at in box_at.items()}, decimal)
             metadata = _metadata(_cell(row, metadata_at))
             metadata |= {key: _cell(row, at) for at, key in keys.items() if _cell(row, at)}
-            if label_at == id_at and not row[label_at]:
+            if id_at is not None and label_at == id_at and not row[id_at]:
                 raise ValueError("the row has no external id, which is the label in a list without labels")
-            gatherer.add(path, row[label_at], box, line, external_id=_cell(row, id_at), metadata=metadata)
+            gatherer.add(
+                path, _cell(row, label_at), box, line, external_id=_cell(row, id_at), metadata=metadata
+            )
             gatherer.declare_size(path, *(_cell(row, at) for at in size_at))
         except ValueError as error:
             gatherer.skipped.append(skip(path or written or name, error, line))

@@ -15,7 +15,7 @@ def add(gatherer: Gatherer, root: ElementTree.Element, name: str, path: str | No
         return
     gatherer.declare_size(path, root.findtext("size/width"), root.findtext("size/height"))
     if not (things := root.findall("object")):
-        gatherer.add(path, "")
+        gatherer.add_empty(path)
     for position, thing in enumerate(things, 1):
         try:
             _add_object(gatherer, path, thing)

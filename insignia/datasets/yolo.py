@@ -48,7 +48,7 @@ def read(images: dict[str, str], names_files: list[str], text_of: Callable[[str]
             continue
         gatherer.relative.add(path)
         if not rows:
-            gatherer.add(path, "")
+            gatherer.add_empty(path)
         for line, (id, *cells) in rows:
             try:
                 if (label := names.get(re.sub(r"\.0*$", "", id))) is None:

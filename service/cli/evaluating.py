@@ -71,7 +71,9 @@ def evaluate(
                 client, collection, sets, method, parallel, show, detail=detail, filter=filter or ()
             )
         remote.show_skipped(outcome.skipped)
-        for warning in (warning for each in sets for warning in each.warnings):
+        for warning in (
+            sets[0].warnings if len(sets) == 1 else ()
+        ):  # one list may name what another leaves out
             remote.note(f"warning: {warning}")
         for cause, answers in outcome.truncated.items():
             query.note_truncation(remote.count(answers, "answer"), [cause])

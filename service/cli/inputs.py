@@ -53,7 +53,9 @@ class Inputs:
             self._take(tree, path, [name for name in tree.names() if _may_be_media(tree, name)])
             self.skipped += tree.skipped
         elif suffix in _LISTS:
-            dataset = stack.enter_context(datasets.read(path, encoding, None, images, zip_encoding))
+            dataset = stack.enter_context(
+                datasets.read(path, encoding, None, images, zip_encoding, labelled=False)
+            )
             self._take(dataset.tree, path.parent, [sample.path for sample in dataset.samples])
             self.skipped += dataset.skipped
             self.image_ids |= {_shown(path.parent, name): id for name, id in dataset.image_ids.items()}

@@ -102,6 +102,12 @@ def test_an_unusable_list_is_refused_with_its_cause(folder, name, content, cause
         read_list(folder, content, name)
 
 
+def test_a_list_of_files_to_ask_about_needs_no_labels(folder):
+    assert shown(read_list(folder, "Path\nin/a.jpg\n", labelled=False)) == {"in/a.jpg": []}
+    with pytest.raises(Invalid, match="path and label"):
+        read_list(folder, "Path\nin/a.jpg\n")
+
+
 def test_coco_with_ids_of_any_type_and_a_bad_annotation(folder):
     document = {
         "images": [{"id": id, "file_name": path} for id, path in enumerate(MEANT)],

@@ -29,7 +29,9 @@ def cvat(shape):
 
 def studio(type, **value):
     result = {"type": type, "original_width": 400, "original_height": 500, "value": value | {type: ["Art"]}}
-    return json.dumps([{"annotations": [{"result": [result]}], "data": {"image": "/data/upload/1/a.png"}}])
+    return json.dumps(
+        [{"annotations": [{"result": [result]}], "data": {"image": "/data/upload/1/0f3c9a1e-a.png"}}]
+    )
 
 
 VOC = """<annotation><filename>old.png</filename><size><width>400</width><height>500</height></size>
@@ -104,6 +106,11 @@ def test_every_export_gives_the_same_box(tmp_path, export, packed):
     assert (box.label, box.x, box.y, box.width, box.height) == ("Art", *BOX)
 
 
+def test_an_image_without_shapes_is_a_counter_example_and_that_is_said(tmp_path):
+    with read(tmp_path, {"a.png": IMAGE, "a.xml": cvat("")}) as dataset:
+        assert dataset.samples[0].annotation.background and "no label: a.png" in dataset.warnings[0]
+
+
 def test_a_slanted_box_keeps_its_corners(tmp_path):
     with read(
         tmp_path, {"a.png": IMAGE, "l.json": coco(bbox=[100, 100, 100, 100], attributes={"rotation": 45})}
@@ -162,6 +169,7 @@ def test_a_bad_row_of_yolo_costs_only_itself(tmp_path, row, cause):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
+        ({"a.csv": 'annotation_id,image,label,lead_time\n1,a.png,"[{""original_width"":4}]",2'}, "as JSON"),
         ({"a.txt": ROW}, "nothing names them"),
         ({"a.txt": ROW, "data.yaml": "names: [a"}, "not valid YAML"),
         ({"a.xml": "<annotations><track/></annotations>"}, "format for videos"),

@@ -135,8 +135,9 @@ def test_a_damaged_original_stops_training_until_its_reference_is_deleted(alone,
 
 
 def test_a_limit_that_was_lowered_does_not_apply_to_stored_files(alone):
+    before = alone.train().result
     alone.engine = Engine(alone.store, replace(Options(), max_pixels=100))
-    assert alone.train().result["top1"] == 1
+    assert alone.train().result == before is not None
 
 
 def test_figures_follow_their_labels(shelf):
