@@ -28,7 +28,7 @@ def visit(browser):
     """Opens a server's console in a browser profile of its own."""
     opened = []
 
-    def open_console(server, collection=None, **options):
+    def open_console(server, collection=None, browser=browser, **options):
         # Without a GPU, a spinner would keep a core busy.
         usual = {"viewport": {"width": 1280, "height": 800}, "reduced_motion": "reduce"}
         context = browser.new_context(**usual | options)
@@ -38,7 +38,8 @@ def visit(browser):
 
     yield open_console
     for console in opened:
-        console.page.context.close()
+        if console.page.context.browser.is_connected():
+            console.page.context.close()
     assert [fault for console in opened for fault in console.faults] == []
 
 

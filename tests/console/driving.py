@@ -7,6 +7,10 @@ import zipfile
 from functools import cache
 from itertools import combinations
 
+import numpy as np
+import pytest
+
+from tests.live import wait_for
 from tests.pictures import clutter, encode, logo, paste
 
 # Dispatches a drop or a paste of files, as the browser does for the user.
@@ -29,6 +33,26 @@ def photo():
         "Globex": paste(scene, logo(2), (460, 310), 0.8, 20),
     }
     return scene, boxes
+
+
+def acme_at(seconds):
+    return 20 + 75 * seconds, 40, 120, 120
+
+
+@cache
+def clip(container="webm", codec="libvpx"):
+    """Two seconds: Acme drifts to the right for the first 1.2, and the untaught mark 3 stands still."""
+    pytest.importorskip("av")
+    from tests.scans.clips import RATE, encode
+
+    ground, acme, frames = clutter(2, (480, 270)), logo(1), []
+    paste(ground, logo(3), (380, 180), 0.6)
+    for number in range(2 * RATE):
+        frame = ground.copy()
+        if number < 1.2 * RATE:
+            paste(frame, acme, (acme_at(number / RATE)[0] + 60, 100), 0.5)
+        frames.append(np.asarray(frame))
+    return encode(frames, container, codec, options={"b": "2M", "deadline": "realtime"})
 
 
 def teach(server, collection, image, label, name="mark.png", **fields):
@@ -65,6 +89,7 @@ def names_are_legible(page):
 class Console:
     def __init__(self, page, server, collection):
         self.page, self.server, self.collection, self.faults = page, server, collection, []
+        self._jobs = set()
         self.dialog = page.get_by_role("dialog").last
         self.found = page.locator(".result .name")
         page.on("pageerror", lambda error: self.faults.append(str(error)))
@@ -95,10 +120,14 @@ class Console:
         return self.page
 
     def job_ended(self):
-        """Waits for the newest job for as long as it may take, compiling included."""
-        self.page.get_by_role("progressbar").first.wait_for()
-        jobs = self.server.http.get("/v1/jobs", params={"collection": self.collection}).json()["items"]
-        self.server.finished(jobs[0])
+        """Waits for the job that was just started, for as long as it may take, compiling included."""
+
+        def unseen():
+            jobs = self.server.http.get("/v1/jobs", params={"collection": self.collection}).json()["items"]
+            return [job for job in jobs if job["id"] not in self._jobs]
+
+        for job in wait_for(unseen):
+            self._jobs.add(self.server.finished(job)["id"])
 
     def heading(self, name):
         return self.page.get_by_role("heading", name=name, exact=True)

@@ -4,47 +4,86 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.driving import names_are_legible, photo, teach
-from tests.live import wait_for
+from tests.live import Server, wait_for
 from tests.pictures import encode, logo
 
 MARKUP = '<img src=x onerror="alert(1)"> & [a/b]?#'
 
 
-def test_the_key_is_asked_for_and_then_a_demo_sample_is_recognised(visit, start_server):
-    server = start_server("--demo", "--api-key", "secret-1", "--recognize-key", "secret-2")
-    console = visit(server, "demo")
+@pytest.fixture(scope="module")
+def keyed(tmp_path_factory):
+    flags = "--demo", "--api-key", "secret-1", "--recognize-key", "secret-2"
+    with Server(tmp_path_factory.mktemp("keyed") / "data", *flags) as running:
+        yield running.wait()
+
+
+def unlock(console, key):
+    console.page.get_by_label("API key").fill(key)
+    console.page.keyboard.press("Enter")
+
+
+def test_the_key_is_asked_for_and_then_the_demos_samples_are_recognised(visit, keyed):
+    console = visit(keyed, "demo")
     page = console.page
-
-    def unlock(key):
-        page.get_by_label("API key").fill(key)
-        page.keyboard.press("Enter")
-
-    page.goto(server.url)
-    unlock("guess")
+    page.goto(keyed.url)
+    unlock(console, "guess")
     expect(page.get_by_role("alert")).to_contain_text("The key is wrong")
     page.keyboard.press("Escape")
     console.button("Enter the key").click()
-    unlock("secret-2")
+    unlock(console, "secret-2")
     page.locator(".samples button").nth(2).click()
     expect(page.locator(".outline")).to_have_count(4)
     page.set_viewport_size({"width": 360, "height": 740})
     wait_for(lambda: names_are_legible(page))
     page.locator(".samples button").first.click()
-    expect(page.get_by_role("img", name="garage.jpg").first).to_be_in_viewport(ratio=1)
+    expect(page.locator(".frame")).to_be_in_viewport(ratio=1)
     expect(page.get_by_text("Found")).to_be_in_viewport()
     page.set_viewport_size({"width": 1280, "height": 800})
+    expect(page.locator(".actions")).to_have_count(0)
     assert "$INSIGNIA_API_KEY" in page.locator("pre").inner_text()
     assert "secret" not in page.content()
+    page.get_by_title("clip.webm").click()
+    console.job_ended()
+    expect(page.locator(".lane", has_text="Ember Coffee")).to_be_visible()
     expect(page.get_by_role("navigation", name="Pages").get_by_role("link")).to_have_text(["Recognise"])
-    expect(page.locator(".actions")).to_have_count(0)
-    page.goto(f"{server.url}/#/c/demo/labels")
+    expect(console.button("Teach from this frame")).to_have_count(0)
+    page.goto(f"{keyed.url}/#/c/demo/labels")
     expect(console.heading("Not with this key")).to_be_visible()
 
     console.button("Forget the key").click()
-    unlock("secret-1")
+    unlock(console, "secret-1")
     expect(page.locator(".tile img").first).to_be_visible()
     page.reload()
     expect(page.locator(".tile img").first).to_be_visible()
+
+
+def test_a_key_is_made_offers_only_what_it_may_do_and_is_ended(visit, keyed):
+    admin, reader = visit(keyed), visit(keyed, "demo")
+    admin.page.goto(f"{keyed.url}/#/keys")
+    unlock(admin, "secret-1")
+    admin.button("New key").click()
+    admin.dialog.get_by_role("textbox", name="Name").fill("Auditor")
+    admin.dialog.get_by_role("radio", name="Read").check()
+    admin.dialog.get_by_role("textbox", name="Collections").fill("demo, acme-*")
+    admin.button("Make the key").click()
+    key = admin.dialog.locator("pre").inner_text()
+    admin.button("Close").click()
+
+    reader.page.goto(f"{keyed.url}/#/c/demo/references")
+    unlock(reader, key)
+    reader.page.locator(".tile").first.click()
+    expect(reader.dialog.locator(".details .button")).to_have_text(["Download"])
+    expect(reader.button("Save")).to_have_count(0)
+    reader.button("Close").click()
+    expect(reader.page.locator(".tab")).to_have_text(["Recognise", "Labels", "References", "Model", "Collections"])
+    expect(reader.tab("Model").locator("main button")).to_have_count(0)
+
+    admin.button("End Auditor").click()
+    admin.button("End the key").click()
+    expect(admin.heading("No keys yet")).to_be_visible()
+    reader.page.reload()
+    reader.button("Cancel").click()
+    expect(reader.page.get_by_text("The key is wrong, or it has been ended.")).to_be_visible()
 
 
 def test_teaching_a_box_needs_only_the_keyboard(console):

@@ -2,6 +2,7 @@
 
 import json
 
+from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
 from tests.console.driving import teach
@@ -53,12 +54,19 @@ def test_labels_are_paged_and_searched_by_the_service(console):
     assert sorted(seen) == ["Acme", "Globex", *names]
     expect(console.button("Next")).to_be_disabled()
 
+    tiles.last.click()
+    console.button("Delete").click()
+    console.button("Delete", console.dialog).click()
+    expect(page.get_by_text("Page 3")).to_be_visible()
+    expect(tiles).to_have_count(11)
+    names.pop()
+
     page.get_by_role("searchbox").fill("m 6")
     expect(tiles).to_have_text(names[60:])
     expect(page.locator(".tile img").first).to_have_js_property("naturalWidth", 240)
     tiles.first.click()
     expect(console.heading("item 60")).to_be_visible()
-    page.go_back()
+    page.locator(".back").click()
     expect(tiles).to_have_text(names[60:])
     page.get_by_role("searchbox").fill("%")
     expect(page.get_by_text("No label matches")).to_be_visible()
@@ -118,6 +126,21 @@ def test_edit_download_and_delete_a_reference(console):
     assert console.get(f"/references/{id}")["status"] == 404
 
 
+def test_an_edit_warns_as_teaching_does_and_hands_the_focus_back(console):
+    scene = Image.new("RGB", (640, 480), "white")
+    paste(scene, logo(3), (130, 130))
+    ImageDraw.Draw(scene).ellipse((480, 330, 520, 370), "grey")
+    teach(console.server, console.collection, scene, "Hooli")
+    page = console.open("references")
+    tile = page.locator(".tile", has_text="Hooli")
+    tile.click()
+    expect(console.button("Add a box")).to_be_visible()
+    console.drag((450, 300, 100, 100), 640)
+    console.button("Save").click()
+    expect(page.locator(".toast")).to_contain_text("Weak reference")
+    expect(tile).to_be_focused()
+
+
 def test_train_see_the_figures_and_patches_then_prune(console):
     for seed, label in enumerate(["Acme", "Globex"], 1):
         for shot in range(4):
@@ -142,5 +165,6 @@ def test_train_see_the_figures_and_patches_then_prune(console):
     console.button("Prune").click()
     console.job_ended()
     expect(console.button("Undo pruning")).to_be_visible()
-    expect(page.get_by_role("columnheader", name="Atoms")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="Top-1, too high")).to_be_visible()
+    expect(page.locator(".figures dt").first).to_have_text("Top-1, too high")
     assert console.get()["descriptors"] <= trained["descriptors"] // 2

@@ -33,13 +33,17 @@ def recording(seed, *parts):
     return file.getvalue()
 
 
-def test_segments_lie_on_the_spectrogram_play_and_can_be_confirmed(visit, server, collection):
+@pytest.fixture
+def console(visit, server, collection):
     pytest.importorskip("soundfile")
     server.http.put(f"/v1/collections/{collection}", json={"features": "audio"}).raise_for_status()
     for seed in range(3):
         for label in PITCH:
             teach(server, collection, recording(seed, label, None), label, f"{label}.wav")
-    console = visit(server, collection)
+    return visit(server, collection)
+
+
+def test_segments_lie_on_the_spectrogram_play_and_can_be_confirmed(console):
     page = console.open("teach")
     console.hand_over({"both.wav": recording(4, "engine", None, "warbler")})
     page.get_by_label("Label", exact=True).fill("warbler")
@@ -56,6 +60,7 @@ def test_segments_lie_on_the_spectrogram_play_and_can_be_confirmed(visit, server
     start, length = 8 * (place["x"] - plot["x"]) / plot["width"], 8 * place["width"] / plot["width"]
     assert (start, start + length) == pytest.approx((2, 4), abs=0.8)
     expect(page.locator(".lane canvas.heat").first).to_be_visible()
+    expect(page.locator(".lane").first).to_have_text("warbler")
     mark = page.get_by_text("4 kHz").bounding_box()
     height = 1 - (mark["y"] + mark["height"] / 2 - plot["y"]) / plot["height"]
     assert page.get_by_role("img", name="Spectrogram").evaluate(PEAK, 3 / 8) == pytest.approx(
@@ -73,3 +78,29 @@ def test_segments_lie_on_the_spectrogram_play_and_can_be_confirmed(visit, server
     expect(page.get_by_text("Taught as warbler.")).to_be_visible()
     [excerpt] = [each for each in console.get("/references")["items"] if "excerpt" in each["filename"]]
     assert excerpt["width"] == pytest.approx(length, abs=0.1)
+
+
+def test_a_correction_that_loses_to_the_taught_recording_leads_to_that(console):
+    page = console.open("recognize")
+    console.hand_over({"again.wav": recording(0, "warbler", None)})
+    console.button("Nothing: warbler").click()
+    expect(page.get_by_text("Taught as a counter-example.")).to_be_visible()
+    console.button("Open that reference").click()
+    expect(console.dialog.get_by_label("Label", exact=True)).to_have_value("warbler")
+
+
+def test_a_recording_that_only_the_service_decodes_is_answered_and_relabelled(console):
+    import soundfile
+
+    aiff = io.BytesIO()
+    soundfile.write(aiff, *soundfile.read(io.BytesIO(recording(5, None, "engine"))), format="AIFF")
+    page = console.open("recognize")
+    console.hand_over({"old.aiff": aiff.getvalue()})
+    expect(page.get_by_text("This browser cannot play or draw this recording.")).to_be_visible()
+    expect(page.locator(".lane")).to_have_text(["engine"])
+
+    teach(console.server, console.collection, aiff.getvalue(), "engine", "old.aiff")
+    console.tab("References").locator(".tile", has_text="old.aiff").click()
+    page.get_by_label("Label", exact=True).fill("tractor")
+    console.button("Save").click()
+    expect(page.locator(".tile", has_text="old.aiff")).to_contain_text("tractor")

@@ -1,4 +1,4 @@
-import { may } from "../access.js";
+import { keptTo, may } from "../access.js";
 import { collectionApi, listCollections } from "../api.js";
 import { mediumOf } from "../media/medium.js";
 import { go, link } from "../routes.js";
@@ -59,7 +59,10 @@ async function create() {
   kinds.element.onchange = () => (encoding.disabled = kinds.chosen() === "audio");
   const created = await ask({
     title: "New collection",
-    content: [field("Name", name), kinds.element, field("Encoding", encoding, "How a trained model sees an image. snn suits most jobs.")],
+    content: [
+      field("Name", name, keptTo() && `This key is only for ${keptTo().join(", ")}.`),
+      kinds.element, field("Encoding", encoding, "How a trained model sees an image. snn suits most jobs."),
+    ],
     action: "Create",
     async submit() {
       // Such a name would change the request's path, and so never reach the check that the service makes.

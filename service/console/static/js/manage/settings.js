@@ -1,19 +1,24 @@
 // What a collection keeps for all its requests: its threshold, and whether the neural network takes part.
 import { fill, h } from "../ui/dom.js";
-import { score } from "../ui/format.js";
+import { count } from "../ui/format.js";
 import { button, card, errorNotice, field, heading, notice, whileBusy } from "../ui/parts.js";
 import { toast } from "../ui/toast.js";
 import { jobList } from "./jobs.js";
 
 export function settingsPage(context) {
   const { collection } = context;
-  const jobs = jobList(context, ["embed"], { summary: () => notice("success", "Every reference has its embedding.") });
+  const jobs = jobList(context, ["embed"], { summary });
   return [
     heading("Settings", `They hold for every request to ${collection.name}, from any program.`),
     h("div.columns", thresholdCard(context), networkCard(context, jobs)),
     jobs.element,
   ];
 }
+
+const summary = ({ result: { embedded, unreadable } }) => [
+  notice("success", `Embedded ${count(embedded, "region")}.`),
+  unreadable.length > 0 && notice("warning", "These could not be read:", unreadable.map((cause) => h("p", cause))),
+];
 
 function thresholdCard({ api, collection }) {
   const input = h("input", { type: "number", min: 0, max: 1, step: "any", required: true, value: collection.threshold });
@@ -23,7 +28,7 @@ function thresholdCard({ api, collection }) {
     whileBusy(send, async () => {
       const { threshold } = await api.edit({ threshold: input.valueAsNumber });
       fill(problem);
-      toast(`The threshold is now ${Number(score(threshold)) === threshold ? score(threshold) : threshold}.`);
+      toast(`The threshold is now ${threshold}.`);
     }).catch((error) => fill(problem, errorNotice(error)));
   };
   return card("Threshold",

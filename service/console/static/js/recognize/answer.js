@@ -39,7 +39,7 @@ export async function answerView(context, query, options) {
   const [list, timings, trouble] = [h("div.stack.tight", { tabindex: -1 }), h("div"), h("div.slot")];
   const [title, level] = [h("h2", { role: "status", tabindex: -1 }), h("strong.numeric", { "aria-hidden": true })];
   const request = requestCard();
-  const correct = may("write") ? corrections(context, seen, options, { results: passing, askAgain }) : null;
+  const correct = may("write") ? corrections(context, seen, options, { results: passing, narrowed, askAgain }) : null;
   const colourOf = labelColours();
   const slider = h("input", {
     type: "range", min: floor, max: 1, step: 0.01, value: threshold(), "aria-label": "Threshold",
@@ -101,6 +101,10 @@ export async function answerView(context, query, options) {
       ({ ...result, boxes: result.boxes.filter(passes), colour: colourOf(result.label) }));
   }
 
+  function narrowed() {
+    return Boolean(query.region) || options.filter.length > 0 || threshold() > collection.threshold;
+  }
+
   function render() {
     const results = passing();
     const next = answer.labels.find((result) => result.score < threshold());
@@ -120,6 +124,7 @@ export async function answerView(context, query, options) {
       !next && !results.length && h("p.muted", `It resembles nothing in ${collection.name}.`, correct && " If it should, teach from it."),
       cut.includes("labels") && button("Show more", () => ((limit *= 2), askAgain())));
     list.querySelector(".results")?.scrollTo(0, scrolled);
+    correct?.render();
     fill(timings, timingsCard(answer));
     request.show(curlLine(api, query, {
       threshold: threshold(), limit: results.length > SERVICE_LIMIT ? limit : null, ...parameters(options, query.region),
