@@ -21,7 +21,10 @@ def local(root: Path, *, create: bool = True) -> Iterator[Layout]:
         sqlite.require_catalog(root)
     with explained():
         root.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite.SqliteCatalog(root)) as catalog, closing(folder.Folder(root, catalog)) as files:
+    with (
+        closing(sqlite.SqliteCatalog(root)) as catalog,
+        closing(catalog.even_if_full(lambda: folder.Folder(root, catalog))) as files,
+    ):
         yield catalog, files
 
 

@@ -19,7 +19,7 @@ class NewRegion:
 
     labels: tuple[str, ...]
     box: tuple[float, float, float, float]
-    sketch: bytes = b""
+    template: bytes = b""
     descriptors: int = 0
     embedding: bytes = b""
     embedding_model: str = ""

@@ -78,7 +78,7 @@ class Store:
         )
         self.configure, self.versions = collections.configure, collections.versions
         self.delete_collection, self.purge = collections.delete, collections.purge
-        self.stale_sketches, self.mark_redrawn = collections.stale_sketches, collections.mark_redrawn
+        self.stale_templates, self.mark_redrawn = collections.stale_templates, collections.mark_redrawn
 
         references = References(self.writer)
         self.reference, self.references, self.references_by_id = (
@@ -108,8 +108,10 @@ class Store:
             adder.is_taught,
         )
         self.basis, self.replace_entries = rewriter.basis, rewriter.replace_entries
-        self.replace_sketches = rewriter.replace_sketches
-        self.codebook, self.save_model = Codebooks(self.writer, self.reader).get, Models(self.writer).save
+        self.replace_templates = rewriter.replace_templates
+        codebooks = Codebooks(self.writer, self.reader)
+        self.codebook, self.channels = codebooks.get, codebooks.channels
+        self.save_model = Models(self.writer).save
         embeddings = Embeddings(self.writer)
         self.unembedded, self.add_embeddings = embeddings.unembedded, embeddings.add_embeddings
 
@@ -139,7 +141,7 @@ class Store:
     def sweep(self) -> bool:
         """One step of giving space back. False if there is nothing to do."""
         self.files.clear_leftovers()
-        return self.files.collect_garbage() or self.purge() or self.catalog.shrink()
+        return self.catalog.even_if_full(self.files.collect_garbage) or self.purge() or self.catalog.shrink()
 
     def settle(self, name: str | None = None, progress: Progress | None = None) -> None:
         """Do here and now the upkeep that a job worker does in the background, until none is due."""

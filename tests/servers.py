@@ -49,12 +49,18 @@ class Postgres(Process):
 
     def database(self):
         """The URL of a new, empty database."""
+        name = f"test_{uuid.uuid4().hex[:12]}"
+        self._execute(f"CREATE DATABASE {name}")
+        return f"{self.url}/{name}"
+
+    def drop(self, url):
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _execute(self, statement):
         import psycopg
 
-        name = f"test_{uuid.uuid4().hex[:12]}"
         with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{self.url}/{name}"
+            connection.execute(statement)
 
     def kill(self):
         """As a crash, with recovery at the next start. SIGKILL would leave its children running."""

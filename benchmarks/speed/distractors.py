@@ -111,14 +111,14 @@ def fill(store, real, size):
     parents = Entries.concatenate(real.entries("sift"))
     parents = replace(parents.take(rng.permutation(len(parents))), region=np.zeros(len(parents), np.uint32))
     regions = np.flatnonzero(real.regions.alive)
-    shapes = list(zip(real.regions.box[regions].tolist(), real.sketches(regions), strict=True))
+    shapes = list(zip(real.regions.box[regions].tolist(), real.templates(regions), strict=True))
 
     def reference(number):
-        label, (box, sketch) = f"filler {number % LABELS}", shapes[number % len(shapes)]
+        label, (box, template) = f"filler {number % LABELS}", shapes[number % len(shapes)]
         own, other = (slice(at, at + _A_REFERENCE) for at in rng.integers(0, len(parents) - _A_REFERENCE, 2))
         entries = replace(varied(codebook, parents.take(own), rng), pose=parents.pose[other])
         annotation = Annotation(labels=[label], metadata={"filler": number})
-        region = NewRegion((label,), tuple(box), sketch)
+        region = NewRegion((label,), tuple(box), template)
         return NewReference(b"filler", "image/png", None, *box[2:], annotation, [region], {"sift": entries})
 
     numbers = range(stored // _A_REFERENCE, -(-size // _A_REFERENCE))

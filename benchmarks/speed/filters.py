@@ -56,7 +56,7 @@ def build(store: Store, listing: Path, references: int, descriptors: int) -> Non
         entries = replace(distractors.varied(codebook, parents.take(own), rng), pose=parents.pose[other])
         like, label = real[number % len(real)].regions[0], f"filler {number % distractors.LABELS}"
         annotation = Annotation(labels=[label], metadata={"shop": shop}, external_id=str(number))
-        regions = [NewRegion((label,), like.box, like.sketch)]
+        regions = [NewRegion((label,), like.box, like.template)]
         return NewReference(
             b"filler", "image/png", None, *like.box[2:], annotation, regions, {"sift": entries}
         )

@@ -122,7 +122,7 @@ def _audit(store: Store, db: Connection, owner: Record) -> Iterator[str]:
         with_regions.add(row.reference)
         on_regions.update((label, row.reference) for label in sets[row.label_set])
     flags = current_regions(store.files, db, owner).alive
-    sketched = select(func.count()).where(schema.sketches.c.collection == owner.id)
+    drawn = select(func.count()).where(schema.templates.c.collection == owner.id)
     agreements = {
         "its count of references": owner.reference_count == len(numbers),
         "its count of labels": owner.label_count == len(named),
@@ -131,7 +131,7 @@ def _audit(store: Store, db: Connection, owner: Record) -> Iterator[str]:
         == {(row.label, row.reference) for row in rows(schema.reference_labels)},
         "the labels on its regions": on_regions <= shown,
         "its regions": with_regions <= numbers and sorted(alive) == np.flatnonzero(flags).tolist(),
-        "its sketches": db.execute(sketched).scalar_one() <= len(alive),
+        "its templates": db.execute(drawn).scalar_one() <= len(alive),
         "its count of descriptors": expected
         == Counter({c.name: c.descriptors for c in rows(schema.channels)}),
     }

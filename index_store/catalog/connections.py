@@ -63,9 +63,9 @@ class Catalog(ABC):
         """Give some unused space back, where that is ours to do. False if there is nothing to do."""
         return False
 
-    def make_room(self) -> bool:
-        """Free the space that is kept for deleting on a full disk. False if there is none."""
-        return False
+    def even_if_full(self, step: Callable[[], T]) -> T:
+        """Do what deleting depends on, if need be in the space that is kept for that. It may be run twice."""
+        return step()
 
     @contextmanager
     def fenced(self, fence: Fence) -> Iterator[None]:

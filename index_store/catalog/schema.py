@@ -60,7 +60,7 @@ collections = Table(
     *_counters("region_file_version", "region_file_length"),
     Column("threshold", Double),
     _flag("network"),
-    _flag("stale_sketches"),  # drawn before colour profiles were applied
+    _flag("stale_sketches"),  # its templates were drawn before colour profiles were applied
     sqlite_autoincrement=True,
 )
 
@@ -143,7 +143,8 @@ regions = Table(
     sqlite_with_rowid=False,
 )
 
-sketches = Table("sketches", metadata, _key("collection"), _key("region"), *_required(LargeBinary, "data"))
+# Each region's small picture, for alignment. Format 0001 named them sketches.
+templates = Table("sketches", metadata, _key("collection"), _key("region"), *_required(LargeBinary, "data"))
 
 embeddings = Table(
     "embeddings",

@@ -5,7 +5,7 @@ import math
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from sqlalchemy.exc import DatabaseError
 
 from index_store import errors, failpoints
 from index_store.catalog import schema
-from index_store.catalog.connections import PATIENCE_SECONDS, Catalog, Work, revision, upgrade
+from index_store.catalog.connections import PATIENCE_SECONDS, Catalog, T, Work, revision, upgrade
 from index_store.errors import Damaged, disk_full
 from index_store.files.locks import locked
 from insignia.errors import DiskFull, NotFound, Unavailable
@@ -45,12 +45,8 @@ class SqliteCatalog(Catalog):
         event.listen(engine, "connect", _configure)
         super().__init__(engine)
         with locked(root, math.inf):
-            try:
-                made = self._open()
-                self._lay_ballast()
-            except DiskFull:
-                self._ballast.unlink(missing_ok=True)  # or nothing could start, to delete something
-                made = self._open()
+            made = self.even_if_full(self._open)
+            self._lay_ballast()
         # With the file's inode, so that a folder that was copied by hand is another store too.
         inode = (root / FILE_NAME).stat().st_ino
         self.identity = hashlib.sha256(f"{made} {inode}".encode()).hexdigest()[:32]
@@ -110,11 +106,13 @@ class SqliteCatalog(Catalog):
                 cursor.executescript("PRAGMA incremental_vacuum(512)")  # `execute` frees a single page
         return True
 
-    def make_room(self) -> bool:
+    def even_if_full(self, step: Callable[[], T]) -> T:
+        with suppress(DiskFull):
+            return step()
         self._ballast.unlink(missing_ok=True)
         with suppress(DiskFull), self.connect() as db:
             db.exec_driver_sql("PRAGMA wal_checkpoint")  # so that the log's own space is used again
-        return True
+        return step()
 
     def _lay_ballast(self) -> None:
         """Deleting must write before it frees anything, and another program may have filled the disk."""
@@ -153,11 +151,22 @@ def require_catalog(root: Path) -> None:
 
 def copy_catalog(root: Path, target: Path) -> None:
     """The catalog as it is now, in the format that it has, to a new file. `root` is only read."""
-    # A reader of a write-ahead log must make files beside it, unless it is told that nothing changes.
-    still = not os.access(root, os.W_OK) and not (root / f"{FILE_NAME}-wal").exists()
-    with opened(root / FILE_NAME, "immutable=1" if still else "mode=ro") as db:
+    with _reading(root) as db:
         revision(db, root)
         db.exec_driver_sql("VACUUM INTO ?", (str(target.absolute()),))
+
+
+def is_current(root: Path) -> bool:
+    """Whether opening it would leave its format as it is."""
+    require_catalog(root)
+    with _reading(root) as db:
+        return revision(db, root) == schema.REVISION
+
+
+def _reading(root: Path) -> AbstractContextManager[Connection]:
+    # A reader of a write-ahead log must make files beside it, unless it is told that nothing changes.
+    still = not os.access(root, os.W_OK) and not (root / f"{FILE_NAME}-wal").exists()
+    return opened(root / FILE_NAME, "immutable=1" if still else "mode=ro")
 
 
 @contextmanager

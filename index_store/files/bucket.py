@@ -28,7 +28,7 @@ from index_store.errors import LeaseLost, Outage
 from index_store.files.cache import Cache
 from index_store.files.file_store import FOLDERS, FileStore, LocalFile, Stage, at_hand
 from index_store.files.s3 import PART_BYTES, Objects
-from insignia.errors import Conflict
+from insignia.errors import Conflict, DiskFull
 
 GRACE_SECONDS = 60
 UPLOAD_SECONDS = 3600  # from listing an upload to its commit, and a second more for each megabyte
@@ -184,7 +184,7 @@ class _Stage(Stage):
         super().close(failed)
         # Even if a commit's outcome is unknown: the collector passes over what is in use.
         if spare := sorted(self._listed if failed else self._listed - self._moved):
-            with suppress(Outage), self._catalog.write() as db:  # or they go when their time is up
+            with suppress(Outage, DiskFull), self._catalog.write() as db:  # or they go when their time is up
                 for some in chunks(spare):
                     db.execute(delete(_LISTED).where(_LISTED.c.path.in_(some), _LISTED.c.pending))
                 garbage.discard(db, spare)

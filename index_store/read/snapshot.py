@@ -165,10 +165,12 @@ class Snapshot:
             area = db.scalar(query)
         return area is None or bool(self.regions.box[region, 2:].prod() < 0.99 * area)
 
-    def sketches(self, regions: Iterable[int]) -> list[bytes]:
+    def templates(self, regions: Iterable[int]) -> list[bytes]:
         """Empty for a region that has none, or was deleted after this snapshot."""
-        ids, table = list(map(int, regions)), schema.sketches
+        ids, table = list(map(int, regions)), schema.templates
         query = select(table.c.region, table.c.data).where(table.c.collection == self.basis.collection)
         with self.catalog.connect() as db:
             found = dict(lookups.among(db, query, table.c.region, ids))
         return [found.get(id, b"") for id in ids]
+
+    sketches = templates

@@ -190,7 +190,7 @@ def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]],
     offsets = batch.offsets
     start = change.reserve_regions(offsets[-1]) if batch.first_region is None else batch.first_region
     references: list[dict[str, Any]] = []
-    regions, sketches, embeddings = [], [], []
+    regions, templates, embeddings = [], [], []
     for index, (number, created) in places.items():
         new, first = batch.references[index], start + offsets[index]
         references.append(
@@ -219,8 +219,8 @@ def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]],
                 | {"descriptors": sum(counts.values()), "counts": counts}
                 | dict(zip(("x", "y", "width", "height"), region.box, strict=True))
             )
-            if region.sketch:
-                sketches.append({"region": first + ordinal, "data": region.sketch})
+            if region.template:
+                templates.append({"region": first + ordinal, "data": region.template})
             if region.embedding:
                 embedded = {"model": region.embedding_model, "data": region.embedding}
                 embeddings.append(embedded | {"region": first + ordinal, "version": change.version})
@@ -234,7 +234,7 @@ def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]],
         change.add_segment(*segment)
     change.insert(schema.references, references)
     change.insert(schema.regions, regions)
-    change.insert(schema.sketches, sketches)
+    change.insert(schema.templates, templates)
     change.insert(schema.embeddings, embeddings)
     change.index_metadata({row["id"]: row["annotation"] for row in references})
     change.link(

@@ -103,7 +103,7 @@ class Change:
     def drop_regions(self, rows: list[Record]) -> None:
         """Their descriptors stay in the segments until a merge, but search passes over them."""
         self.update_regions({row.id: {"alive": False} for row in rows})
-        for table in (schema.sketches, schema.embeddings, schema.tail):
+        for table in (schema.templates, schema.embeddings, schema.tail):
             self.delete(table, ({"region": row.id} for row in rows))
         for row in rows:
             self.descriptors.subtract(row.counts)

@@ -10,7 +10,7 @@ from index_store.ann.codebook import Codebook
 from index_store.catalog import garbage, lookups
 from index_store.catalog.connections import Catalog, Record
 from index_store.catalog.schema import channels, files
-from index_store.errors import Damaged
+from index_store.errors import Damaged, damaged
 from index_store.files.file_store import measure
 from index_store.read.reader import Reader
 from index_store.write.writer import Writer
@@ -37,9 +37,16 @@ class Codebooks:
             except Damaged:
                 data = default.read_bytes()
                 if measure([data]) != (file.size, file.checksum):  # then it is not the same codebook
-                    raise
+                    cause = "it is not the one that this version of Insignia has, and cannot be made anew"
+                    raise damaged(f"The codebook {file.path}", cause, "Copy it from a backup.") from None
             self._mend(collection, file, data)
             return self._reader.codebook(collection, channel)
+
+    def channels(self, name: str) -> list[str]:
+        """Those that have a codebook."""
+        with self._catalog.read() as db:
+            own = channels.c.collection == lookups.collection(db, name).id
+            return list(db.scalars(select(channels.c.name).where(own)))
 
     def _adopt(self, collection: int, channel: str, source: Path) -> None:
         data = source.read_bytes()

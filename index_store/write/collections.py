@@ -24,7 +24,7 @@ from insignia.models import Collection, CollectionSettings, TrainedModel, TrainR
 _PURGED_AT_ONCE = 1000  # rows of each table
 _OWNED = (
     *(references, schema.reference_labels, schema.reference_metadata, schema.labels, schema.label_sets),
-    *(schema.regions, schema.sketches, schema.embeddings, tail, channels),
+    *(schema.regions, schema.templates, schema.embeddings, tail, channels),
 )
 
 
@@ -121,8 +121,8 @@ class Collections:
         with self._catalog.connect() as db:
             return dict(iter(db.execute(query.where(*lookups.named(collections.c.name, patterns)))))
 
-    def stale_sketches(self, patterns: Iterable[str] | None = None) -> list[str]:
-        """The collections whose sketches an earlier version drew otherwise."""
+    def stale_templates(self, patterns: Iterable[str] | None = None) -> list[str]:
+        """The collections whose templates an earlier version drew otherwise."""
         query = select(collections.c.name).where(
             collections.c.stale_sketches, collections.c.name.is_not(None)
         )
@@ -148,6 +148,9 @@ class Collections:
 
     def purge(self) -> bool:
         """Remove some of what deleted collections left. False if there is nothing to do."""
+        return self._catalog.even_if_full(self._purge)
+
+    def _purge(self) -> bool:
         deleted = select(collections.c.id).where(collections.c.name.is_(None))
         deleted = deleted.order_by(collections.c.id.desc()).limit(1)
         with self._catalog.connect() as db:

@@ -98,9 +98,13 @@ class Jobs:
 
     def cancel(self, id: str) -> Job:
         """A running job stops at its next report. One that has ended stays as it is."""
-        with self._catalog.write() as db:
-            end(db, jobs.c.id == id, status="cancelled")
-            job = _shown(_find(db, id))
+
+        def commit() -> Job:
+            with self._catalog.write() as db:
+                end(db, jobs.c.id == id, status="cancelled")
+                return _shown(_find(db, id))
+
+        job = self._catalog.even_if_full(commit)  # its upload may be what filled the disk
         self._writer.tidy()
         return job
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from index_store.catalog import annotations, lookups
 from index_store.catalog.connections import Record
-from index_store.catalog.schema import label_sets, reference_labels, references, sketches
+from index_store.catalog.schema import label_sets, reference_labels, references, templates
 from index_store.errors import damaged
 from index_store.files.file_store import MISSING, is_original, original_name
 from index_store.records import NewRegion, StoredReference
@@ -226,9 +226,9 @@ def _stored(db: Connection, owner: Record, rows: list[Record]) -> list[StoredRef
     regions = lookups.live_regions(db, owner.id, rows)
     sets = label_sets_of(db, owner.id, regions)
     names = lookups.label_names(db, owner.id, (id for members in sets.values() for id in members))
-    query = select(sketches).where(sketches.c.collection == owner.id)
+    query = select(templates).where(templates.c.collection == owner.id)
     drawn = {
-        row.region: row.data for row in lookups.among(db, query, sketches.c.region, lookups.region_ids(rows))
+        row.region: row.data for row in lookups.among(db, query, templates.c.region, lookups.region_ids(rows))
     }
     stored = {
         row.id: StoredReference(lookups.reference_id(owner.salt, row.id), annotation, row.filename, {})

@@ -36,12 +36,12 @@ class Rewriter:
                 owner.id, owner.version, owner.edits, paths, current_regions(self._files, db, owner).alive
             )
 
-    def replace_sketches(self, name: str, sketches: dict[int, bytes]) -> None:
-        """By region id. A region without a sketch, a deleted one among them, gets none."""
-        if sketches:
+    def replace_templates(self, name: str, templates: dict[int, bytes]) -> None:
+        """By region id. A region without a template, a deleted one among them, gets none."""
+        if templates:
             with self._writer.change(name) as change:
-                table = schema.sketches
-                for region, data in sketches.items():
+                table = schema.templates
+                for region, data in templates.items():
                     own = table.c.collection == change.id, table.c.region == region
                     change.db.execute(update(table).where(*own).values(data=data))
 

@@ -32,21 +32,19 @@ class Writer:
             self.tidy()
 
     def deletion(self, collection: str, delete: Callable[[Change], object]) -> None:
-        """A change that frees space, and so must go through even on a full disk."""
-        try:
+        """A change that frees space."""
+
+        def commit() -> None:
             with self.change(collection) as change:
                 delete(change)
-        except DiskFull:
-            if not self.catalog.make_room():
-                raise
-            with self.change(collection) as change:
-                delete(change)
+
+        self.catalog.even_if_full(commit)
 
     def tidy(self) -> None:
         """Remove dropped files at once, where they need no grace period."""
         if not self.files.has_grace:
             with deferrable():
-                self.files.collect_garbage()
+                self.catalog.even_if_full(self.files.collect_garbage)
 
 
 @contextmanager

@@ -71,8 +71,12 @@ def check(
 ) -> None:
     """Verify checksums and counters, and look for orphans. Exits with 1 unless all is well."""
     from index_store.admin import checking
+    from index_store.catalog import sqlite
 
-    where, read_only = files_url or data, not (remove_orphans or os.access(data, os.W_OK))
+    where, read_only = files_url or data, False
+    if not (catalog_url or files_url or remove_orphans):
+        with _plain_errors():  # an earlier release's backup must stay one that it can restore
+            read_only = not (sqlite.is_current(data) and os.access(data, os.W_OK))
     with _opened(data, catalog_url, files_url, cache_bytes, frozen=read_only) as store:
         with _progress("Checking") as progress:
             report = checking.check(store, progress)
@@ -100,7 +104,7 @@ def reindex(
     files_url: FilesUrl = None,
     cache_bytes: CacheBytes = None,
 ) -> None:
-    """Rebuild indexes and sketches from the originals. The service may go on running. This undoes pruning."""
+    """Rebuild indexes and templates from the originals. The service may go on running. This undoes pruning."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     unreadable = []
     with _opened(data, catalog_url, files_url, cache_bytes) as store:

@@ -2,8 +2,8 @@ import pytest
 
 from index_store import failpoints
 from index_store.catalog import tail
-from index_store.store import Store
 from tests.store import samples
+from tests.store.places import LAYOUTS, Place
 
 
 @pytest.fixture
@@ -11,19 +11,40 @@ def small_tail(monkeypatch):
     monkeypatch.setattr(tail, "FULL", samples.TAIL)
 
 
+@pytest.fixture(params=LAYOUTS)
+def layout(request):
+    return request.param
+
+
 @pytest.fixture
-def store(tmp_path, small_tail):
+def new_place(request, layout, tmp_path):
+    """Makes an empty place, by default of the test's layout."""
+
+    def make(layout=layout):
+        servers = [request.getfixturevalue(name) for name in ("postgres", "s3") if layout == "cluster"]
+        place = Place(tmp_path, servers)
+        request.addfinalizer(place.close)
+        return place
+
+    return make
+
+
+@pytest.fixture
+def place(new_place):
+    return new_place()
+
+
+@pytest.fixture
+def store(place, small_tail):
     """Has the empty collection "things"."""
-    with Store(tmp_path / "data") as opened:
-        samples.create(opened)
-        yield opened
+    samples.create(opened := place.open())
+    return opened
 
 
 @pytest.fixture
-def other(store):
-    """The same folder, as another process has it."""
-    with Store(store.root) as opened:
-        yield opened
+def other(place, store):
+    """The same store, as another process has it: on another host, where the layout allows."""
+    return place.open("b")
 
 
 @pytest.fixture

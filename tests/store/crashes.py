@@ -1,12 +1,14 @@
-"""Every kind of write. As a program, it kills a process at each step of each, and keeps what is left."""
+"""Every kind of write. As a program, it kills a process at a given step of one."""
 
 import io
 import itertools
+import json
 import os
-import shutil
 import signal
 import sys
 import traceback
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from index_store import failpoints
@@ -54,36 +56,37 @@ WRITES = {
 }
 
 
-def _die_at(number, folder, write):
+def _die_at(number, write, root, *urls):
     steps = itertools.count()
 
     def observe(_):
         if next(steps) == number:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    store = Store(folder)
+    store = Store(Path(root), *urls)
     failpoints.observer = observe
-    write(store)
+    WRITES[write](store)
 
 
-def main(template, output):
-    """`output/write/n` is the folder after a death at step n. The last n is past the last step."""
+def main():
+    """Each line holds the arguments of `_die_at`, and is answered with the exit status of a fork that ran it.
+
+    This process imports all that they need, and starts no thread that a fork would lose.
+    """
     tail.FULL = samples.TAIL
-    for name, write in WRITES.items():
-        for number in itertools.count():
-            folder = shutil.copytree(template, output / name / str(number))
-            if not os.fork():
-                try:
-                    _die_at(number, folder, write)
-                except BaseException:
-                    traceback.print_exc()
-                    os._exit(1)
-                os._exit(0)
-            status = os.waitstatus_to_exitcode(os.wait()[1])
-            if status == 0:
-                break
-            assert status == -signal.SIGKILL
+    for name in ("index_store.catalog.postgres", "index_store.files.bucket", "sqlalchemy.dialects.sqlite"):
+        with suppress(ModuleNotFoundError):
+            import_module(name)
+    for line in sys.stdin:
+        if not os.fork():
+            try:
+                _die_at(*json.loads(line))
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main()

@@ -9,6 +9,7 @@ from index_store.admin.checking import check
 from index_store.ann.entries import Entries
 from index_store.records import NewReference, NewRegion
 from insignia.models import Annotation, LabelledBox
+from tests.store.places import collect, let_time_pass
 from worker.features import codebook_path
 
 CHANNELS = ("first", "second")
@@ -31,9 +32,9 @@ def reference(seed, labels=("a",), boxed=(), size=10, metadata=None):
     annotation = Annotation(
         labels=list(labels), boxes=boxes, background=not (labels or boxed), metadata=metadata or {}
     )
-    regions = [NewRegion((box.label,), (box.x, 0, 5, 5), b"sketch %d" % seed) for box in boxes]
+    regions = [NewRegion((box.label,), (box.x, 0, 5, 5), b"template %d" % seed) for box in boxes]
     if labels or not boxed:
-        regions.append(NewRegion(tuple(labels), (0, 0, 64, 48), b"sketch %d" % seed))
+        regions.append(NewRegion(tuple(labels), (0, 0, 64, 48), b"template %d" % seed))
     rng = np.random.default_rng(seed)
     entries = {c: _entries(rng, len(regions), size // n) for n, c in enumerate(CHANNELS, 1)}
     return NewReference(b"file %d" % seed, "image/png", f"{seed}.png", 64, 48, annotation, regions, entries)
@@ -66,7 +67,7 @@ def codes(channel, entries):
 
 
 def indexed(snapshot):
-    """For each reference, its regions as a reader sees them: box -> (labels, sketch, descriptors)."""
+    """For each reference, its regions as a reader sees them: box -> (labels, template, descriptors)."""
     descriptors, total = defaultdict(set), 0
     for channel in CHANNELS:
         batches = list(snapshot.entries(channel))
@@ -78,11 +79,11 @@ def indexed(snapshot):
     regions, seen = snapshot.regions, defaultdict(dict)
     alive = np.flatnonzero(regions.alive).tolist()
     assert (regions.dead == ~regions.alive).all()
-    for region, sketch in zip(alive, snapshot.sketches(alive), strict=True):
+    for region, template in zip(alive, snapshot.templates(alive), strict=True):
         assert regions.descriptors[region] == len(descriptors[region])
         labels = {snapshot.label_name(label) for label in snapshot.labels_of(region)}
         place = tuple(regions.box[region].tolist())
-        seen[snapshot.reference_id(regions.reference[region])][place] = labels, sketch, descriptors[region]
+        seen[snapshot.reference_id(regions.reference[region])][place] = labels, template, descriptors[region]
     return dict(seen)
 
 
@@ -124,7 +125,9 @@ def assert_clean(store):
 def assert_tidy(store):
     """Clean, and after upkeep no file is left that nothing uses."""
     assert_clean(store)
+    let_time_pass(store)
     store.settle()
+    collect(store)
     assert len(list(store.files.stored())) == assert_clean(store).files
     assert not list((store.root / "staging").glob("*/*"))
 

@@ -1,63 +1,107 @@
 """A backup holds the state at its start, whatever happens during it."""
 
 import errno
+import io
 
 import pytest
 
-from index_store.admin.backup import copy_store
+from index_store.admin.backup import copy_store, export_store, import_store
+from index_store.catalog.keys import Keys
 from index_store.store import Store
 from insignia.errors import Conflict, DiskFull, NotFound
+from insignia.models import KeySettings
 from tests.store import samples
 from tests.store.crashes import WRITES, populate
+from tests.store.places import LAYOUTS, cluster_only, collect, local_only
 from tests.store.samples import assert_tidy, content
 
 
-def test_every_kind_of_write_goes_on_during_a_backup(store, tmp_path, at_step):
+@pytest.fixture
+def back_up(place, store, tmp_path):
+    """To the folder "backup"."""
+    target = tmp_path / "backup"
+    return lambda: export_store(store, target) if place.urls else copy_store(store.root, target)
+
+
+@pytest.mark.parametrize("target", LAYOUTS)
+def test_every_kind_of_write_goes_on_during_a_backup_that_either_layout_restores(
+    store, other, back_up, new_place, tmp_path, at_step, monkeypatch, target
+):
     populate(store)
+    store.create_job("import", "things", {}, io.BytesIO(b"upload"))
+    key = Keys(store.catalog).create(KeySettings(name="app", role="read", collections=["*"]))
     before = content(store)
 
     def meanwhile():
         for name in sorted(WRITES, key="delete_collection".__eq__):
-            WRITES[name](store)
-        store.settle()
+            WRITES[name](other)
+        with monkeypatch.context() as patch:
+            if store.files.has_grace:
+                patch.setattr("index_store.files.bucket.GRACE_SECONDS", 0)
+            other.settle()
         with pytest.raises(NotFound, match="finished backup"):
             copy_store(tmp_path / "backup", tmp_path / "too early")
 
     at_step("copy", meanwhile)
-    assert not copy_store(store.root, tmp_path / "backup").problems
-    assert not copy_store(tmp_path / "backup", tmp_path / "restored").problems
-    with Store(tmp_path / "restored") as restored:
-        assert content(restored) == before
-        samples.teach(restored, 9)
-        assert_tidy(restored)
+    assert not back_up().problems
+    restored = new_place(target).restore(tmp_path / "backup").open()
+    assert content(restored) == before
+    assert restored.identity != store.identity
+    assert Keys(restored.catalog).find(key.key).id == key.id
+    with restored.holding(restored.claim_job()) as upload:
+        assert upload.read_bytes() == b"upload"
+    samples.create(restored, "more")  # new rows get numbers of their own
+    restored.create_job("train", "more", {})
+    assert samples.teach(restored, 9) not in before["things"]["index"]
+    assert_tidy(restored)
     store.settle()
+    collect(store)
     assert not list(store.files.stored())
 
 
-def test_a_backup_onto_a_full_disk_is_removed(store, tmp_path, at_step):
+def test_a_backup_onto_a_full_disk_is_removed(back_up, tmp_path, at_step):
     def fail():
         raise OSError(errno.ENOSPC, "No space left on device")
 
     at_step("copy", fail)
     with pytest.raises(DiskFull, match="copy was removed"):
-        copy_store(store.root, tmp_path / "backup")
+        back_up()
     assert not list((tmp_path / "backup").iterdir())
 
 
-def test_nothing_is_overwritten(store, tmp_path):
-    copy_store(store.root, tmp_path / "backup")
+def test_nothing_is_overwritten(place, store, back_up, tmp_path):
+    back_up()
     samples.teach(store, 1)
-    with pytest.raises(Conflict, match="not empty"):
-        copy_store(tmp_path / "backup", store.root)
-    with pytest.raises(Conflict, match="lies inside"):
-        copy_store(store.root, store.root / "backup")
+    for copy in (back_up, lambda: place.restore(tmp_path / "backup")):
+        with pytest.raises(Conflict, match="nothing is overwritten"):
+            copy()
     assert store.collection("things").references == 1
 
 
-def test_damage_at_the_source_is_named_and_the_rest_is_copied(store, tmp_path):
+@local_only
+def test_a_backup_does_not_go_inside_its_source(store):
+    with pytest.raises(Conflict, match="lies inside"):
+        copy_store(store.root, store.root / "backup")
+
+
+@cluster_only
+def test_a_restore_that_was_cut_short_can_be_run_again(store, back_up, new_place, tmp_path, at_step):
+    populate(store)
+    back_up()
+    target = new_place().open()
+    at_step("commit", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        import_store(tmp_path / "backup", target)
+    assert not target.collections()
+    import_store(tmp_path / "backup", target)
+    assert content(target) == content(store)
+    assert_tidy(target)
+
+
+def test_damage_at_the_source_is_named_and_the_rest_is_copied(place, store, back_up, tmp_path):
     bad, good = samples.teach(store, 1), samples.teach(store, 2)
-    samples.flip(path := (store.root / store.original_file("things", bad)))
-    (problem,) = copy_store(store.root, tmp_path / "backup").problems
-    assert path.name in problem
+    place.edit(name := store.original_file("things", bad), samples.flip)
+    (problem,) = back_up().problems
+    assert name in problem
     with Store(tmp_path / "backup") as copy:
         assert copy.original("things", good) == b"file 2"

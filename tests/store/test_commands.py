@@ -1,13 +1,19 @@
 """`insignia backup`, `restore`, `check` and `reindex`, on real pictures."""
 
+import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from pathlib import Path
 from threading import Event
 
+import numpy as np
 import pytest
 
+from index_store.catalog import sqlite, tail
+from index_store.catalog.schema import REVISION
 from index_store.errors import Damaged
 from index_store.store import Store
 from insignia.models import Annotation, RecognizeOptions
@@ -15,6 +21,9 @@ from service.cli import main
 from tests import pictures
 from tests.live import INSIGNIA
 from tests.store import samples
+from tests.store.crashes import populate
+from tests.store.make_format import FORMATS
+from tests.store.places import local_only, stored
 from worker.engine import Engine
 from worker.options import Options
 
@@ -44,12 +53,19 @@ def insignia(monkeypatch, capsys):
 
 
 @pytest.fixture
+def store(place, small_tail):
+    """With no made-up channels, which have no codebook to be mended from."""
+    (opened := place.open()).ensure_collection("things")
+    return opened
+
+
+@pytest.fixture
 def ids(store):
     engine = Engine(store, Options())
     return [engine.teach("things", mark(n), Annotation(labels=[f"mark {n}"]))[0].id for n in (1, 2)]
 
 
-def test_a_backup_made_while_serving_is_restored(server, collection, tmp_path, insignia):
+def test_a_backup_made_while_serving_is_restored(server, collection, place, tmp_path, insignia):
     route, done = f"/v1/collections/{collection}/references", Event()
 
     def teach(seed):
@@ -71,47 +87,98 @@ def test_a_backup_made_while_serving_is_restored(server, collection, tmp_path, i
         done.set()
         churning.result()
     assert (backup.returncode, backup.stdout[:9]) == (0, "Backed up"), backup.stderr
-    assert insignia("restore", tmp_path / "backup", "--data", tmp_path / "restored")[0]
-    assert insignia("check", "--data", tmp_path / "restored")[0]
-    with Store(tmp_path / "restored") as store:
+    assert insignia("restore", tmp_path / "backup", *place.flags())[0]
+    assert insignia("check", *place.flags())[0]
+    assert insignia("backup", tmp_path / "again", *place.flags())[0]
+    with Store(tmp_path / "again") as store:
         assert store.original(collection, kept) == mark(1)
         assert [seen(store, seed, collection) for seed in (1, 2)] == [["mark 1"], []]
 
 
-def test_check_names_a_damaged_segment_and_reindex_mends_it(store, ids, insignia):
-    before, path = store.collection("things").descriptors, min(store.root.glob("segments/*"))
-    samples.flip(path)
-    with pytest.raises(Damaged, match=path.name):
-        seen(store, 1)
-    clean, said = insignia("check", "--data", store.root)
-    assert not clean and path.name in said and "insignia reindex" in said
-    assert insignia("reindex", "--data", store.root) == (
-        True,
-        f"things: 2 references, {before:,} descriptors.\n",
-    )
-    assert insignia("check", "--data", store.root)[0]
+@pytest.mark.parametrize("part", ["segments", "codebooks", "tail"])
+def test_check_names_a_damaged_index_and_reindex_mends_it(
+    place, store, other, ids, insignia, monkeypatch, part
+):
+    if part == "tail":
+        monkeypatch.setattr(tail, "FULL", 2**16)
+        ids.append(Engine(store, Options()).teach("things", mark(3), Annotation(labels=["mark 3"]))[0].id)
+        with store.catalog.write() as db:
+            db.exec_driver_sql("UPDATE tail SET checksum = 1")
+    else:
+        for name in stored(store, part):
+            place.edit(name, samples.flip)
+    before = store.collection("things").descriptors
+    with pytest.raises(Damaged, match=f"{part}.*insignia reindex"):
+        seen(other, 1)
+    clean, said = insignia("check", *place.flags("c"))
+    assert not clean and part in said and "insignia reindex" in said
+    said = f"things: {len(ids)} references, {before:,} descriptors.\n"
+    assert insignia("reindex", *place.flags("c")) == (True, said)
+    assert insignia("check", *place.flags("c"))[0]
     assert [each.id for each in store.references("things").items] == ids
-    assert seen(store, 1) == ["mark 1"]
+    assert seen(store, 1) == seen(other, 1) == ["mark 1"]
 
 
-def test_reindex_stops_at_a_lost_original_unless_told_to_go_on(store, ids, insignia):
-    (store.root / store.original_file("things", ids[0])).unlink()
-    done, said = insignia("reindex", "things", "--data", store.root)
-    assert not done and ids[0] in said and "--skip-unreadable" in said
+def test_reindex_draws_templates_anew(place, store, ids, insignia):
+    regions = np.flatnonzero(store.snapshot("things").regions.alive).tolist()
+    before = store.snapshot("things").templates(regions)
+    store.replace_templates("things", dict.fromkeys(regions, b"outdated"))
+    assert insignia("reindex", *place.flags())[0]
+    assert store.snapshot("things").templates(regions) == before
+
+
+def test_reindex_stops_at_a_lost_original_unless_told_to_go_on(place, store, ids, insignia):
+    place.edit(name := store.original_file("things", ids[0]), os.unlink)
+    done, said = insignia("reindex", "things", *place.flags())
+    assert not done and ids[0] in said and "--skip-unreadable" in said and "Copy it from a backup" in said
     assert seen(store, 1) == ["mark 1"]
-    done, said = insignia("reindex", "things", "--data", store.root, "--skip-unreadable")
+    done, said = insignia("reindex", "things", *place.flags(), "--skip-unreadable")
     assert not done and f"left out reference {ids[0]}" in said
     assert [seen(store, seed) for seed in (1, 2)] == [[], ["mark 2"]]
+    place.edit(name, lambda path: path.write_bytes(mark(1)))
+    assert insignia("reindex", "things", *place.flags())[0]
+    assert seen(store, 1) == ["mark 1"]
 
 
-def test_orphans_are_removed_only_when_asked(store, insignia):
-    (stray := store.root / "models/stray").touch()
-    clean, said = insignia("check", "--data", store.root)
-    assert not clean and "models/stray" in said and stray.exists()
-    assert insignia("check", "--data", store.root, "--remove-orphans")[0]
-    assert not stray.exists()
+def test_orphans_are_removed_only_when_asked(place, store, insignia):
+    place.edit("models/stray", Path.touch)
+    clean, said = insignia("check", *place.flags())
+    assert not clean and "models/stray" in said and stored(store, "models")
+    assert insignia("check", *place.flags(), "--remove-orphans")[0]
+    assert not stored(store, "models")
 
 
+def test_migrate_makes_a_store_and_may_be_run_again(place, insignia):
+    assert not insignia("check", *place.flags())[0]
+    for _ in range(2):
+        done, said = insignia("migrate", *place.flags())
+        assert done and said.endswith(f"has format {REVISION}.\n")
+    assert insignia("check", *place.flags())[0]
+
+
+@local_only
+def test_check_reads_a_folder_that_it_may_not_write(store, installed):
+    populate(store)
+    samples.flip(store.root / (name := min(stored(store, "segments"))))
+    store.close()
+    subprocess.run(["chmod", "-R", "a-w", store.root], check=True)
+    # Root heeds no permissions until it gives that right up.
+    bound = [installed("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    before = set(store.root.rglob("*"))
+    ended = subprocess.run([*bound, *INSIGNIA, "check", "--data", store.root], capture_output=True, text=True)
+    subprocess.run(["chmod", "-R", "u+w", store.root], check=True)
+    assert name in ended.stdout and "Faults: 1. Orphans: 0." in ended.stderr, ended.stderr
+    assert set(store.root.rglob("*")) == before
+
+
+def test_check_and_backup_leave_an_earlier_format_as_it_is(tmp_path, insignia):
+    shutil.unpack_archive(FORMATS / "0001.zip", tmp_path)
+    assert insignia("backup", tmp_path / "backup", "--data", tmp_path / "data")[0]
+    assert insignia("check", "--data", tmp_path / "backup")[0]
+    assert not any(sqlite.is_current(tmp_path / name) for name in ("data", "backup"))
+
+
+@local_only
 @pytest.mark.parametrize("command", ["backup", "restore", "check", "reindex"])
 def test_a_mistyped_folder_or_a_newer_store_is_one_line(store, tmp_path, insignia, command):
     with store.catalog.write() as db:

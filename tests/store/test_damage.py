@@ -1,8 +1,6 @@
 """Whatever is damaged is named, with its remedy, and nothing wrong is served from it."""
 
 import os
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -14,7 +12,9 @@ from index_store.store import Store
 from index_store.write import scrubber
 from tests.store import samples
 from tests.store.crashes import populate
+from tests.store.places import cluster_only, collect, local_only, stored
 from tests.store.samples import assert_clean, content, flip
+from worker.features import codebook_path
 
 HARMS = {
     "first byte": lambda path: flip(path, 0),
@@ -32,7 +32,8 @@ def full(store):
 
 
 def first(store, folder):
-    return min(path for path in (store.root / folder).rglob("*") if path.is_file())
+    collect(store)
+    return min(stored(store, folder))
 
 
 def only_problem(store):
@@ -41,31 +42,44 @@ def only_problem(store):
 
 
 def execute(store, statement):
-    with closing(sqlite3.connect(store.root / "catalog.sqlite")) as db, db:
-        db.execute(statement)
+    with store.catalog.write() as db:
+        db.exec_driver_sql(statement)
 
 
 @pytest.mark.parametrize("harm", HARMS)
-def test_a_damaged_segment_is_named_until_it_is_put_back(full, other, harm):
-    before, path = content(full), first(full, "segments")
-    whole = path.read_bytes()
-    HARMS[harm](path)
-    for store in (full, other):  # one has it mapped already
-        with pytest.raises(Damaged, match=f"segments/{path.name} is damaged.*insignia reindex"):
+def test_a_damaged_segment_is_named_until_it_is_put_back(place, full, other, harm):
+    before, name = content(full), first(full, "segments")
+    whole = stored(full, "segments")[name]
+    place.edit(name, HARMS[harm])
+    if place.urls:  # its cached copy is sound
+        assert content(full) == before
+    for store in [other] if place.urls else [full, other]:
+        with pytest.raises(Damaged, match=f"{name} is damaged.*insignia reindex"):
             store.snapshot("things")
-    assert f"segments/{path.name} (collection things)" in only_problem(full)
+    assert f"{name} (collection things)" in only_problem(full)
     samples.create(full, "unharmed")
     samples.teach(full, 9, name="unharmed")
     assert full.snapshot("unharmed").size("first") == 10
     full.delete_collection("unharmed")
-    path.write_bytes(whole)
+    place.edit(name, lambda path: path.write_bytes(whole))
     assert_clean(full)
     assert content(full) == content(other) == before
 
 
+@cluster_only
+@pytest.mark.parametrize("harm", ["middle byte", "missing"])
+def test_a_damaged_copy_in_the_cache_is_fetched_again(place, full, harm):
+    before = content(full)
+    for path in (full.root / "cache").iterdir():
+        HARMS[harm](path)
+    assert content(full) == content(place.open()) == before
+    assert_clean(full)
+
+
+@local_only
 def test_the_scrub_finds_decay_in_a_segment_too_large_to_read_on_opening(full, other, monkeypatch):
     monkeypatch.setattr(file_store, "ALWAYS_READ", 0)
-    path = first(full, "segments")
+    path = full.root / first(full, "segments")
     status = path.stat()
     flip(path)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -78,32 +92,32 @@ def test_the_scrub_finds_decay_in_a_segment_too_large_to_read_on_opening(full, o
         other.snapshot("things")
 
 
-def test_a_merge_never_seals_damage_under_a_new_checksum(full):
-    paths = set((full.root / "segments").iterdir())
-    for path in paths:
-        flip(path)
+def test_a_merge_never_seals_damage_under_a_new_checksum(place, full, other):
+    names = set(stored(full, "segments"))
+    for name in names:
+        place.edit(name, flip)
     with pytest.raises(Damaged):
-        full.merge("things")
-    assert not full.merge("things")
-    assert set((full.root / "segments").iterdir()) == paths
+        other.merge("things")
+    assert not other.merge("things")
+    assert set(stored(full, "segments")) == names
 
 
-def test_a_damaged_model_leaves_the_index_in_use_and_training_mends_it(full):
-    flip(first(full, "models"), 0)
-    snapshot = full.snapshot("things")
+def test_a_damaged_model_leaves_the_index_in_use_and_training_mends_it(place, full, other):
+    place.edit(first(full, "models"), flip)
+    snapshot = other.snapshot("things")
     assert snapshot.size("first") == 170
     with pytest.raises(Damaged, match="Train the collection again"):
         _ = snapshot.model
     assert "Train the collection again" in only_problem(full)
     samples.train(full, 7)
-    assert full.snapshot("things").model.meta == {"mark": 7}
+    assert other.snapshot("things").model.meta == {"mark": 7}
     assert_clean(full)
 
 
 @pytest.mark.parametrize("harm", ["first byte", "missing"])
-def test_a_damaged_region_table_is_done_without_and_written_anew(full, other, harm):
+def test_a_damaged_region_table_is_done_without_and_written_anew(place, full, other, harm):
     before = content(full)
-    HARMS[harm](first(full, "regions"))
+    place.edit(first(full, "regions"), HARMS[harm])
     assert content(other) == before
     assert only_problem(full).startswith("regions/")
     full.settle()
@@ -111,27 +125,31 @@ def test_a_damaged_region_table_is_done_without_and_written_anew(full, other, ha
     assert content(other) == before
 
 
-def test_a_damaged_codebook_is_copied_again(full):
+def test_a_damaged_codebook_is_copied_again_for_all_that_share_it(place, full, other):
+    samples.create(full, "more")
     before = content(full)
-    flip(first(full, "codebooks"))
+    (name,) = stored(full, "codebooks")
+    place.edit(name, flip)
     with pytest.raises(Damaged, match="codebooks/"):
-        full.snapshot("things")
-    samples.create(full)
-    assert content(full) == before
+        other.snapshot("things")
+    with pytest.raises(Damaged, match="cannot be made anew. Copy it from a backup"):
+        other.codebook("things", "first", codebook_path("color"))
+    samples.create(other)
+    assert content(full) == content(other) == before
     assert_clean(full)
 
 
 def test_a_damaged_tail_is_named(full, other):
-    execute(full, "UPDATE tail SET entries = zeroblob(length(entries))")
+    execute(full, "UPDATE tail SET entries = substr(entries, 2)")
     with pytest.raises(Damaged, match="tail of the collection 'things'"):
         other.snapshot("things")
     assert "insignia reindex" in only_problem(full)
 
 
 @pytest.mark.parametrize("harm", ["first byte", "missing"])
-def test_a_damaged_original_is_named_by_its_reference(store, harm):
+def test_a_damaged_original_is_named_by_its_reference(place, store, harm):
     id = samples.teach(store, 1)
-    HARMS[harm](store.root / store.original_file("things", id))
+    place.edit(store.original_file("things", id), HARMS[harm])
     with pytest.raises(Damaged, match=id):
         store.original("things", id)
     assert f"reference {id} in things" in only_problem(store)
@@ -154,11 +172,11 @@ def test_check_counts_everything_anew(full, statement, named):
     assert named in only_problem(full)
 
 
-def test_orphans_are_found_and_removed_but_a_write_under_way_is_none(full, other, at_step):
+def test_orphans_are_found_and_removed_but_a_write_under_way_is_none(place, full, other, at_step):
     at_step("sync", lambda: assert_clean(other))
     samples.teach(full, 9)
     before = content(full)
-    (full.root / "segments/stray").write_bytes(b"stray")
+    place.edit("segments/stray", lambda path: path.write_bytes(b"stray"))
     report = check(full)
     assert (report.problems, report.orphans) == ([], ["segments/stray"])
     remove_orphans(full, report)
@@ -166,6 +184,7 @@ def test_orphans_are_found_and_removed_but_a_write_under_way_is_none(full, other
     assert content(full) == before
 
 
+@local_only
 def test_a_lost_or_damaged_catalog_is_not_taken_for_an_empty_store(full):
     full.close()
     catalog = full.root / "catalog.sqlite"
@@ -178,6 +197,7 @@ def test_a_lost_or_damaged_catalog_is_not_taken_for_an_empty_store(full):
             Store(full.root)
 
 
+@local_only
 def test_a_newer_store_is_refused_and_left_untouched(full):
     execute(full, "UPDATE alembic_version SET version_num = '9999'")
     full.close()
@@ -187,6 +207,7 @@ def test_a_newer_store_is_refused_and_left_untouched(full):
     assert (full.root / "catalog.sqlite").read_bytes() == before
 
 
+@local_only
 def test_a_newer_segment_is_refused(full, other, monkeypatch):
     monkeypatch.setattr(segment, "FORMAT_VERSION", 0)
     with pytest.raises(Damaged, match="needs a newer Insignia"):

@@ -3,17 +3,25 @@
 import io
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import update
 
-from index_store.catalog import sqlite
-from index_store.store import Store
+from index_store.catalog import schema
+from index_store.errors import LeaseLost
 from index_store.write import job_leases
 from insignia.errors import Conflict
 from tests.store import samples
+from tests.store.places import collect, stored
 from worker.jobs.runner import KINDS, run_next
 from worker.options import Options
+
+
+def end_leases(store):
+    with store.catalog.write() as db:
+        db.execute(update(schema.jobs).values(lease_ends=0))
 
 
 @pytest.fixture
@@ -40,7 +48,8 @@ def test_a_job_shows_its_progress_and_its_result_and_its_input_goes(store, run):
     run(work)
     shown = store.job(id)
     assert (shown.status, shown.progress, shown.result) == ("succeeded", 1, {"n": 1, "read": "input"})
-    assert not list((store.root / "jobs").iterdir())
+    collect(store)
+    assert not stored(store, "jobs")
     assert not run_next(store, Options())
 
 
@@ -77,20 +86,32 @@ def test_a_stopping_worker_hands_its_job_back_with_its_checkpoint(store, run):
     assert store.job(id).result == {"done": 5, "attempt": 1}
 
 
-def test_a_job_whose_workers_die_is_taken_over_but_not_for_ever(store):
+def test_a_job_whose_workers_die_is_taken_over_but_not_for_ever(place, store):
     id = store.create_job("train", "things", {}).id
     for attempt in range(1, job_leases.MOST_ATTEMPTS + 1):
-        with Store(store.root) as worker:
+        with place.open("b") as worker:
             assert worker.claim_job().attempt == attempt
             assert not store.claim_job()
+        if place.urls:  # on one host its death is seen at once
+            assert not store.claim_job()
+            end_leases(store)
     assert not store.claim_job()
     assert "died 3 times" in store.job(id).error
 
 
-def test_a_frozen_worker_loses_its_lease(store, other, monkeypatch):
+def test_a_frozen_worker_loses_its_lease(store, other):
     id = store.create_job("train", "things", {}).id
-    monkeypatch.setattr(sqlite, "LEASE_SECONDS", -1)
-    frozen, heir = other.claim_job(), store.claim_job()
+    frozen = other.claim_job()
+    with other.holding(frozen):
+        end_leases(store)
+        with pytest.raises(LeaseLost):  # even before another has taken the job
+            samples.teach(other, 1)
+        heir = store.claim_job()
+        with pytest.raises(LeaseLost):
+            samples.train(other, 1)
+    with store.holding(heir):
+        samples.train(store, 2)
+    assert (store.collection("things").references, other.snapshot("things").model.meta) == (0, {"mark": 2})
     assert not other.renew_lease(frozen)
     other.finish_job(frozen, error="late")
     store.finish_job(heir, result={})
@@ -106,3 +127,32 @@ def test_the_jobs_of_one_collection_take_turns(store):
     assert store.claim_job().job == ids[1]
     page = store.jobs(limit=2)
     assert [job.id for job in page.items + store.jobs(after=page.next).items] == ids[::-1]
+
+
+def test_no_job_is_claimed_twice(store, other):
+    ids = {store.create_job("scan", "things", {}).id for _ in range(12)}
+    with ThreadPoolExecutor(4) as pool:
+        claimed = pool.map(
+            lambda host: [lease.job for lease in iter(host.claim_job, None)], [store, other] * 2
+        )
+        assert sorted(id for some in claimed for id in some) == sorted(ids)
+
+
+def test_a_worker_can_be_kept_to_some_collections(store):
+    ids = {}
+    for name in ("acme-1", "acme.x", "Größe"):
+        store.ensure_collection(name)
+        ids[name] = store.create_job("train", name, {}).id
+    assert not store.claim_job(["acme", "other*"])
+    assert [store.claim_job([each]).job for each in ("acme.*", "Grö*")] == [ids["acme.x"], ids["Größe"]]
+
+
+def test_a_damaged_upload_fails_its_job_and_starting_it_again_works(place, store, other):
+    id = store.create_job("train", "things", {}, io.BytesIO(b"input")).id
+    place.edit(*stored(store, "jobs"), samples.flip)
+    assert run_next(other, Options())
+    assert "Start the job again" in store.job(id).error
+    store.create_job("train", "things", {}, io.BytesIO(b"input"))
+    with other.holding(other.claim_job()) as source:
+        assert source.read_bytes() == b"input"
+    samples.assert_clean(store)

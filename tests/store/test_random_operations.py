@@ -1,11 +1,9 @@
-"""Random operations, upkeep and restarts, against a model of plain dictionaries."""
+"""Random operations, upkeep and restarts on two hosts in turn, against a model of plain dictionaries."""
 
 import os
 import shutil
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,9 +16,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from index_store.store import Store
 from insignia.errors import NotFound
 from tests.store import samples
+from tests.store.places import collect, stored
 
 NAME = "things"
 LABELS = st.sampled_from(["a", "A", "b", "c/é"])
@@ -40,13 +38,13 @@ with_labels = precondition(lambda self: self.label_counts())
 @dataclass
 class Known:
     data: bytes
-    regions: dict  # box -> (labels, sketch, descriptors)
+    regions: dict  # box -> (labels, template, descriptors)
 
     @classmethod
     def of(cls, new):
         found = [samples.codes(channel, entries) for channel, entries in new.entries.items()]
         regions = {
-            region.box: (set(region.labels), region.sketch, set().union(*(each[n] for each in found)))
+            region.box: (set(region.labels), region.template, set().union(*(each[n] for each in found)))
             for n, region in enumerate(new.regions)
         }
         return cls(new.data, regions)
@@ -61,10 +59,10 @@ class Known:
 
 
 class Machine(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, place):
         super().__init__()
-        self.root = Path(tempfile.mkdtemp())
-        self.writer, self.reader, self.laggard = (Store(self.root) for _ in range(3))
+        self.place = place
+        self.writer, self.reader, self.laggard = map(place.open, "abc")
         samples.create(self.writer)
         self.known, self.pruning = {}, None
 
@@ -74,9 +72,7 @@ class Machine(RuleBasedStateMachine):
             samples.assert_tidy(self.writer)
             self.agrees(self.reader)
         finally:
-            for store in (self.writer, self.reader, self.laggard):
-                store.close()
-            shutil.rmtree(self.root)
+            self.place.close()
 
     def label_counts(self):
         return Counter(label for known in self.known.values() for label in known.labels)
@@ -90,13 +86,13 @@ class Machine(RuleBasedStateMachine):
 
     @rule(batch=st.lists(REFERENCES, min_size=1, max_size=3))
     def teach(self, batch):
-        for new, (stored, created) in zip(batch, self.writer.add_references(NAME, batch), strict=True):
+        for new, (taught, created) in zip(batch, self.writer.add_references(NAME, batch), strict=True):
             twins = [id for id, known in self.known.items() if known.identity == Known.of(new).identity]
             if twins:
-                assert not created and stored.id in twins
+                assert not created and taught.id in twins
             else:
-                assert created and stored.id not in self.known
-                self.known[stored.id] = Known.of(new)
+                assert created and taught.id not in self.known
+                self.known[taught.id] = Known.of(new)
 
     @with_references
     @rule(choice=CHOICE)
@@ -157,10 +153,12 @@ class Machine(RuleBasedStateMachine):
         for step in steps:
             self.writer.seal(NAME, fullness=0) if step == "seal" else getattr(self.writer, step)(NAME)
 
-    @rule(which=st.sampled_from(["writer", "reader"]))
-    def restart(self, which):
-        getattr(self, which).close()
-        setattr(self, which, Store(self.root))
+    @rule(empty_cache=st.booleans())
+    def restart(self, empty_cache):
+        self.writer.close()
+        if empty_cache and self.place.urls:
+            shutil.rmtree(self.writer.root)
+        self.writer = self.place.open(self.writer.root.name)
 
     @rule()
     def catch_up(self):
@@ -174,8 +172,9 @@ class Machine(RuleBasedStateMachine):
         self.known, self.pruning = {}, None
 
     @invariant()
-    def the_reader_agrees(self):
+    def the_other_host_agrees_and_writes_next(self):
         self.agrees(self.reader)
+        self.writer, self.reader = self.reader, self.writer
 
     def agrees(self, store):
         snapshot, counts = store.snapshot(NAME), self.label_counts()
@@ -188,15 +187,15 @@ class Machine(RuleBasedStateMachine):
         shown = store.collection(NAME)
         descriptors = sum(len(found) for k in self.known.values() for _, _, found in k.regions.values())
         assert (shown.references, shown.labels, shown.descriptors) == (len(listed), len(counts), descriptors)
-        kept = {path.read_bytes() for path in self.root.glob("originals/*/*")}
-        assert kept == {known.data for known in self.known.values()}
+        collect(store)
+        assert set(stored(store, "originals").values()) == {known.data for known in self.known.values()}
 
 
-def test_the_store_agrees_with_the_model(small_tail):
+def test_the_store_agrees_with_the_model(new_place, small_tail):
     run_state_machine_as_test(
-        Machine,
+        lambda: Machine(new_place()),
         settings=settings(
-            max_examples=int(os.environ.get("STORE_EXAMPLES", 10)),
+            max_examples=int(os.environ.get("STORE_EXAMPLES", 6)),
             stateful_step_count=25,
             deadline=None,
             derandomize=True,

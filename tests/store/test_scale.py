@@ -18,7 +18,7 @@ FEW, MANY = 20, 2000
 def _recognize(store, _):
     snapshot = store.snapshot("things")
     names = [snapshot.label_name(label) for label in snapshot.labels_of(5)]
-    return names, snapshot.label_id("label 7"), snapshot.sketches([5]), snapshot.model.meta
+    return names, snapshot.label_id("label 7"), snapshot.templates([5]), snapshot.model.meta
 
 
 REQUESTS = {

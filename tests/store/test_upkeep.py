@@ -2,6 +2,8 @@
 
 import math
 import random
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -10,17 +12,20 @@ from index_store.read import reader
 from index_store.write.merge_policy import MergePolicy
 from tests.live import wait_for
 from tests.store import samples
+from tests.store.places import collect, local_only, stored
 from tests.store.samples import assert_tidy, content, indexed, reference
 from worker.jobs import upkeep
 
 
 def segment_bytes(store):
-    return sum(path.stat().st_size for path in (store.root / "segments").iterdir())
+    collect(store)
+    return sum(map(len, stored(store, "segments").values()))
 
 
 def mapped_segments(store):
-    paths = (each.path for each in psutil.Process().memory_maps())
-    return {path for path in paths if path.startswith(str(store.root / "segments"))}
+    """Their names, in the data folder or in the cache."""
+    paths = (each.path for each in psutil.Process().memory_maps() if each.path.startswith(str(store.root)))
+    return {f"segments/{name}" for path in paths for name in re.findall(r"/segments[/-](\w+)", path)}
 
 
 def test_tiers_keep_segments_few_and_rewrites_logarithmic():
@@ -77,21 +82,21 @@ def test_writes_and_reads_go_on_during_a_merge(store, other):
 def test_a_stopped_merge_leaves_nothing(store):
     for seed in range(2):
         samples.teach(store, seed, size=100)
-    before = set(store.root.rglob("*"))
+    before = set(store.root.rglob("*")), set(store.files.stored())
     with pytest.raises(ZeroDivisionError):
         store.merge("things", lambda _: 1 / 0)
-    assert set(store.root.rglob("*")) == before
+    assert (set(store.root.rglob("*")), set(store.files.stored())) == before
 
 
 def test_deleted_descriptors_give_their_space_back(store):
-    stored = store.add_references("things", [reference(seed, size=10_000) for seed in range(10)])
+    added = store.add_references("things", [reference(seed, size=10_000) for seed in range(10)])
     before = segment_bytes(store)
-    for taught, _ in stored[:5]:
+    for taught, _ in added[:5]:
         store.delete_reference("things", taught.id)
     store.settle()
     assert segment_bytes(store) == store.collection("things").index_bytes
     assert segment_bytes(store) == pytest.approx(before / 2, rel=0.03)
-    for taught, _ in stored[5:]:
+    for taught, _ in added[5:]:
         store.delete_reference("things", taught.id)
     store.settle()
     assert segment_bytes(store) == 0
@@ -104,15 +109,17 @@ def test_an_idle_reader_lets_go_of_merged_segments_once_no_request_has_them(stor
     snapshot = other.snapshot("things")
     before = indexed(snapshot)
     store.settle()
-    files = set(map(str, (store.root / "segments").iterdir()))
+    collect(store)
+    files = set(stored(store, "segments"))
     assert len(files) == 2
     assert indexed(snapshot) == before
     del snapshot
-    wait_for(lambda: mapped_segments(store) == files, 30)
+    wait_for(lambda: mapped_segments(other) == files, 30)
     store.delete_collection("things")
-    wait_for(lambda: not mapped_segments(store), 30)
+    wait_for(lambda: not mapped_segments(other), 30)
 
 
+@local_only
 def test_a_deleted_collection_gives_all_its_space_back(store):
     store.add_references("things", [reference(n, metadata={"text": "x" * 10**6}) for n in range(40)])
     store.delete_collection("things")
@@ -125,8 +132,33 @@ def test_a_deleted_collection_gives_all_its_space_back(store):
 def test_a_shared_original_goes_with_its_last_reference(store):
     samples.create(store, "more")
     here, there = samples.teach(store, 1), samples.teach(store, 1, name="more")
-    path = store.root / store.original_file("things", here)
     store.delete_reference("things", here)
+    collect(store)
     assert store.original("more", there) == b"file 1"
     store.delete_reference("more", there)
-    assert not path.exists()
+    collect(store)
+    assert not stored(store, "originals")
+
+
+def test_two_hosts_write_at_once_while_both_seal_and_merge(store, other):
+    def write(host, seeds):
+        kept = []
+        for seed in seeds:
+            kept.append(samples.teach(host, seed, [f"label {seed % 3}"], size=40))
+            if seed % 3 == 0:
+                host.delete_reference("things", kept.pop(0))
+            assert set(kept) <= set(indexed_ids(other if host is store else store))
+            host.settle("things")
+        return kept
+
+    def indexed_ids(host):
+        snapshot = host.snapshot("things")
+        return map(snapshot.reference_id, snapshot.regions.reference[snapshot.regions.alive])
+
+    with ThreadPoolExecutor(4) as pool:
+        written = pool.map(write, [store, other] * 2, (range(n, n + 6) for n in range(0, 24, 6)))
+        kept = {id for ids in written for id in ids}
+    assert len(kept) == 16
+    assert set(indexed(store.snapshot("things"))) == kept
+    assert content(store) == content(other)
+    assert_tidy(store)

@@ -1,4 +1,4 @@
-"""Rebuilding a collection's index, or its sketches, from its originals."""
+"""Rebuilding a collection's index, or its templates, from its originals."""
 
 import threading
 from collections.abc import Callable, Generator
@@ -61,9 +61,8 @@ def describe_again(
 ) -> Generator[dict[str, Entries], None, None]:
     """The entries of each reference of `basis`. Those taught or edited since keep what they got then."""
     collection, options, outcome = store.collection(name), for_originals(options), outcome or Reindexed()
-    if collection.references:
-        for channel in features.scheme(collection.features, options).channels:
-            store.codebook(name, channel, features.codebook_path(channel))  # mends a damaged copy
+    for channel in store.channels(name):
+        store.codebook(name, channel, features.codebook_path(channel))  # mends a damaged copy
 
     def learn(stored: StoredReference) -> dict[str, Entries]:
         try:
@@ -92,7 +91,7 @@ def describe_again(
         pool.shutdown(cancel_futures=True)
 
 
-def redraw_sketches(store: Store, name: str, stop: threading.Event) -> bool:
+def redraw_templates(store: Store, name: str, stop: threading.Event) -> bool:
     """Draw again those of files with a colour profile, which the first release ignored. False if stopped.
 
     Descriptors are of grey levels, and hardly change. So ids, the index and a model all stay.
@@ -101,11 +100,11 @@ def redraw_sketches(store: Store, name: str, stop: threading.Event) -> bool:
     for stored in store.stored_references(name):
         if stop.is_set():
             return False
-        boxes = {id: region.box for id, region in stored.regions.items() if region.sketch}
+        boxes = {id: region.box for id, region in stored.regions.items() if region.template}
         with suppress(NotFound, *_UNREADABLE):  # `insignia check` reports a damaged original
             if boxes and images.has_own_colours(data := store.original(name, stored.id), limit):
                 pixels = pictures.decode(data, limit, None).values
-                store.replace_sketches(name, {id: template.draw(pixels, box) for id, box in boxes.items()})
+                store.replace_templates(name, {id: template.draw(pixels, box) for id, box in boxes.items()})
     return True
 
 
@@ -118,9 +117,11 @@ def _relearn(store: Store, options: Options, name: str, stored: StoredReference)
         _replace(store, options, name, stored.id, new)
         return {}
     redrawn = {
-        id: r.sketch for id, r in zip(ids, new.regions, strict=True) if r.sketch != stored.regions[id].sketch
+        id: r.template
+        for id, r in zip(ids, new.regions, strict=True)
+        if r.template != stored.regions[id].template
     }
-    store.replace_sketches(name, redrawn)
+    store.replace_templates(name, redrawn)
     return {channel: entries.with_regions(np.array(ids)) for channel, entries in new.entries.items()}
 
 

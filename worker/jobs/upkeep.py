@@ -37,11 +37,11 @@ def running(store: Store, patterns: Patterns = None) -> Iterator[None]:
         return False
 
     def redraw() -> bool:
-        for name in store.stale_sketches(patterns):
-            from worker.jobs.reindexing import redraw_sketches  # loads OpenCV
+        for name in store.stale_templates(patterns):
+            from worker.jobs.reindexing import redraw_templates  # loads OpenCV
 
             with suppress(NotFound):
-                if redraw_sketches(store, name, stop):
+                if redraw_templates(store, name, stop):
                     store.mark_redrawn(name)
         return False
 

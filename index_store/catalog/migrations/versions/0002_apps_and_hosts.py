@@ -125,7 +125,8 @@ def _number_figures() -> None:
 
 def _suit_postgresql() -> None:
     # Lists are paged in the order of code points, whatever the database's locale.
-    for table, column in (("collections", "name"), ("labels", "name"), ("labels", "folded")):
+    paged = ("collections", "name"), ("labels", "name"), ("labels", "folded"), ("job_results", "key")
+    for table, column in paged:
         op.alter_column(table, column, type_=sa.Text(collation="C"))
     op.alter_column("garbage", "id", type_=sa.BigInteger)
     op.execute("ALTER SEQUENCE garbage_id_seq AS bigint")
