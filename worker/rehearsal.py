@@ -1,31 +1,92 @@
-"""One recognition of a made-up picture, with no store, which runs every kernel once."""
+"""Each stage of a recognition on made-up input, with no store, which runs every kernel once.
+
+Where kernels must first be compiled, a second process takes the last stage meanwhile.
+"""
+
+import gc
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numba.core import event
 
 from index_store.ann.codebook import Codebook
 from index_store.ann.search import search
 from index_store.ann.segment import Segment
-from worker import features, matching
+from worker import budget, features, matching
 from worker.options import Options
-from worker.strategies import views
-from worker.verification import affine, consistency, inspection, overlap, silhouettes, template, warp
+from worker.verification import affine, consistency, inspection, overlap, pose, silhouettes, template, warp
 from worker.verification.neighbourhoods import WHOLE
 
+SIDE = 128
+BOXES = np.array([[0, 0, SIDE, SIDE]], np.float32)
 _ARROW = np.array([[10, 50], [70, 50], [60, 10], [120, 64], [60, 118], [70, 78], [30, 78]], np.int32)
+PIXELS = np.asarray(cv2.fillPoly(np.zeros((SIDE, SIDE, 3), np.uint8), [_ARROW], (250, 200, 90)), np.uint8)
+
+
+def drawn() -> template.Template:
+    return template.Template(template.draw(PIXELS, (0, 0, SIDE, SIDE)))
+
+
+def matches_in_place(count: int = 60) -> matching.Matches:
+    """Those of a picture with itself."""
+    x, y, size, angle = np.random.default_rng(0).uniform(0.05, 0.95, (4, count)).astype(np.float32)
+    packed = pose.pack(pose.Pose(x, y, size / 8, angle, np.zeros(count, bool), np.zeros(count, np.uint8)))
+    frames = np.column_stack([x * SIDE, y * SIDE, size * SIDE / 8, angle])
+    weight = np.full((count, 1), 0.8, np.float32)
+    return matching.Matches(frames, 1 - weight, np.zeros((count, 1), np.int32), packed.reshape(-1, 1), weight)
+
+
+def _describe_and_search(options: Options) -> None:
+    vectors = features.scheme("sift", options).extract(PIXELS).descriptors["sift"]
+    codebook, zeros = Codebook.load(features.codebook_path("sift")), np.zeros(len(vectors))
+    search(codebook, [Segment.from_entries(codebook, codebook.encode(vectors, zeros, zeros))], vectors, 4)
+
+
+def _trace() -> None:
+    silhouettes.propose(warp.pyramid(PIXELS), WHOLE, {0: drawn()}, BOXES)
+
+
+def _verify() -> None:
+    hypotheses, _ = affine.grow(consistency.verify(matches_in_place(), BOXES), np.zeros(1, np.int32))
+    inspection.inspect(warp.pyramid(PIXELS), hypotheses, 0, drawn())
+    overlap.overlaps(hypotheses.outlines(), SIDE, SIDE)
+
+
+class _Helper(event.Listener):
+    """Starts the second process when the first kernel proves not to be cached."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack, self._due = stack, budget.cpu_count() > 1
+
+    def on_start(self, _: Any) -> None:
+        if self._due:
+            self._due = False
+            command, root = [sys.executable, "-m", __name__], Path(__file__).parents[1]
+            self._stack.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, cwd=root))
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def _run(stages: Iterable[Callable[[], None]]) -> None:
+    gc.disable()  # the compiler makes millions of objects, and each collection would walk them all
+    try:
+        for stage in stages:
+            stage()
+    finally:
+        gc.enable()
 
 
 def rehearse(options: Options) -> None:
-    pixels = np.asarray(cv2.fillPoly(np.zeros((128, 128, 3), np.uint8), [_ARROW], (250, 200, 90)), np.uint8)
-    scheme, box = features.scheme("sift", options), (0, 0, 128, 128)
-    boxes, codebook = np.array([box], np.float32), Codebook.load(features.codebook_path("sift"))
-    taught, asked = views.describe(list(views.simulate(scheme, pixels, box)), box), scheme.extract(pixels)
-    entries = codebook.encode(taught.descriptors["sift"], np.zeros(len(taught.pose)), taught.pose)
-    found = search(codebook, [Segment.from_entries(codebook, entries)], asked.descriptors["sift"], 4)
-    weight = matching.distinctiveness(found.distance)
-    matches = matching.Matches(asked.frames, found.distance, found.region, found.pose, weight)
-    hypotheses, _ = affine.grow(consistency.verify(matches, boxes), np.zeros(1, np.int32))
-    overlap.overlaps(hypotheses.outlines(), 128, 128)
-    pyramid, drawn = warp.pyramid(pixels), template.Template(template.draw(pixels, box))
-    inspection.inspect(pyramid, hypotheses, 0, drawn)
-    silhouettes.propose(pyramid, WHOLE, {0: drawn}, boxes)
+    with ExitStack() as stack, event.install_listener("numba:compile", _Helper(stack)):
+        _run([lambda: _describe_and_search(options), _trace, _verify])
+
+
+if __name__ == "__main__":
+    _run([_verify])

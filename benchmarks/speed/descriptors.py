@@ -84,7 +84,8 @@ def base(data: Path, cache: Path, count: int) -> Bytes:
             if filled == count:
                 break
         partial.rename(path)
-    return np.load(path, mmap_mode="r")
+    mapped: Bytes = np.load(path, mmap_mode="r")
+    return mapped
 
 
 def queries(data: Path, cache: Path, count: int) -> Floats:
@@ -111,7 +112,7 @@ def true_neighbours(rows: Bytes, vectors: Floats, cache: Path, k: int = 10) -> N
             heap.add_result(distance, row + start)
         heap.finalize()
         np.save(path, heap.I)
-    return np.load(path)
+    return np.asarray(np.load(path), np.int64)
 
 
 def hashed(rows: Bytes, codebook: Codebook, cache: Path) -> Entries:

@@ -6,6 +6,7 @@ filler is as dense where real descriptors are dense, but its matches agree on no
 
 import math
 import shutil
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
@@ -15,13 +16,17 @@ from unittest import mock
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
-from index_store.ann.codebook import BITS, CENTRE_AXES
+from benchmarks.speed.descriptors import Bytes
+from index_store.ann.codebook import Codebook
+from index_store.ann.codes import BITS, CENTRE_AXES, Floats
 from index_store.ann.entries import Entries
 from index_store.records import NewReference, NewRegion
-from index_store.store import Store
+from index_store.store import Snapshot, Store
 from index_store.write.merge_policy import MergePolicy
 from insignia import datasets
+from insignia.datasets import Dataset, Sample
 from insignia.errors import FILE_REFUSALS
 from insignia.models import Annotation
 from worker.options import Options
@@ -37,17 +42,17 @@ _BATCH = 2000  # references
 _ALL_PHOTOS_FROM = 20_000_000
 
 
-def build(data: Path, cache: Path, size: int) -> Path:
-    """A data folder whose collection has `size` descriptors of distractors. It is kept in `cache`."""
+def build(data: Path, cache: Path, size: int, real: float = math.inf) -> Path:
+    """A data folder with `size` descriptors of distractors, up to `real` from photos. It is kept in `cache`."""
     folder, partial = cache / f"store-{size}", cache / f"store-{size}.partial"
     if not folder.exists():
         print(f"building a store of {size:,} distractors", flush=True)
         shutil.rmtree(partial, ignore_errors=True)
-        if size >= _ALL_PHOTOS_FROM:
+        if min(size, real) >= _ALL_PHOTOS_FROM:
             shutil.copytree(all_photos(data, cache), partial)
         with Store(partial) as store:
-            if size < _ALL_PHOTOS_FROM:
-                _teach_photos(store, data, size)
+            if min(size, real) < _ALL_PHOTOS_FROM:
+                _teach_photos(store, data, min(size, real))
             fill(store, store.snapshot(COLLECTION), size)
             store.settle()
         partial.rename(folder)
@@ -72,7 +77,7 @@ def absorb(folder: Path) -> None:
     with Store(folder) as store:
         store.seal(COLLECTION, fullness=0)
 
-        def with_first_large(sizes):
+        def with_first_large(sizes: Sequence[int]) -> slice:
             small = sum(size < sizes[-1] / 2 for size in sizes)
             return slice(small + 1 if small else 0)
 
@@ -80,14 +85,14 @@ def absorb(folder: Path) -> None:
             store.settle()
 
 
-def _teach_photos(store, data, size):
+def _teach_photos(store: Store, data: Path, size: float) -> None:
     """The sets take turns, until there are `size` descriptors."""
     store.ensure_collection(COLLECTION)
     sets = [datasets.read(data / name / "reference.csv") for name in SETS]
     turns = zip_longest(*([(each, sample) for sample in each.samples] for each in sets))
     photos = [photo for turn in turns for photo in turn if photo]
 
-    def describe(photo):
+    def describe(photo: tuple[Dataset, Sample]) -> NewReference | None:
         content, annotation = photo[0].read(photo[1]), photo[1].annotation
         try:
             known = store.is_taught(COLLECTION, content, annotation)
@@ -102,7 +107,7 @@ def _teach_photos(store, data, size):
             store.add_references(COLLECTION, list(filter(None, pool.map(describe, photos[start:][:64]))))
 
 
-def fill(store, real, size):
+def fill(store: Store, real: Snapshot, size: int) -> None:
     """Add filler, made from the descriptors of the snapshot `real`, until there are `size` descriptors."""
     stored = store.snapshot(COLLECTION).size("sift")
     if stored >= size:
@@ -113,7 +118,7 @@ def fill(store, real, size):
     regions = np.flatnonzero(real.regions.alive)
     shapes = list(zip(real.regions.box[regions].tolist(), real.templates(regions), strict=True))
 
-    def reference(number):
+    def reference(number: int) -> NewReference:
         label, (box, template) = f"filler {number % LABELS}", shapes[number % len(shapes)]
         own, other = (slice(at, at + _A_REFERENCE) for at in rng.integers(0, len(parents) - _A_REFERENCE, 2))
         entries = replace(varied(codebook, parents.take(own), rng), pose=parents.pose[other])
@@ -126,7 +131,7 @@ def fill(store, real, size):
         store.add_references(COLLECTION, list(map(reference, numbers[start:][:_BATCH])))
 
 
-def varied(codebook, entries, rng):
+def varied(codebook: Codebook, entries: Entries, rng: np.random.Generator) -> Entries:
     """The entries with a few bits flipped, and their offsets made to fit the new bits."""
     child = replace(entries, bits=entries.bits.copy(), correction=entries.correction.copy())
     flips = rng.integers(0, BITS, (len(entries), _FLIPS), np.uint8)
@@ -135,14 +140,16 @@ def varied(codebook, entries, rng):
 
 
 @lru_cache
-def _along_signs(codebook):
+def _along_signs(codebook: Codebook) -> tuple[Floats, Floats]:
     """What each sign adds to the offset, for each unit of scale, in each cell and in each sub-bucket."""
     decoder = codebook.decoder[:, :CENTRE_AXES].T * 2 * codebook.steps[2] / codebook.steps[1]
     return codebook.cells @ decoder, codebook.subs @ decoder
 
 
 @numba.njit(nogil=True)
-def _flip(bucket, bits, correction, flips, cells, subs):
+def _flip(
+    bucket: NDArray[np.uint32], bits: Bytes, correction: Bytes, flips: Bytes, cells: Floats, subs: Floats
+) -> None:
     for row in range(len(bucket)):
         cell, sub = divmod(bucket[row], len(subs))
         change = 0.0

@@ -1,46 +1,54 @@
 """Whole HTTP requests, timed beside OpenCV's SIFT alone on the same images."""
 
+import io
 import os
 import time
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+import psutil
+from numpy.typing import NDArray
+from PIL import Image
 
 from benchmarks.arguments import argument_parser
 from index_store.store import Store
 from insignia import Client, bulk, datasets
+from insignia.images import decode
 from service.runtime import keep_freed_memory
 from tests.live import Server
 
 
-def seconds(work, *arguments):
+def seconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - start
 
 
-def files(listing):
+def files(listing: Path) -> list[bytes]:
     with datasets.read(listing) as dataset:
         return [dataset.read(sample) for sample in dataset.samples]
 
 
-def grey(file):
-    return cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_GRAYSCALE)
+def grey(file: bytes) -> NDArray[np.uint8]:
+    return np.asarray(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
 
 
-def prepare_sift():
+def prepare_sift() -> None:
     """One thread for each image, and the service's own allocator settings, which make SIFT quicker too."""
     cv2.setNumThreads(1)
-    keep_freed_memory(os.cpu_count())
+    keep_freed_memory(os.cpu_count() or 1)
 
 
-def sift(pixels):
-    cv2.SIFT_create().detectAndCompute(pixels, None)
+def sift(pixels: NDArray[np.uint8]) -> None:
+    cv2.SIFT.create().detectAndCompute(pixels, None)
 
 
-def teach(folder, collection, listing):
+def teach(folder: Path, collection: str, listing: Path) -> None:
     """Import a list, and merge what is due. What the folder has already is passed over."""
     with Server(folder) as server, Client(server.wait().url) as client, datasets.read(listing) as dataset:
         client.create_collection(collection)
@@ -49,19 +57,26 @@ def teach(folder, collection, listing):
         store.settle()
 
 
-def taught_set(description, suffix=""):
+def teach_once(folder: Path, collection: str, listing: Path) -> None:
+    """As `teach`, for a folder in the cache. A second time it costs nothing."""
+    if not (done := folder.with_name(f"{folder.name}.{collection}-taught")).exists():
+        teach(folder, collection, listing)
+        done.touch()
+
+
+def taught_set(description: str | None, suffix: str = "") -> tuple[str, Path, list[bytes]]:
     """Teach the set that the command line names. Gives its name, its store's folder and its queries."""
     parser = argument_parser(description)
     parser.add_argument("--set", default="logos")
     arguments = parser.parse_args()
     lists, folder = arguments.data / arguments.set, arguments.cache / f"store-{arguments.set}{suffix}"
     folder.mkdir(parents=True, exist_ok=True)
-    teach(folder, arguments.set, lists / "reference.csv")
+    teach_once(folder, arguments.set, lists / "reference.csv")
     return arguments.set, folder, files(lists / "query.csv")
 
 
 @contextmanager
-def one_core():
+def one_core() -> Iterator[None]:
     """For this thread and the processes that it starts."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
@@ -71,26 +86,50 @@ def one_core():
         os.sched_setaffinity(0, cores)
 
 
-def ask(server, collection, file):
+def ask(server: Server, collection: str, file: bytes) -> Any:
     """With every default, so saliency is included."""
     return server.http.post(f"/v1/collections/{collection}/recognize", content=file).raise_for_status().json()
 
 
-def request_over_sift(server, collection, photos):
-    """Prints the mean times, and gives their ratio. The two take turns, so that both meet the same noise."""
-    for file in photos[:5]:
-        ask(server, collection, file), sift(grey(file))
-    stages, whole, alone, known = Counter(), [], [], 0
+def resized(file: bytes, zoom: Callable[[int, int], float]) -> bytes:
+    """As a JPEG. `zoom` is given the width and the height."""
+    image, output = decode(file).image, io.BytesIO()
+    width, height = (round(side * zoom(*image.size)) for side in image.size)
+    image.resize((width, height), Image.Resampling.LANCZOS).save(output, "JPEG", quality=92)
+    return output.getvalue()
+
+
+def spread(photos: Sequence[bytes], count: int) -> Sequence[bytes]:
+    return photos[:: max(len(photos) // count, 1)][:count]
+
+
+def request_over_sift(server: Server, collection: str, photos: Sequence[bytes]) -> float:
+    """Prints the mean times, and gives their ratio. The two take turns, so that both meet the same noise.
+
+    The times of the CPU, the client's included, hold on a busy machine too.
+    """
+    ask(server, collection, photos[0])
+    sift(grey(photos[0]))
+    service = psutil.Process(server.process.pid)
+    stages: dict[str, float] = defaultdict(float)
+    whole, alone, whole_cpu, alone_cpu = [], [], -sum(service.cpu_times()[:2]), 0.0
     for file in photos:
-        start = time.perf_counter()
+        pixels, start, start_cpu = grey(file), time.perf_counter(), time.thread_time()
         answer = ask(server, collection, file)
         whole.append(time.perf_counter() - start)
-        alone.append(seconds(sift, grey(file)))
-        stages.update(answer["timings_ms"])
-        known += bool(answer["labels"])
+        whole_cpu += (between := time.thread_time()) - start_cpu
+        alone.append(seconds(sift, pixels))
+        alone_cpu += time.thread_time() - between
+        for stage, ms in answer["timings_ms"].items():
+            stages[stage] += ms / len(photos)
+    whole_cpu, each = whole_cpu + sum(service.cpu_times()[:2]), 1e3 / len(photos)
+    print(
+        f"{len(photos)} photos; ms: request {each * sum(whole):.1f}, SIFT {each * sum(alone):.1f};", end=" "
+    )
+    print(*(f"{stage} {ms:.1f}" for stage, ms in stages.items()), sep=", ")
+    print(
+        f"CPU ms: request {each * whole_cpu:.1f}, SIFT {each * alone_cpu:.1f}, ratio {whole_cpu / alone_cpu:.2f}"
+    )
     ratios = np.percentile(np.divide(whole, alone), [50, 90])
-    print(f"{len(photos)} photos, {known} of them given a label")
-    print(f"ms: request {1e3 * np.mean(whole):.1f}, SIFT {1e3 * np.mean(alone):.1f}; stages:", end=" ")
-    print(*(f"{stage} {total / len(photos):.1f}" for stage, total in stages.items()), sep=", ")
     print("ratio photo by photo: median {:.2f}, 90th percentile {:.2f}".format(*ratios), flush=True)
     return sum(whole) / sum(alone)

@@ -20,17 +20,14 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
+from index_store.ann.codes import BITS, CENTRE_AXES, CODE_BYTES
+from index_store.ann.codes import LANES as LANES
+from index_store.ann.codes import Floats as Floats
 from index_store.ann.entries import Entries
 
 if TYPE_CHECKING:
     from index_store.ann.hashing import Hash
 
-Floats = NDArray[np.float32]
-
-BITS = 128
-CODE_BYTES = BITS // 8
-LANES = 16  # codes that the scan takes in one step
-CENTRE_AXES = 64  # centres lie along the leading principal axes, which halves the cost of probing
 _ROTATION_ROUNDS = 20
 _METRIC_POWER = 0.4  # an error weighs its axis's variance to this power, since queries vary there too
 _LARGEST = 1e9  # of a descriptor's values: no square of them comes near the kernels' FAR
@@ -61,7 +58,7 @@ class Codebook:
     def compiled(self) -> "Hash":
         from index_store.ann.hashing import Hash  # loads numba, which the API process does without
 
-        return Hash.of(self)
+        return Hash.of(self.cells, self.subs, self.rotation, self.decoder, self.weighted)
 
     def project(self, vectors: Floats) -> Floats:
         """(n, d) descriptors as (n, BITS) coordinates on the principal axes."""

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.codebook import BITS, CENTRE_AXES, LANES, Codebook, Floats
+from index_store.ann.codes import BITS, CENTRE_AXES, LANES, Floats
 from index_store.ann.jit import kernel
 from index_store.ann.matmul import Bytes, Matrix, Operand, aligned, load, multiply
-from index_store.ann.simd import lanes_at_most, lowest_bit
-from index_store.ann.top_k import address, place_of_least
+from index_store.ann.simd import address, lanes_at_most, lowest_bit
+from index_store.ann.top_k import place_of_least
 
 _PASSES = 4  # nearly every code has settled by then
 _TARGET_LENGTH = 0.75  # the signs are fitted to the residual's direction at this length; measured on SIFT
@@ -32,9 +32,9 @@ class Hash(NamedTuple):
     decoder: Matrix
 
     @classmethod
-    def of(cls, codebook: Codebook) -> "Hash":
-        cells, subs = np.array(codebook.cells, order="C"), np.array(codebook.subs, order="C")
-        gram = codebook.decoder @ codebook.weighted
+    def of(cls, cells: Floats, subs: Floats, rotation: Floats, decoder: Floats, weighted: Floats) -> "Hash":
+        cells, subs = np.array(cells, order="C"), np.array(subs, order="C")
+        gram = decoder @ weighted
         return cls(
             cells,
             subs,
@@ -43,8 +43,8 @@ class Hash(NamedTuple):
             gram.diagonal().copy(),
             Matrix.of(-2 * cells.T, np.vecdot(cells, cells)),
             Matrix.of(-2 * subs.T),
-            Matrix.of(codebook.decoder.T),
-            *map(Matrix.of, (codebook.rotation, codebook.weighted, gram, codebook.decoder)),
+            Matrix.of(decoder.T),
+            *map(Matrix.of, (rotation, weighted, gram, decoder)),
         )
 
     def apply(self, points: Floats) -> tuple[NDArray[np.uint32], Bytes, Floats, Floats, Floats]:

@@ -1,16 +1,20 @@
 """How every kernel is compiled and cached, and the one safe way from a float to an index."""
 
 import ast
+import fcntl
 import hashlib
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import ir
 from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
+
+from index_store.ann.lanes import Lanes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -53,41 +57,53 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return super()._index_key(signature, codegen), digest, bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
 
 
-def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher: Any = numba.njit(**options)(function)
-    dispatcher._cache = _Cache(function)
-    return cast(Function, dispatcher)
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A function that is compiled once for all processes, and apart from that for its fellow kernels."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        # Kernels call a twin with no glue for Python, which often takes longer to compile than the rest.
+        self._inner = CPUDispatcher(function, targetoptions=options | {"no_cpython_wrapper": True})
+        super().__init__(function, targetoptions=options)
+        self._cache = _Cache(function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._inner._numba_type_
+
+    def compile(self, signature: Any) -> Any:
+        """One process at a time, so the others load its work, and never an entry that is half replaced."""
+        path = Path(self._cache.cache_path, f"{self.__module__}.{self.__name__}.lock")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return super().compile(signature)
 
 
 def compiled(function: Function) -> Function:
     """Without the GIL, and free to reorder arithmetic. So a NaN may pass any comparison: see `index`."""
-    return _compile(function, fastmath=True)
+    return cast(Function, _Kernel(function, fastmath=True))
 
 
 def exact(function: Function) -> Function:
     """As `compiled`, with arithmetic as it is written."""
-    return _compile(function)
+    return cast(Function, _Kernel(function))
 
 
 def kernel(function: Function) -> Function:
     """As `compiled`, for code that allocates nothing: reference counts cost an atomic write a slice."""
-    return _compile(function, fastmath=True, _nrt=False)
+    return cast(Function, _Kernel(function, fastmath=True, _nrt=False))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def index(_: Any, value: Any, last: Any) -> Any:
     """The whole part of a float as a uint32, if that is from 0 to `last`. Else some index in that range.
 
-    What a NaN or a huge value converts to depends on the CPU, and fastmath drops tests for them.
-    So the bound is put on the integer.
+    Tests for a NaN would not do instead: fastmath drops them.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole = builder.fptosi(arguments[0], ir.IntType(32))
-        settled = ir.Instruction(builder.block, whole.type, "freeze", [whole])  # or LLVM may drop the bound
-        builder._insert(settled)
         bound = context.cast(builder, arguments[1], signature.args[1], numba.uint32)
-        return builder.select(builder.icmp_unsigned("<", settled, bound), settled, bound)
+        return Lanes(context, builder, arguments[0]).index(Lanes(context, builder, bound)).value
 
     return numba.uint32(value, last), emit

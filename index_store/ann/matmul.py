@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from index_store.ann.codebook import BITS, Floats
+from index_store.ann.codes import BITS, Floats
 from index_store.ann.jit import kernel
-from index_store.ann.simd import TILE, multiply_tile
-from index_store.ann.top_k import address
+from index_store.ann.simd import TILE, address, multiply_tile
 
 Bytes = NDArray[np.uint8]
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.codebook import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
+from index_store.ann.codes import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
 from index_store.ann.hashing import Hash
 from index_store.ann.jit import kernel
 from index_store.ann.matmul import Bytes, Operand, load, multiply
 from index_store.ann.segment import BLOCK
-from index_store.ann.simd import add_looked_up, estimate_block, prefetch, read_u32, subset_sums
-from index_store.ann.top_k import address, smallest
+from index_store.ann.simd import add_looked_up, address, estimate_block, prefetch, read_u32, subset_sums
+from index_store.ann.top_k import smallest
 
 Index = int | np.int64  # a literal 0 would have numba compile a kernel once more
 Addresses = NDArray[np.int64]  # (segments, 4): where each one's sections start
@@ -179,6 +179,7 @@ def _scan(
         if i + _AHEAD < len(visits):
             for line in range(0, _BLOCK_BYTES, 64):
                 prefetch(visits[i + _AHEAD]["block"] + line)
+            prefetch(visits[i + _AHEAD]["subs"] or address(values))
         if i >= 0:
             visit, out = visits[i], address(values) + 4 * LANES * i
             estimate_block(

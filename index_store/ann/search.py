@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.codebook import BITS, CODE_BYTES, LANES, Codebook, Floats
+from index_store.ann.codebook import Codebook
+from index_store.ann.codes import BITS, CODE_BYTES, LANES, Floats
 from index_store.ann.matmul import Operand, aligned
 from index_store.ann.scan import SUBS, VISIT, Addresses, Effort, Query, Scratch, nearest_neighbours
 from index_store.ann.segment import Segment
@@ -127,7 +128,7 @@ def _query(codebook: Codebook) -> Query:
     return Query(
         Operand.room(max(cells, len(codebook.subs), BITS)),
         aligned(cells, np.float32),
-        aligned(len(codebook.subs), np.float32),
+        aligned(len(codebook.subs) + LANES, np.float32)[:-LANES],
         aligned(BITS, np.float32),
         np.empty(cells, np.uint32),
         np.empty(BITS, np.int8),

@@ -23,7 +23,8 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.codebook import CODE_BYTES, LANES, Codebook
+from index_store.ann.codebook import Codebook
+from index_store.ann.codes import CODE_BYTES, LANES
 from index_store.ann.entries import Entries
 
 FORMAT_VERSION = 1

@@ -1,6 +1,6 @@
 """Operations on 16 lanes, written as LLVM vector code for the numba kernels.
 
-Two of them name an AVX2 instruction where the CPU has it. The rest, and those two elsewhere, are
+Three of them name an AVX2 instruction where the CPU has it. The rest, and those elsewhere, are
 portable: LLVM picks AVX-512, SSE or NEON. Memory is reached by plain addresses, so one compiled
 kernel serves any number of segments, mapped or not.
 """
@@ -13,7 +13,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core.cgutils import alloca_once_value, for_range, get_or_insert_function
 
-from index_store.ann.codebook import CODE_BYTES, LANES
+from index_store.ann.codes import CODE_BYTES, LANES
+from index_store.ann.lanes import has_avx2
 
 FAR = 1e30  # stands for "no value"; finite, so that kernels may use fast arithmetic
 TILE = 4 * LANES  # columns of a matrix whose sums stay in registers
@@ -57,14 +58,9 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _has_avx2(context: Any) -> bool:
-    _triple, _cpu, features = context.codegen().magic_tuple()
-    return "+avx2" in features.split(",")
-
-
 def _look_up(context: Any, builder: Any, tables: Any, keys: Any) -> Any:
     """Each half of 32 four-bit keys, looked up in its own half of 32 bytes."""
-    if _has_avx2(context):
+    if has_avx2(context):
         return _call(builder, "llvm.x86.avx2.pshuf.b", _PAIRS, tables, keys)
     halves = []
     for half in _HALVES:  # in this form LLVM finds SSSE3's pshufb and NEON's tbl
@@ -78,7 +74,7 @@ def _look_up(context: Any, builder: Any, tables: Any, keys: Any) -> Any:
 
 def _pair_products(context: Any, builder: Any, unsigned: Any, signed: Any) -> Any:
     """The products of 32 pairs of bytes, added two by two. No sum may pass 16 bits."""
-    if _has_avx2(context):
+    if has_avx2(context):
         return _call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS, unsigned, signed)
     left, right = builder.bitcast(unsigned, _SHORTS), builder.bitcast(signed, _SHORTS)
     eight = _SHORTS([8] * LANES)
@@ -88,6 +84,14 @@ def _pair_products(context: Any, builder: Any, unsigned: Any, signed: Any) -> An
 
 def _lower(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+@intrinsic
+def address(_: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, _I64)
+
+    return types.int64(array), generate
 
 
 @intrinsic
@@ -130,18 +134,43 @@ def lanes_at_most(_: Any, values: Any, limit: Any) -> Any:
     return types.int64(types.int64, types.float32), generate
 
 
+def _gather(builder: Any, table: Any, keys: Any) -> Any:
+    found = _FLOATS(ir.Undefined)
+    for lane in range(LANES):
+        key = builder.zext(_load(builder, keys, _I8, lane), _I64)
+        value = _load(builder, builder.add(table, builder.shl(key, _I64(2))), _F32)
+        found = builder.insert_element(found, value, _I32(lane))
+    return found
+
+
 @intrinsic
 def add_looked_up(_: Any, values: Any, table: Any, keys: Any) -> Any:
-    """values[i] += table[keys[i]], for 16 floats and 16 bytes."""
+    """values[i] += table[keys[i]], for 16 floats and 16 bytes. The table needs 7 floats of room behind it.
 
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+    Keys mostly ascend slowly, and then each 8 of them are one shuffle of a stretch of the table.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         values, table, keys = arguments
-        found = _FLOATS(ir.Undefined)
-        for lane in range(LANES):
-            key = builder.zext(_load(builder, keys, _I8, lane), _I64)
-            value = _load(builder, builder.add(table, builder.shl(key, _I64(2))), _F32)
-            found = builder.insert_element(found, value, _I32(lane))
-        _store(builder, builder.fadd(_load(builder, values, _FLOATS), found), values)
+
+        def add(found: Any, offset: int = 0) -> None:
+            _store(builder, builder.fadd(_load(builder, values, found.type, offset), found), values, offset)
+
+        if not has_avx2(context):
+            return add(_gather(builder, table, keys))
+        own, words, floats = _load(builder, keys, _BYTES), ir.VectorType(_I32, 8), ir.VectorType(_F32, 8)
+        steps = builder.sub(own, _pick(builder, own, [0] * 8 + [8] * 8))
+        beyond = builder.bitcast(builder.icmp_unsigned(">", steps, _BYTES([7] * LANES)), _I16)
+        with builder.if_else(builder.icmp_unsigned("==", beyond, _I16(0))) as (near, scattered):
+            with near:
+                for first in (0, 8):
+                    start = builder.shl(builder.zext(_load(builder, keys, _I8, first), _I64), _I64(2))
+                    stretch = _load(builder, builder.add(table, start), floats)
+                    places = builder.zext(_pick(builder, steps, range(first, first + 8)), words)
+                    add(_call(builder, "llvm.x86.avx2.permps", floats, stretch, places), 4 * first)
+            with scattered:
+                add(_gather(builder, table, keys))
+        return None
 
     return types.void(types.int64, types.int64, types.int64), generate
 

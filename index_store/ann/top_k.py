@@ -1,18 +1,11 @@
 """The smallest few of many floats, without a heap: find a threshold, then sort what is under it."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.codebook import LANES, Floats
+from index_store.ann.codes import LANES, Floats
 from index_store.ann.jit import index, kernel
-from index_store.ann.simd import FAR, lanes_at_most, least_lanes, lowest_bit
-
-
-@kernel
-def address(array: NDArray[Any]) -> int:
-    return np.int64(array.ctypes.data)  # type: ignore[return-value]
+from index_store.ann.simd import FAR, address, lanes_at_most, least_lanes, lowest_bit
 
 
 @kernel

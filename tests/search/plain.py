@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from index_store.ann.codebook import BITS, CENTRE_AXES
+from index_store.ann.codes import BITS, CENTRE_AXES
 
 
 def numbered(codebook, vectors):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from index_store.ann.codebook import BITS
+from index_store.ann.codes import BITS
 from index_store.ann.hashing import refine
 from index_store.ann.matmul import Matrix, Operand, load, multiply
 from index_store.ann.scan import tabulate
@@ -16,7 +16,9 @@ SPREADS = {
     "equal": lambda _, size: np.ones(size),
     "ties": lambda rng, size: rng.integers(0, 5, size),
     "ascending": lambda _, size: np.arange(size),
-    "one far out": lambda rng, size: np.append(rng.random(size - 1), -1e6),
+    "one far out": lambda rng, size: np.append(rng.random(size), -1e6)[1:],
+    "equal and huge": lambda _, size: np.full(size, 1e25),
+    "huge and tiny": lambda rng, size: rng.choice([-1e29, -1e-40, 0, 1e-40, 1e29], size),
     "mostly missing": lambda rng, size: np.where(rng.random(size) < 0.9, FAR, rng.random(size)),
     "missing": lambda _, size: np.full(size, FAR),
 }
@@ -31,13 +33,21 @@ VECTORS = {
 
 @pytest.mark.parametrize("spread", SPREADS)
 def test_smallest(rng, spread):
-    for size, wanted in ((16, 1), (16, 40), (48, 5), (1024, 24), (4000, 100), (4000, 3999)):
+    for size, wanted in ((0, 1), (16, 1), (16, 40), (48, 5), (1024, 24), (4000, 100), (4000, 3999)):
         values = SPREADS[spread](rng, size).astype(np.float32)
         order, spare = np.empty(size, np.uint32), np.empty(2 * size, np.uint32)
         found = smallest(values, size, wanted, order, spare)
         expected = np.sort(values[values < FAR / 2])
         assert found >= min(wanted, len(expected)) and len(set(order[:found])) == found
         assert (values[order[:found]] == expected[:found]).all()
+
+
+def test_smallest_names_only_places_that_exist_among_values_that_are_not_finite(rng):
+    for values in rng.choice(np.float32([np.nan, np.inf, -np.inf, -3e38, 0, 40]), (50, 64)):
+        order = np.empty(64, np.uint32)
+        found = smallest(values, 64, 5, order, np.empty(128, np.uint32))
+        assert len(set(order[:found])) == found and (order[:found] < 64).all()
+        assert 0 <= place_of_least(values, np.empty(16, np.float32)) < 64
 
 
 def test_place_of_least(rng):

@@ -83,6 +83,15 @@ def test_nothing_to_search_or_to_search_for(codebook, whole, descriptors):
     assert search(codebook, whole, descriptors[1][:0], 3).region.shape == (0, 3)
 
 
+@pytest.mark.parametrize("value", [0, 1e-30, -1e9, 1e9])
+def test_descriptors_far_from_any_real_one_are_hashed_and_answered(codebook, whole, value):
+    vectors = np.full((3, 128), value, np.float32)
+    found = search(
+        codebook, [*whole, Segment.from_entries(codebook, plain.numbered(codebook, vectors))], vectors, 5
+    )
+    assert (found.region >= 0).all() and np.isfinite(found.distance).all()
+
+
 def test_threads_get_the_same_answers(codebook, whole, descriptors):
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(lambda _: search(codebook, whole, descriptors[1], 10).region, range(8)))
@@ -96,6 +105,7 @@ def test_mistakes_are_refused(shipped, small, descriptors):
         (shipped, queries, 1, "another codebook"),
         (small, queries[:, :64], 1, "shape"),
         (small, queries * np.nan, 1, "finite"),
+        (small, queries * 1e30, 1, "at most"),
         (small, queries, 0, "positive"),
     ):
         with pytest.raises(ValueError, match=cause):

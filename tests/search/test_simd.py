@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from index_store.ann import simd
+from index_store.ann.lanes import F32, I16, has_avx2, routine
 from index_store.ann.segment import BLOCK
 from index_store.ann.simd import FAR, TILE
 
@@ -41,11 +42,13 @@ def test_least_lanes(rng):
 
 
 def test_add_looked_up(rng):
-    values, table = rng.random(16, np.float32), rng.random(256, np.float32)
-    keys = rng.integers(0, 256, 16, np.uint8)
-    expected = values + table[keys]
-    compiled(simd.add_looked_up)(values, table, keys)
-    assert (values == expected).all()
+    values, table = rng.random(16, np.float32), rng.random(256 + 7, np.float32)
+    add_looked_up = compiled(simd.add_looked_up)
+    for first, stride in ((0, 0), (9, 0.5), (240, 1), (250, 1), (9, 1.2), (9, 37), (200, -1)):
+        keys = (first + stride * np.arange(16)).astype(int).astype(np.uint8)
+        expected = values + table[keys]
+        add_looked_up(values, table, keys)
+        assert (values == expected).all()
 
 
 def test_subset_sums():
@@ -73,9 +76,23 @@ def test_multiply_tile(rng):
     assert (sums == (start + np.einsum("pi,pci->c", levels.astype(int), weights)).astype(np.int16)).all()
 
 
+def test_fractions_and_indexes_in_lanes(rng):
+    @routine
+    def both(shorts, floats):
+        shorts.store(shorts.load(I16, 0, 16).times_fraction(shorts.load(I16, 16, 16)))
+        floats.store(floats.load(F32, 0, 8).index(9))
+
+    shorts = rng.integers(1 - 2**15, 2**15, (2, 16), np.int16)
+    floats = np.float32([0, 3.9, 9.5, 10, -1, np.nan, np.inf, 2**32])
+    expected = np.floor(shorts.prod(axis=0) / 2**15 + 0.5)
+    numba.njit(lambda *arrays: both(*arrays))(shorts, floats)
+    assert (shorts[0] == expected).all()
+    assert floats.view(np.uint32)[:4].tolist() == [0, 3, 9, 9] and (floats.view(np.uint32) <= 9).all()
+
+
 def test_the_same_without_avx2():
     if GENERIC:
-        assert not simd._has_avx2(numba.core.registry.cpu_target.target_context)
+        assert not has_avx2(numba.core.registry.cpu_target.target_context)
         return
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
     run = subprocess.run(
