@@ -1,0 +1,100 @@
+"""The embeddings of a snapshot's regions, and how like each label a picture is."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from index_store.store import Snapshot
+from worker import budget
+from worker.features.base import Floats
+from worker.findings import NOBODY
+from worker.network.parameters import PARAMETERS as P
+
+_SAMPLE = 1024  # regions that the centre is taken from
+_BLOCK = 512  # rows that are floats at once, so that they stay in the cache
+_NEAREST = 128  # regions whose labels are considered, besides those with a vote
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Of one picture and one label."""
+
+    similarity: float  # cosine after the centre is taken off both: tells the labels apart
+    cosine: float  # as it is: means the same in any collection
+    region: int  # the nearest
+
+
+def _unit(rows: NDArray[np.int8] | Floats) -> Floats:
+    values = rows.astype(np.float32)
+    result: Floats = values / np.linalg.norm(values, axis=-1, keepdims=True)
+    return result
+
+
+class Gallery:
+    """Only live regions take part, so a filtered snapshot is like a collection of what it keeps."""
+
+    def __init__(self, snapshot: Snapshot, model: str) -> None:
+        stored, regions = snapshot.embeddings.at(snapshot.version, model), snapshot.regions
+        rows = np.flatnonzero(stored.region < len(regions))
+        self._snapshot, self._data = snapshot, stored.data
+        self._rows = rows[regions.alive[stored.region[rows]]]
+        self._region = stored.region[self._rows]
+        self._at = np.full(len(regions), -1, np.int32)
+        self._at[self._region] = np.arange(len(self._region))
+        self.complete = len(self._rows) == int(regions.alive.sum())
+        if len(self._rows):
+            # What all references share, such as a studio's backdrop. Of few labels, the mean is the labels.
+            sample = slice(None, None, len(self._rows) // _SAMPLE + 1)
+            kinds = len(np.unique(regions.label_set[self._region[sample]]))
+            self.centre: Floats = P.centring * (1 - 1 / kinds) * self._vectors(sample).mean(axis=0)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def holds(self, region: int) -> bool:
+        return bool(self._at[region] >= 0)
+
+    def _vectors(self, which: slice | int) -> Floats:
+        return _unit(self._data[self._rows[which]])
+
+    def direction(self, region: int) -> Floats:
+        """In which a region differs from the centre."""
+        return _unit(self._vectors(int(self._at[region])) - self.centre)
+
+    def _scan(self, embeddings: Floats) -> tuple[Floats, Floats]:
+        """Similarities and cosines, both (embeddings, regions)."""
+        probes = np.vstack([embeddings, self.centre])
+        products = np.empty((len(probes), len(self)), np.float32)
+        for start in range(0, len(self), _BLOCK):
+            block = self._data[self._rows[start : start + _BLOCK]].astype(np.float32)
+            products[:, start : start + _BLOCK] = probes @ block.T / np.sqrt(np.vecdot(block, block))
+        cosines, theirs = products[:-1], products[-1]
+        ours, square = (embeddings @ self.centre)[:, None], self.centre @ self.centre
+        lengths = np.sqrt(1 - 2 * ours + square) * np.sqrt(1 - 2 * theirs + square)
+        return (cosines - ours - theirs + square) / lengths, cosines
+
+    def compare(self, embeddings: Floats, voted: Iterable[Mapping[int, int]]) -> list[dict[int, Likeness]]:
+        """For each embedding, the nearest labels, and those that `voted` maps to a region."""
+        answers = []
+        for similarities, cosines, named in zip(*self._scan(embeddings), voted, strict=True):
+            budget.check()
+            rows = np.argpartition(-similarities, min(_NEAREST, len(self) - 1))[:_NEAREST]
+            rows = np.union1d(rows, self._at[[region for region in named.values() if self.holds(region)]])
+            by_label: dict[int, list[int]] = {}
+            for row in rows[np.argsort(-similarities[rows])].tolist():
+                for label in self._snapshot.labels_of(self._region[row]) or (NOBODY,):
+                    by_label.setdefault(label, []).append(row)
+            answers.append(
+                {
+                    # The nearest region counts most, so that a new design of an old label is found.
+                    label: Likeness(
+                        float(similarities[own[0]] + similarities[own[: P.regions]].mean()) / 2,
+                        float(cosines[own[0]]),
+                        int(self._region[own[0]]),
+                    )
+                    for label, own in by_label.items()
+                }
+            )
+        return answers
