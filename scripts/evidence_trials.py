@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from insignia import datasets
 from insignia.models import Annotation
+from scripts import made_up
 
 Photo = tuple[bytes, Annotation]
-Array = NDArray[np.floating]
-_NOTHING = Annotation(background=True)
 _ALSO_MARKS = {"Adidas", "Nike", "Puma"}  # logos that are no strangers to the marks
 
 
@@ -34,83 +31,29 @@ def shown(photo: Photo) -> set[str]:
     return set(photo[1].all_labels)
 
 
-def _pixels(photo: Photo) -> Array:
-    return np.asarray(cv2.imdecode(np.frombuffer(photo[0], np.uint8), cv2.IMREAD_COLOR), np.float32)
+def _made(pixels: made_up.Array, label: str) -> Photo:
+    return made_up.encode(pixels), Annotation(labels=[label])
 
 
-def _photo(pixels: Array, annotation: Annotation) -> Photo:
-    return cv2.imencode(".jpg", pixels.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 85])[
-        1
-    ].tobytes(), annotation
+def _look_alikes(marks: list[Photo], pictures: list[Photo], rng: np.random.Generator) -> Iterator[Trial]:
+    """Things that share a frame, a banner, a watermark or a button's style. One or three are taught."""
 
+    def any_of(photos: list[Photo]) -> made_up.Array:
+        return made_up.decode(photos[rng.integers(len(photos))][0])
 
-def _hills(rng: np.random.Generator, cells: int, size: tuple[int, int], channels: int = 1) -> Array:
-    hills = cv2.resize(rng.normal(size=(cells, cells, channels)), size, interpolation=cv2.INTER_CUBIC)
-    return np.asarray(hills, np.float32)
-
-
-def glimpse(photo: Photo, rng: np.random.Generator) -> Photo:
-    """A part of a photo, slanted, bent and badly lit. No set has references that are hard in those ways."""
-    pixels, size = _pixels(photo), (640, 480)
-    height, width = pixels.shape[:2]
-    v, u = np.meshgrid(np.linspace(-0.5, 0.5, 480), np.linspace(-0.5, 0.5, 640), indexing="ij")
-    depth, zoom = 1 + rng.uniform(-0.9, 0.9) * u, rng.uniform(0.35, 0.9)
-    x = rng.uniform(0.1, 0.9) + zoom * rng.uniform(1.5, 3) * u / depth + 0.025 * _hills(rng, 12, size)
-    y = (
-        rng.uniform(0.3, 0.7)
-        + zoom * (v + rng.uniform(-0.6, 0.6) * u) / depth
-        + 0.004 * _hills(rng, 12, size)
-    )
-    across, down = (x * width).astype(np.float32), (y * height).astype(np.float32)
-    seen = (
-        cv2.remap(
-            pixels, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_CONSTANT, borderValue=(128,) * 3
-        )
-        / 255
-    )
-    light = (
-        rng.uniform(-1.5, 0)
-        + rng.uniform(0, 0.3) * _hills(rng, 2, size, 3)
-        + 0.4 * _hills(rng, 20, size)[..., None]
-    )
-    return _photo(
-        255 * seen ** rng.uniform(0.8, 1.6) * np.exp(light) + rng.normal(0, 4, (480, 640, 1)), photo[1]
-    )
-
-
-def printed(mark: Photo, scene: Photo, rng: np.random.Generator) -> Photo:
-    """Flat artwork as on cloth: in any colour, turned, slanted and creased, and one time in four flipped."""
-    ground, art = _pixels(scene), _pixels(mark).min(axis=2)
-    ink = np.clip((255 - art) / (255 - np.quantile(art, 0.05)), 0, 1)
-    height, width = ground.shape[:2]
-    length = np.exp(rng.uniform(np.log(28), np.log(170)))
-    ink = np.asarray(
-        cv2.resize(ink, None, fx=(zoom := length / max(ink.shape)), fy=zoom, interpolation=cv2.INTER_AREA)
-    )
-    turn, axis = (
-        cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2]
-        for degrees in (rng.normal(0, 30), rng.uniform(0, 180))
-    )
-    inverse = (
-        np.diag([rng.choice([1, 1, 1, -1]), 1]) @ turn @ axis @ np.diag([1, rng.uniform(1, 1.7)]) @ axis.T
-    )
-    centre = rng.uniform(0.25, 0.75, 2) * (width, height)
-    offsets = np.dstack(np.meshgrid(np.arange(width), np.arange(height))) - centre
-    creases = rng.uniform(0.005, 0.035) * length * _hills(rng, round(3 * width / length), (width, height), 2)
-    across, down = (
-        (offsets @ inverse.T + creases + np.array(ink.shape[::-1]) / 2).astype(np.float32).transpose(2, 0, 1)
-    )
-    cover = cv2.GaussianBlur(
-        cv2.remap(ink, across.copy(), down.copy(), cv2.INTER_LINEAR), (0, 0), rng.uniform(0.4, 1)
-    )[..., None]
-    cloth = np.clip(
-        2.5 - 2.5 * np.linalg.norm(offsets, axis=2, keepdims=True) / length, 0, rng.uniform(0.6, 1)
-    )
-    light, dark = rng.uniform(130, 255, 3), rng.uniform(0, 130, 3)
-    colour, back = (light, dark) if rng.random() < 0.5 else (dark, light)
-    seen = (ground * (1 - cloth) + back * cloth) * (1 - cover) + colour * cover
-    grain = rng.uniform(0, 10) * _hills(rng, width // 3, (width, height))[..., None]
-    return _photo(seen * np.exp(0.15 * _hills(rng, 12, (width, height)))[..., None] + grain, mark[1])
+    for n, kind in enumerate([made_up.framed, made_up.bannered, made_up.watermarked, None] * 7):
+        design, count = kind(any_of(marks), rng) if kind else None, 1 + 2 * (n // 4 % 2)
+        things = [design(any_of(pictures)) for _ in range(6)] if design else made_up.buttons(rng, 6)
+        asked = [
+            _made(
+                (made_up.in_hand if rng.random() < (0.65 if design else 0.3) else made_up.on_screen)(
+                    things[i], any_of(pictures), rng
+                ),
+                str(i),
+            )
+            for i in [0, 0, 0, count - 1, 3, 4, 5, 5]
+        ]
+        yield Trial("made up", [_made(things[i], str(i)) for i in range(count)], asked)
 
 
 def trials(data: Path) -> Iterator[Trial]:
@@ -128,12 +71,19 @@ def trials(data: Path) -> Iterator[Trial]:
     yield Trial(
         "buildings",
         buildings,
-        scenes[3::15] + flowers[::30] + [glimpse(photo, rng) for photo in buildings * 4],
+        scenes[3::15]
+        + flowers[::30]
+        + [
+            (made_up.encode(made_up.glimpse(made_up.decode(data), rng)), said) for data, said in buildings * 4
+        ],
     )
     yield Trial(
         "marks",
         marks,
-        [printed(mark, scene, rng) for mark, scene in zip(marks * 16, others[::3], strict=False)]
+        [
+            (made_up.encode(made_up.printed(made_up.decode(mark), made_up.decode(scene), rng)), said)
+            for (mark, said), (scene, _) in zip(marks * 16, others[::3], strict=False)
+        ]
         + others[1::4],
     )
     yield Trial("shelves", packs, packs[::2], weight=0.3)  # look-alikes that were never taught
@@ -146,3 +96,4 @@ def trials(data: Path) -> Iterator[Trial]:
             scenes[i] for i in rng.choice(len(scenes), 1)
         ]
         yield Trial(source, [first], same[:3] + [photo for photo in strangers if photo != first])
+    yield from _look_alikes(catalogue + lone, logos + buildings + flowers[::4], rng)

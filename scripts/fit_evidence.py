@@ -31,6 +31,7 @@ from worker.teaching import reference
 OPTIONS = Options()
 _STRANGER_COST = 2.0  # of a label on a stranger, against a wrong label on a known photo
 _RIDGE = 2e-3
+_FREE = 6  # parameters that the ridge leaves alone: backing, rivalry and four biases
 
 
 @dataclass(frozen=True)
@@ -92,15 +93,23 @@ def fit(cases: list[Case], start: Weights) -> Weights:
     )
     found, share = np.logical_or.reduceat(right, starts), np.array([case.weight for case in cases])
     cost = np.where([case.known for case in cases], 1, _STRANGER_COST)
-    clues = [contest.clues[name] for name in [*start.presence, *start.identity]]
-    split, means, scale = len(start.presence), np.mean(clues, axis=1), np.std(clues, axis=1) + 1e-6
+    sums = [start.presence, start.identity, start.reprint, start.fragment]
+    # The search is over standardised clues, so that each sum's bias is independent of its weights.
+    names = [[name for name in each if name != "bias"] for each in sums]
+    means = [np.array([contest.clues[name].mean() for name in each]) for each in names]
+    scales = [np.array([contest.clues[name].std() + 1e-6 for name in each]) for each in names]
+    values = [np.array([each[name] for name in own]) for each, own in zip(sums, names, strict=True)]
+    biases = [each.get("bias", 0) + values[n] @ means[n] for n, each in enumerate(sums)]
+    first = np.concatenate([[start.backing, start.rivalry], biases, *map(np.multiply, values, scales)])
 
     def weights(x: Array, digits: int = 12) -> Weights:
-        values = x[3:] / scale
-        bias, values = x[0] - values[:split] @ means[:split], values.round(digits).tolist()
-        presence = dict(zip(start.presence, values[:split], strict=True))
-        identity = dict(zip(start.identity, values[split:], strict=True))
-        return Weights(presence, identity, *np.round([bias, x[1], x[2]], digits).tolist())
+        fitted = []
+        for n, part in enumerate(np.split(x[_FREE:], np.cumsum(list(map(len, names)))[:-1])):
+            own = {"bias": x[2 + n] - part / scales[n] @ means[n]} if "bias" in sums[n] else {}
+            own |= zip(names[n], part / scales[n], strict=True)
+            fitted.append({name: round(float(value), digits) for name, value in own.items()})
+        presence, identity, reprint, fragment = fitted
+        return Weights(presence, identity, reprint, fragment, *x[:2].round(digits).tolist())
 
     def penalty(odds: Array, bound: float) -> Array:
         """The logistic loss, levelling off: some photos are hopeless, and some show more than their label."""
@@ -113,11 +122,9 @@ def fit(cases: list[Case], start: Weights) -> Weights:
         )
         missed = found * (penalty(-best_right, 1.5) + penalty(best_wrong - best_right, 3))
         return float(
-            np.average(missed + cost * penalty(best_wrong, 6), weights=share) + _RIDGE * x[3:] @ x[3:]
+            np.average(missed + cost * penalty(best_wrong, 6), weights=share) + _RIDGE * x[_FREE:] @ x[_FREE:]
         )
 
-    values = np.array([*start.presence.values(), *start.identity.values()])
-    first = [start.bias + values[:split] @ means[:split], start.backing, start.rivalry, *values * scale]
     return weights(minimize(loss, first, method="BFGS", options={"maxiter": 30, "eps": 1e-4}).x, 2)
 
 

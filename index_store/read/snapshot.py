@@ -173,4 +173,3 @@ class Snapshot:
             found = dict(lookups.among(db, query, table.c.region, ids))
         return [found.get(id, b"") for id in ids]
 
-    sketches = templates

@@ -7,49 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from index_store.store import Store
-from insignia.models import Annotation, LabelledBox, RecognizeOptions, TrainOptions
+from insignia.models import LabelledBox, TrainOptions
 from tests.pictures import clutter, encode, logo, paste
-from worker.engine import Engine
+from tests.recognition.shelf import centres, photo
 from worker.learning import training
 from worker.options import Options
-
-
-class Shelf:
-    def __init__(self, store):
-        self.store, self.engine = store, Engine(store, Options())
-
-    def teach(self, image, *labels, **more):
-        self.engine.teach("shelf", encode(image), Annotation(labels=list(labels), **more))
-
-    def ask(self, image, **options):
-        reply = self.engine.recognize("shelf", encode(image, "JPEG"), RecognizeOptions(**options))
-        return {result.label: result for result in reply.labels}
-
-
-@pytest.fixture
-def shelf(tmp_path):
-    with Store(tmp_path) as store:
-        yield Shelf(store)
-
-
-@pytest.fixture(scope="module")
-def known(tmp_path_factory):
-    with Store(tmp_path_factory.mktemp("known")) as store:
-        shelf = Shelf(store)
-        for seed in range(4):
-            shelf.teach(logo(seed), f"mark {seed}")
-        yield shelf
-
-
-def photo(mark, seed=0, centre=(320, 240), scale=0.8, angle=10):
-    scene = clutter(seed)
-    paste(scene, mark, centre, scale, angle)
-    return scene
-
-
-def centres(result):
-    return np.array(sorted((box.x + box.width / 2, box.y + box.height / 2) for box in result.boxes))
 
 
 def test_three_copies_give_three_boxes_and_two_things_two_labels(known):

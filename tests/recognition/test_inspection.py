@@ -1,12 +1,14 @@
 """Rectifying, aligning and comparing, against plain numpy."""
 
+from itertools import combinations
+
 import cv2
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import linalg, ndimage
 
 from tests.pictures import clutter, logo
-from worker.verification import alignment, overlap, photometric, warp
+from worker.verification import alignment, contours, differences, overlap, photometric, silhouettes, warp
 
 EXTENT = np.float32([1, 0.75])
 HOMOGRAPHY = np.array([[50, -12, 330], [9, 55, 250], [0.2, -0.1, 1.0]])
@@ -121,3 +123,59 @@ def test_overlaps_are_those_of_the_polygons():
     union[pairs.first, pairs.second], covered[pairs.first, pairs.second] = pairs.union, pairs.covered
     assert union == pytest.approx(shared / (area + area[:, None] - shared), abs=0.1)
     assert covered == pytest.approx(shared / np.minimum.outer(area, area), abs=0.12)
+
+
+def test_blocks_are_correlated_at_their_best_shift():
+    rng = np.random.default_rng(3)
+    own, other = rng.normal(size=(19, 34)).astype(np.float32), rng.normal(size=(23, 38)).astype(np.float32)
+    other[1:20, 4:38] += own
+    best, own_energy, other_energy = differences.correlations(own, other)
+    for row, column in np.ndindex(2, 4):
+        y, x = 1 + 8 * row, 1 + 8 * column
+        block = own[y : y + 8, x : x + 8]
+        under = np.lib.stride_tricks.sliding_window_view(other[y : y + 12, x : x + 12], (8, 8))
+        energy = (under**2).sum(axis=(2, 3))
+        plain = ((under * block).sum(axis=(2, 3)) / np.sqrt(energy * (block**2).sum() + 1)).max()
+        assert (best[row, column], own_energy[row, column], other_energy[row, column]) == pytest.approx(
+            (plain, (block**2).mean(), energy[2, 2] / 64), abs=1e-4
+        )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_core_is_the_rectangle_with_the_greatest_sum(seed):
+    gains = np.random.default_rng(seed).normal(size=(5, 6)).astype(np.float32)
+    rectangles = [
+        (x0, y0, x1, y1) for x0, x1 in combinations(range(7), 2) for y0, y1 in combinations(range(6), 2)
+    ]
+    assert differences.core(gains) == max(rectangles, key=lambda r: gains[r[1] : r[3], r[0] : r[2]].sum())
+
+
+def test_a_contour_has_the_moments_and_rings_of_its_area():
+    corners = np.array([[30, 20], [150, 40], [80, 60], [120, 130], [40, 110]])
+    grey = cv2.GaussianBlur(cv2.fillPoly(np.zeros((150, 180), np.uint8), [corners], 200), (3, 3), 0.6)
+    shapes, area = contours.of_picture(grey), np.argwhere(grey > 98)[:, ::-1] + 0.5
+    nearest = abs(shapes.frames[:, contours.XX] - linalg.sqrtm(np.cov(area.T))[0, 0]).argmin()
+    frame, rings = shapes.frames[nearest], shapes.rings[nearest]
+    root = frame[[contours.XX, contours.XY, contours.XY, contours.YY]].reshape(2, 2)
+    assert frame[:2] == pytest.approx(area.mean(axis=0), abs=0.3)
+    assert root @ root == pytest.approx(np.cov(area.T), abs=6)
+    rays = np.exp(2j * np.pi * np.arange(contours.RAYS) / contours.RAYS)
+    points = np.arange(1, contours.RINGS + 1)[:, None] * contours.RING_STEP * rays
+    x, y = (np.dstack([points.real, points.imag]) @ root + frame[:2] - 0.5).transpose(2, 0, 1)
+    inside = ndimage.map_coordinates(grey, [y, x], order=1) > 98
+    bits = np.unpackbits(rings.view(np.uint8), bitorder="little").reshape(inside.shape)
+    assert (bits != inside).mean() < 0.01
+
+
+def test_silhouettes_are_compared_at_every_turn():
+    rng, areas = np.random.default_rng(4), np.arange(1, contours.RINGS + 1)
+    marks = rng.random((3, contours.RINGS, contours.RAYS)) < 0.5
+    shapes = np.array([np.roll(marks[2], 9, axis=1), marks[0], ~marks[1]])
+    shapes ^= rng.random(shapes.shape) < 0.05
+
+    def packed(bits):
+        return np.packbits(bits, axis=2, bitorder="little").view(np.uint64)[..., 0].copy(), bits.sum(axis=2)
+
+    best = silhouettes._compare(*packed(marks), np.full(3, 1500, np.float32), *packed(shapes))
+    first, second = (np.roll(marks[2], 9, axis=1) != shapes[0]), marks[0] != shapes[1]
+    assert best.tolist() == [[2, 9, first.sum(1) @ areas], [0, 0, second.sum(1) @ areas], [-1, -1, -1]]

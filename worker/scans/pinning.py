@@ -19,7 +19,7 @@ _READ_AT_ONCE = 500
 
 @dataclass(frozen=True, eq=False)
 class _Pinned(FilteredSnapshot):
-    """Region n's sketch lies from `bounds[n]` to `bounds[n + 1]` of the open `file`."""
+    """Region n's template lies from `bounds[n]` to `bounds[n + 1]` of the open `file`."""
 
     file: int = field(kw_only=True)
     bounds: NDArray[np.int64] = field(kw_only=True)
@@ -29,7 +29,7 @@ class _Pinned(FilteredSnapshot):
         names = repr(sorted(self._labels.names.items())).encode()
         return f"{super().edition} {self.network} {hashlib.sha256(names).hexdigest()}"
 
-    def sketches(self, regions: Iterable[int]) -> list[bytes]:
+    def templates(self, regions: Iterable[int]) -> list[bytes]:
         spans = (self.bounds[region : region + 2].tolist() for region in regions)
         return [os.pread(self.file, end - start, start) for start, end in spans]
 
@@ -42,6 +42,6 @@ def pinned(snapshot: Snapshot) -> Iterator[Snapshot]:
     with tempfile.TemporaryFile() as file:
         for start in range(0, len(alive), _READ_AT_ONCE):
             regions = alive[start : start + _READ_AT_ONCE]
-            sizes[regions + 1] = [file.write(sketch) for sketch in snapshot.sketches(regions)]
+            sizes[regions + 1] = [file.write(template) for template in snapshot.templates(regions)]
         file.flush()
         yield _Pinned(**own, file=file.fileno(), bounds=np.cumsum(sizes))

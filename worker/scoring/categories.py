@@ -63,8 +63,7 @@ def _sources(snapshot: Snapshot, observation: Observation, label_sets: list[int]
 
 def vote(snapshot: Snapshot, observation: Observation, wanted: frozenset[int]) -> list[Finding]:
     """Kinds of things have no outline to verify, so a label stands on its lead in the votes alone."""
-    counted = _count(snapshot, observation, wanted)
-    if not counted.labels:
+    if not (len(snapshot.regions.alive) and (counted := _count(snapshot, observation, wanted)).labels):
         return []
     totals = counted.votes.mean(axis=1)
     enough = P.enough_of_a_network if "deep" in observation.matches else P.enough_on_a_grid

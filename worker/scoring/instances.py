@@ -42,7 +42,7 @@ def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate], pai
     i, j, union = pairs.first[near], pairs.second[near], pairs.union[near]
     # Keypoints and a silhouette that find the same thing speak for each other.
     same = (region[i] == region[j]) & (union > 0.6) & (clues["mirrored"][i] == clues["mirrored"][j])
-    for name in ("support", "silhouette"):
+    for name in ("support", "loose_support", "silhouette"):
         np.maximum.at(clues[name], i[same], clues[name][j[same]])
 
     _, sample, kind = np.unique(snapshot.regions.label_set[region], return_index=True, return_inverse=True)
@@ -70,9 +70,9 @@ def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate], pai
         (union > P.same_place) & (correlation[j] > correlation[i] - 0.02) & (support[j] > support[i] - 0.1)
     )
     counts = np.array(list(map(bool, labels)))[kind[j]] | better
-    return Contest(
-        clues, i, j, together * (agree & (reference[i] != reference[j])), together * (~agree & counts), edge
-    )
+    rivals, clues["shared"] = together * (~agree & counts), np.zeros(len(region))
+    np.maximum.at(clues["shared"], i, rivals * np.exp(np.minimum(support[j] - support[i], 0)))
+    return Contest(clues, i, j, together * (agree & (reference[i] != reference[j])), rivals, edge)
 
 
 def _heat(candidates: list[Candidate]) -> Floats:

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from insignia.errors import Invalid
+from insignia.images.bounds import inside
 from insignia.models import Annotation, LabelledBox
 from worker.features.base import Floats
 from worker.media import Rectangle, Signal
 from worker.verification.hypotheses import CORNERS
 
-_OVERHANG = 0.1  # of a box's side: labelling tools let boxes stray a little past the edge
 _PLAIN = 12  # grey levels by which a plain backdrop may vary
 _FARTHEST, _LEAST_OUTLINED = 10, 0.02  # of a box's sides, and of its area
 
@@ -20,26 +20,6 @@ _FARTHEST, _LEAST_OUTLINED = 10, 0.02  # of a box's sides, and of its area
 class Region(NamedTuple):
     labels: tuple[str, ...]
     outline: Floats | None  # within its box, if it does not fill that
-
-
-def _inside(box: LabelledBox, signal: Signal) -> Rectangle:
-    left, top = max(box.x, 0), max(box.y, 0)
-    width, height = min(box.x + box.width, signal.width) - left, min(box.y + box.height, signal.height) - top
-    shown = f"The box at x={box.x:g}, y={box.y:g} of {box.width:g} x {box.height:g} pixels"
-    if (
-        min(width, height) <= 0
-        or box.width - width > 2 + _OVERHANG * width
-        or box.height - height > 2 + _OVERHANG * height
-    ):
-        raise Invalid(
-            f"{shown} lies outside the image, which is {signal.width:g} x {signal.height:g}. "
-            "Give x, y, width and height in pixels of the upright image, from its top left corner."
-        )
-    if min(width, height) <= 1:
-        raise Invalid(
-            f"{shown} is too small to learn from. Give its size in pixels, not as shares of the image."
-        )
-    return left, top, width, height
 
 
 def subject(signal: Signal) -> Rectangle:
@@ -84,7 +64,9 @@ def divide(
         regions[place] = before._replace(labels=tuple(dict.fromkeys([*before.labels, *labels])))
 
     for box in annotation.boxes:
-        add(place := _inside(box, signal), filter(None, [box.label]), _outline(box, place))
+        add(
+            place := inside(box, signal.width, signal.height), filter(None, [box.label]), _outline(box, place)
+        )
     boxed = {box.label for box in annotation.boxes}
     unboxed = tuple(label for label in annotation.labels if label not in boxed)
     if unboxed or not regions:

@@ -55,14 +55,20 @@ def _fit(table: Floats, inliers: NDArray[np.intp], model: Floats) -> None:
 
 @compiled
 def _explain(
-    table: Floats, model: Floats, inverted: float, start: int, stop: int, fits: NDArray[np.bool_]
+    table: Floats,
+    model: Floats,
+    inverted: float,
+    tolerance: float,
+    start: int,
+    stop: int,
+    fits: NDArray[np.bool_],
 ) -> None:
     """Flag the matches that the model explains. It is trusted less the farther it extrapolates."""
     a, b, c, d, rx, ry, qx, qy, xx, xy, yy = model
     area = max(a * d - b * c, np.float32(1e-3))
     length = np.sqrt((a + d) ** 2 + (c - b) ** 2) + np.float32(1e-6)
     log_scale, cos, sin = np.float32(0.5) * np.log(area), (a + d) / length, (c - b) / length
-    slack = np.float32(P.tolerance**2) * area
+    slack = np.float32(tolerance**2) * area
     for offset in range(stop - start):
         i = np.uint64(start + offset)
         x, y = table[RX, i] - rx, table[RY, i] - ry
@@ -100,8 +106,8 @@ def _grow(
     owners: NDArray[np.intp],
     weak: int,
     most: int,
-) -> tuple[NDArray[np.intp], Floats, NDArray[np.intp], NDArray[np.intp]]:
-    """The seeds that were grown, their models, and their inliers with the end of each one's run.
+) -> tuple[NDArray[np.intp], Floats, Floats, NDArray[np.intp], NDArray[np.intp]]:
+    """The seeds that were grown, their models and loose support, and their inliers with each run's end.
 
     A neighbourhood takes fits until `weak` of them had little support. `owners` numbers the groups' labels.
     """
@@ -110,6 +116,7 @@ def _grow(
     query_seen, region_seen, stamp = np.full(sites, -1), np.full(REGION_GRID**2, -1), 0
     grown, ends, models = np.empty(most, np.intp), np.empty(most, np.intp), np.empty((most, 11), np.float32)
     latest, earlier = np.full(len(owners), -1), np.empty(most, np.intp)  # each label's fits, as a linked list
+    loose = np.zeros(most, np.float32)
     room = np.full(grid.columns * grid.rows, weak)
     inliers, found, end = np.empty(count + 1, np.intp), 0, 0
     for patch in range(len(seeds)):
@@ -130,7 +137,7 @@ def _grow(
             before, size, support, stamp = size, 0, 0.0, stamp + 1
             for span in range(near):
                 first, last = spans[span, 0], spans[span, 1]
-                _explain(table, models[found], table[INVERTED, seed], first, last, fits[first:])
+                _explain(table, models[found], table[INVERTED, seed], P.tolerance, first, last, fits[first:])
                 for i in range(first, last):
                     if not fits[i] or taken[i]:
                         continue
@@ -142,9 +149,22 @@ def _grow(
                 break
         if size:
             _fit(table, inliers[end : end + size], models[found])
+            stamp += 1
             for span in range(near):
-                for i in range(spans[span, 0], spans[span, 1]):
+                first, last = spans[span, 0], spans[span, 1]
+                for i in range(first, last):
                     taken[i] |= fits[i]
+                _explain(
+                    table, models[found], table[INVERTED, seed], P.loose_tolerance, first, last, fits[first:]
+                )
+                for i in range(first, last):
+                    if (
+                        fits[i]
+                        and query_seen[query_site[i]] != stamp
+                        and region_seen[region_site[i]] != stamp
+                    ):
+                        query_seen[query_site[i]] = region_seen[region_site[i]] = stamp
+                        loose[found] += table[WEIGHT, i]
             end += size
             grown[found], ends[found] = patch, end
             earlier[found], latest[owners[group]] = latest[owners[group]], found
@@ -152,7 +172,7 @@ def _grow(
             found += 1
             if found == most:
                 break
-    return grown[:found], models[:found], inliers[:end], ends[:found]
+    return grown[:found], models[:found], loose[:found], inliers[:end], ends[:found]
 
 
 def grow(
@@ -174,7 +194,7 @@ def grow(
         np.unique(label_set[pairs.regions], return_inverse=True)[1],
         ample + weak * grid.columns * grid.rows,
     )
-    grown, models, inliers, ends = _grow(
+    grown, models, loose, inliers, ends = _grow(
         *(
             pairs.table,
             pairs.query_site,
@@ -195,6 +215,7 @@ def grow(
         inverted=pairs.table[INVERTED, seeds[grown]] > 0,
         neighbourhood=pairs.neighbourhood[seeds[grown]],
         support=np.diff(np.cumsum(rows[:, 5], dtype=np.float64)[ends - 1], prepend=0).astype(np.float32),
+        loose_support=loose,
         likeness=np.zeros(len(grown), np.float32),
         inliers=rows,
         ends=ends,

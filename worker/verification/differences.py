@@ -4,6 +4,8 @@ Each block may shift a little, so that a curved or bent thing still agrees. Glar
 detail, where a look-alike shows other detail: only a block that has detail on both sides can differ.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,8 +15,27 @@ from worker.media import Pixels
 
 BLOCK, SHIFT = 8, 2  # pixels
 _DETAILED = 0.3  # mean square of a levelled block
-_AGREES, _DIFFERS = 0.78, 0.62  # correlation
+_EXACT, _AGREES, _DIFFERS = 0.95, 0.78, 0.62  # correlation
+_UNJUDGED = 0.04  # what a plain block adds to the core, and a hidden one takes from it
+_SAME_COLOUR, _OTHER_COLOUR, _DARK = 0.15, 0.3, 40.0  # logs of ratios, after adding grey levels
 _SAME_INK = 28.0  # grey levels between the mean colours of two blocks, and between their contrasts
+
+
+class Differences(NamedTuple):
+    detail: float = 0.0  # the mean correlation above chance
+    crisp: float = 0.0  # how nearly perfect the blocks that agree are
+    exact: float = 0.0
+    agreeing: float = 0.0  # shares of the blocks
+    differing: float = 0.0
+    enclosed: float = 0.0  # that differ, among blocks that agree
+    reprinted: float = 0.0  # log of the number of those that are in the same ink
+    flawed: float = 0.0
+    core: float = 0.0  # log of the correlation that the core sums
+    core_mean: float = 0.0
+    foreign: float = 0.0  # share of the blocks that differ outside the core
+    layout: float = 0.0  # correlation of the blocks' mean colours
+    recoloured: float = 0.0  # share of all blocks that show other detail in another colour
+    faithful: float = 0.0  # and of those that have the colour which the blocks that agree predict
 
 
 @compiled
@@ -57,13 +78,13 @@ def correlations(own: Floats, other: Floats) -> tuple[Floats, Floats, Floats]:
 @compiled
 def _inks(pixels: Pixels, top: int, left: int, inks: Floats) -> None:
     """A block's mean red, green and blue, and the spread of its green."""
-    inks[:] = 0
+    red = green = blue = squares = 0
     for j in range(top, top + BLOCK):
         for i in range(left, left + BLOCK):
-            for channel in range(3):
-                inks[channel] += pixels[j, i, channel] / BLOCK**2
-            inks[3] += (np.float32(pixels[j, i, 1]) / BLOCK) ** 2
-    inks[3] = np.sqrt(max(inks[3] - inks[1] ** 2, 0.0))
+            red, green, blue = red + pixels[j, i, 0], green + pixels[j, i, 1], blue + pixels[j, i, 2]
+            squares += np.int64(pixels[j, i, 1]) ** 2
+    inks[0], inks[1], inks[2] = red / BLOCK**2, green / BLOCK**2, blue / BLOCK**2
+    inks[3] = np.sqrt(squares * BLOCK**2 - green**2) / BLOCK**2
 
 
 @compiled
@@ -78,46 +99,118 @@ def _enclosed(agrees: NDArray[np.bool_], row: int, column: int) -> bool:
 
 
 @compiled
-def compare(
-    template: Pixels, own: Floats, seen: Pixels, other: Floats
-) -> tuple[float, float, float, float, float, float]:
-    """Over the template's detailed blocks that lie in the query. `seen` and `other` have the margin."""
+def _recolouring(
+    mine: Floats, theirs: Floats, shown: NDArray[np.bool_], agrees: NDArray[np.bool_], errors: Floats
+) -> float:
+    """Fill in how far each block's colour is off, in the light of those that agree. Gives the correlation."""
+    both = own_energy = other_energy = 1e-3
+    errors[:] = 0
+    for channel in range(3):
+        count = own_mean = other_mean = 0.0
+        lit = unlit = 1e-3
+        for row, column in np.ndindex(shown.shape):
+            if shown[row, column]:
+                a, b, weight = (
+                    mine[row, column, channel],
+                    theirs[row, column, channel],
+                    agrees[row, column] + 0.01,
+                )
+                count, own_mean, other_mean = count + 1, own_mean + a, other_mean + b
+                unlit, lit = unlit + weight * (a + _DARK), lit + weight * (b + _DARK)
+        for row, column in np.ndindex(shown.shape):
+            if shown[row, column]:
+                a, b = mine[row, column, channel], theirs[row, column, channel]
+                errors[row, column] = max(
+                    errors[row, column], abs(np.log((b + _DARK) * unlit / ((a + _DARK) * lit)))
+                )
+                a, b = a - own_mean / count, b - other_mean / count
+                both, own_energy, other_energy = both + a * b, own_energy + a * a, other_energy + b * b
+    return float(both / np.sqrt(own_energy * other_energy))
+
+
+@compiled
+def core(gains: Floats) -> tuple[int, int, int, int]:
+    """The rectangle of blocks with the greatest sum: left, top, right and bottom."""
+    rows, columns = gains.shape
+    greatest, rectangle, sums = -np.inf, (0, 0, columns, rows), np.empty(columns, np.float32)
+    for top in range(rows):
+        sums[:] = 0
+        for bottom in range(top, rows):
+            total, left = 0.0, 0
+            for column in range(columns):
+                sums[column] += gains[bottom, column]
+                if total < 0:
+                    total, left = 0.0, column
+                total += sums[column]
+                if total > greatest:
+                    greatest, rectangle = total, (left, top, column + 1, bottom + 1)
+    return rectangle
+
+
+@compiled
+def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple[Differences, Floats]:
+    """Over the template's detailed blocks that lie in the query. `seen` and `other` have the margin.
+
+    Also gives the core, the part that agrees on the whole: left, top, right and bottom from 0 to 1.
+    """
     best, own_energy, other_energy = correlations(own, other)
-    top, left = own.shape[0] % BLOCK // 2, own.shape[1] % BLOCK // 2
-    agrees, differs = np.zeros(best.shape, np.bool_), np.zeros(best.shape, np.bool_)
+    (rows, columns), top, left = best.shape, own.shape[0] % BLOCK // 2, own.shape[1] % BLOCK // 2
+    judged, gains = np.zeros(best.shape, np.bool_), np.full(best.shape, _UNJUDGED, np.float32)
+    shown, agrees, differs = judged.copy(), judged.copy(), judged.copy()
+    mine, theirs = np.empty((2, rows, columns, 4), np.float32)
     count = agreeing = differing = 0
-    total = crisp = 0.0
-    for row in range(best.shape[0]):
-        for column in range(best.shape[1]):
+    total = crisp = exact = 0.0
+    for row in range(rows):
+        for column in range(columns):
             y, x = top + row * BLOCK + SHIFT, left + column * BLOCK + SHIFT
-            if (
-                own_energy[row, column] > _DETAILED
-                and seen[y, x, 3]
-                and seen[y + BLOCK - 1, x + BLOCK - 1, 3]
-            ):
-                value = best[row, column]
-                agrees[row, column] = value > _AGREES
-                differs[row, column] = value < _DIFFERS and other_energy[row, column] > _DETAILED
+            shown[row, column] = seen[y, x, 3] and seen[y + BLOCK - 1, x + BLOCK - 1, 3]
+            _inks(template, y - SHIFT, x - SHIFT, mine[row, column])
+            _inks(seen, y, x, theirs[row, column])
+            if shown[row, column] and own_energy[row, column] > _DETAILED:
+                value, hidden = best[row, column], other_energy[row, column] <= _DETAILED
+                judged[row, column], agrees[row, column] = True, value > _AGREES
+                differs[row, column] = value < _DIFFERS and not hidden
+                gains[row, column] = max(value - _DIFFERS, -_UNJUDGED if hidden else -1)
                 count, total = count + 1, total + max(value - 0.5, 0.0)
                 agreeing, differing = agreeing + agrees[row, column], differing + differs[row, column]
-                crisp += max(value - 0.9, 0.0) * 10
-    enclosed = reprinted = 0
-    mine, theirs = np.empty(4, np.float32), np.empty(4, np.float32)
-    for row in range(best.shape[0]):
-        for column in range(best.shape[1]):
-            if differs[row, column] and _enclosed(agrees, row, column):
-                y, x, apart = top + row * BLOCK, left + column * BLOCK, 0.0
-                _inks(template, y, x, mine)
-                _inks(seen, y + SHIFT, x + SHIFT, theirs)
+                crisp, exact = crisp + max(value - 0.9, 0.0) * 10, exact + (value > _EXACT)
+    x0, y0, x1, y1 = core(gains)
+    enclosed = reprinted = within = foreign = recoloured = faithful = blocks = 0
+    errors, gain, flawed = np.empty_like(gains), 0.0, 0.0
+    layout = _recolouring(mine, theirs, shown, agrees, errors)
+    for row in range(rows):
+        for column in range(columns):
+            enclosed += differs[row, column] and _enclosed(agrees, row, column)
+            if x0 <= column < x1 and y0 <= row < y1:
+                within, gain = within + judged[row, column], gain + judged[row, column] * gains[row, column]
+                apart = 0.0
                 for ink in range(4):
-                    apart = max(apart, abs(mine[ink] - theirs[ink]))
-                enclosed, reprinted = enclosed + 1, reprinted + (apart < _SAME_INK)
-    whole = count + 3.0
-    return (
+                    apart = max(apart, abs(mine[row, column, ink] - theirs[row, column, ink]))
+                if judged[row, column] and apart < _SAME_INK and other_energy[row, column] > _DETAILED:
+                    reprinted, flawed = reprinted + differs[row, column], flawed + max(0.85 - best[row, column], 0)
+            else:
+                foreign += differs[row, column]
+            if shown[row, column]:
+                unlike = other_energy[row, column] > _DETAILED and best[row, column] < _DIFFERS
+                recoloured += unlike and errors[row, column] > _OTHER_COLOUR
+                faithful, blocks = faithful + (errors[row, column] < _SAME_COLOUR), blocks + 1
+    whole, bounds = count + 3.0, np.empty(4, np.float32)
+    bounds[0], bounds[2] = x0 / max(columns, 1), 1 - (columns - x1) / max(columns, 1)
+    bounds[1], bounds[3] = y0 / max(rows, 1), 1 - (rows - y1) / max(rows, 1)
+    found = Differences(
         2 * total / whole,
         crisp / (agreeing + 2.0),
+        exact / (agreeing + 2.0),
         agreeing / whole,
         differing / whole,
         enclosed / whole,
-        float(reprinted),
+        np.log1p(reprinted),
+        np.log1p(3 * flawed),
+        np.log1p(max(gain, 0.0)),
+        gain / (within + 2.0),
+        foreign / whole,
+        layout,
+        recoloured / (blocks + 3.0),
+        faithful / (blocks + 3.0),
     )
+    return found, bounds

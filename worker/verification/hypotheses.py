@@ -24,6 +24,7 @@ class Hypotheses:
     inverted: NDArray[np.bool_]
     neighbourhood: NDArray[np.int32]
     support: Floats  # the weight of the matches that agree
+    loose_support: Floats  # and of those that roughly do
     likeness: Floats  # of the silhouette that proposed it; 0 if matches did
     inliers: Floats
     ends: NDArray[np.intp]

@@ -19,17 +19,18 @@ from worker.verification.warp import Matrix, Pyramid
 # Mean sides of the template in pixels: first for reach, then for precision, and last for small print.
 _COARSE, _MIDDLE, _CLOSE = 22, (22, 30, 40), (32, 48, 68, 96)
 _WORTH_A_CLOSE_LOOK = 0.3, 3.0  # correlation, or support
+_WHOLE = np.array([0, 0, 1, 1], np.float32)
 
 
 class Clues(NamedTuple):
     """What speaks for and against one candidate. None depends on where in the query it lies."""
 
     support: float  # log of the inliers' weight
+    loose_support: float  # the same with the matches that only roughly agree, as on a bottle or a building
     silhouette: float  # how like the mark's a contour is
     spread: float  # of the inliers over the region
     shape: float  # correlation
     bare_shape: float  # without whole rows and columns
-    detail: float  # correlation at close range
     visible: float  # share of the region inside the query, up to a half
     whole: float  # and beyond a half
     size: float  # log of its mean side in pixels
@@ -41,11 +42,20 @@ class Clues(NamedTuple):
     hue_pattern: float  # their correlation
     hue_shift: float  # their distance over all
     hue_distance: float  # and cell by cell
+    detail: float  # this and the next are `Differences`
     crisp: float
+    exact: float
     agreeing: float
     differing: float
     enclosed: float
     reprinted: float
+    flawed: float
+    core: float
+    core_mean: float
+    foreign: float
+    layout: float
+    recoloured: float
+    faithful: float
     clutter: float = 0  # log of the support that chance gives around it
 
 
@@ -56,6 +66,7 @@ class Candidate:
     region: int
     outline: Floats  # (4, 2), from the region's top left over its top right
     bounds: Floats  # the same for the region's box, which an outline that was taught may not fill
+    core: Floats  # the part of the box that agrees: left, top, right and bottom from 0 to 1
     points: Floats  # (inliers, 4): x, y and size in the query, and weight
     places: Floats  # (inliers, 2): where those lie in the region's box, from 0 to 1
     correlation: float
@@ -107,11 +118,11 @@ def inspect(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Ca
     homography, seen, spread = _align(query, transform, extent, inliers, at(_COARSE)[1], own)
     shape, bare_shape, detail, visible = photometric.shapes(own, warp.levelled(warp.grey(seen)), seen)
     agreement, pattern, shift, distance = (0, 0, 0, 0) if inverted else photometric.colours(pixels, seen, own)
-    close = (0.0,) * 6
+    close, core = differences.Differences(), _WHOLE
     if shape > _WORTH_A_CLOSE_LOOK[0] or found.support[i] > _WORTH_A_CLOSE_LOOK[1]:
         pixels, own = at(_nearest(_CLOSE, 0.9 * side))
         seen = warp.rectify(query, homography, extent, len(own), own.shape[1], differences.SHIFT)
-        close = differences.compare(pixels, own, seen, warp.levelled(warp.grey(seen)))
+        close, core = differences.compare(pixels, own, seen, warp.levelled(warp.grey(seen)))
 
     a, b, c, d = warp.local_map(homography)
     corners = (np.concatenate([template.outline, CORNERS]) - 0.5) * extent
@@ -124,11 +135,11 @@ def inspect(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Ca
     trust = (detail / (detail + P.ample_detail)) ** 0.5
     clues = Clues(
         math.log(found.support[i] + 0.5),
+        math.log(found.loose_support[i] + 0.5),
         float(found.likeness[i]),
         spread if found.support[i] else 0,
         trust * shape,
         trust * bare_shape,
-        close[0],
         min(visible, 0.5),
         max(visible - 0.5, 0),
         math.log(min(side, (width * height) ** 0.5)),
@@ -140,8 +151,8 @@ def inspect(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Ca
         trust * pattern,
         min(shift, 0.6),
         min(distance, 0.5),
-        *close[1:],
+        *close,
     )
     return Candidate(
-        int(found.region[i]), outline, bounds, inliers[:, 2:], inliers[:, :2] / extent, shape, clues
+        int(found.region[i]), outline, bounds, core, inliers[:, 2:], inliers[:, :2] / extent, shape, clues
     )

@@ -19,6 +19,7 @@ class Parameters(NamedTuple):
     # Affine fit
     rounds: int = 5
     tolerance: float = 0.025  # position error of an inlier
+    loose_tolerance: float = 0.09  # and of a match that counts as loose support
     prior: float = 0.01  # what the matches' own scales and angles count for, against their positions
     fits: int = 64  # of little support, in a neighbourhood
     crowd: int = 5  # fits of one label at one place: more would leave no room for the rest

@@ -40,7 +40,7 @@ def _ones(_: Any, word: Any) -> Any:
 def _compare(
     marks: Rings, mark_counts: NDArray[np.intp], limits: Floats, shapes: Rings, counts: NDArray[np.intp]
 ) -> NDArray[np.intp]:
-    """For each shape, the mark nearest to it as a share of that mark's limit: (mark or -1, turn, distance)."""
+    """For each shape, the nearest mark as a share of that mark's limit: (mark or -1, turn, distance)."""
     best = np.full((len(shapes), 3), -1, np.intp)
     for shape in range(len(shapes)):
         nearest = 1.0
@@ -123,6 +123,7 @@ def propose(query: Pyramid, grid: Grid, templates: dict[int, Template], boxes: F
         inverted=own[:, BRIGHT] != seen[:, BRIGHT],
         neighbourhood=grid.of(seen[:, 0], seen[:, 1]),
         support=np.zeros(len(rows), np.float32),
+        loose_support=np.zeros(len(rows), np.float32),
         likeness=likeness[rows].astype(np.float32),
         inliers=np.dstack([anchors, points, size, np.full_like(size, 0.5)]).reshape(-1, 6).astype(np.float32),
         ends=np.arange(1, len(rows) + 1) * len(_ANCHORS),

@@ -41,7 +41,7 @@ class Verifier:
         self._chance: NDArray[np.float64] = np.ones(1)
 
     def add(self, patches: Patches, wanted: frozenset[int] = frozenset()) -> None:
-        """The best places of any label, since rivals count even when not asked for, and of the wanted ones."""
+        """The best places of any label, since rivals count even when not asked for, and of those wanted."""
         effort = breadth(self._snapshot.size("sift"))
         found = self._grow(patches, effort)
         inspected = self._inspect(found, P.failures * effort)
@@ -94,7 +94,7 @@ class Verifier:
         """A region that was deleted since the snapshot has no template."""
         ids = list(dict.fromkeys(regions.tolist()))
         if new := [id for id in ids if id not in self._templates]:
-            for id, data in zip(new, self._snapshot.sketches(new), strict=True):
+            for id, data in zip(new, self._snapshot.templates(new), strict=True):
                 self._templates[id] = template.read(data) if data else None
         return {id: one for id in ids if (one := self._templates[id])}
 
@@ -105,7 +105,7 @@ class Verifier:
         eligible: NDArray[np.bool_] | None = None,
         allies: int = P.allies,
     ) -> dict[int, Candidate]:
-        """Best first in each neighbourhood, until so many have failed there: work grows with what is found."""
+        """Best first in each neighbourhood, until so many have failed: work grows with what is found."""
         pairs, owner = overlaps(found.outlines(), self._width, self._height), self._owner[found.region]
         same = pairs.partners((pairs.union > 0.6) & (owner[pairs.first] == owner[pairs.second]), len(found))
         order, chosen = (
