@@ -159,8 +159,9 @@ def add_looked_up(_: Any, values: Any, table: Any, keys: Any) -> Any:
         if not has_avx2(context):
             return add(_gather(builder, table, keys))
         own, words, floats = _load(builder, keys, _BYTES), ir.VectorType(_I32, 8), ir.VectorType(_F32, 8)
-        steps = builder.sub(own, _pick(builder, own, [0] * 8 + [8] * 8))
-        beyond = builder.bitcast(builder.icmp_unsigned(">", steps, _BYTES([7] * LANES)), _I16)
+        steps = builder.sub(own, firsts := _pick(builder, own, [0] * 8 + [8] * 8))
+        far = builder.icmp_unsigned(">", steps, _BYTES([7] * LANES))
+        beyond = builder.bitcast(builder.or_(far, builder.icmp_unsigned("<", own, firsts)), _I16)
         with builder.if_else(builder.icmp_unsigned("==", beyond, _I16(0))) as (near, scattered):
             with near:
                 for first in (0, 8):

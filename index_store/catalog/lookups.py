@@ -139,5 +139,5 @@ def members(label_set: str) -> tuple[int, ...]:
 
 
 def folded(search: str) -> str:
-    """Search text in the form of `labels.folded`. A NUL would end the pattern; nothing folded has an "A"."""
-    return unicodedata.normalize("NFC", search).casefold().replace("\0", "A")
+    """Search text in the form of `labels.folded`. A NUL would end the pattern; nothing folded has an "É"."""
+    return unicodedata.normalize("NFC", search).casefold().replace("\0", "É")

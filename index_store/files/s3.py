@@ -55,7 +55,7 @@ class Objects:
                 with self._explained():
                     self._client.put(name, source, chunk_size=part, max_concurrency=_AT_ONCE)
             except FileNotFoundError:
-                raise Outage(f"The bucket of {self.url} does not exist. Create it.") from None
+                raise self._no_bucket() from None
 
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             list(pool.map(put, sources))
@@ -96,6 +96,9 @@ class Objects:
             with self._explained():
                 self._client.delete(names)
 
+    def _no_bucket(self) -> Outage:
+        return Outage(f"The bucket of {self.url} does not exist. Create it.")
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
@@ -105,6 +108,8 @@ class Objects:
                 f"S3 refuses access to {self.url}. Check the AWS_ variables and the policy."
             ) from None
         except BaseError as error:
+            if "NoSuchBucket" in str(error):  # a listing's errors have no class of their own
+                raise self._no_bucket() from None
             log.warning("a call to S3 failed: %s", str(error).partition("\n")[0])
             raise Outage(f"S3 does not answer for {self.url}. The log has the cause. Retry later.") from None
 

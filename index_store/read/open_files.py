@@ -29,6 +29,10 @@ class _Entry:
     def just_arrived(self) -> bool:
         return self.fetch.done() and self.content is None and not self.cause
 
+    def overruled_by(self, file: Record) -> bool:
+        """Whether the catalog has a newer verdict. This reader may have missed those between."""
+        return bool(self.file.damage != file.damage or (self.cause and self.file.verified != file.verified))
+
 
 class OpenFiles:
     """A `file` is a row of the `files` table. Not for several threads at once."""
@@ -79,7 +83,7 @@ class OpenFiles:
 
     def _entry(self, file: Record) -> _Entry:
         entry = self._entries.get(file.path)
-        if not entry or entry.spoilt or entry.file.damage != file.damage:
+        if not entry or entry.spoilt or entry.overruled_by(file):
             entry = self._entries[file.path] = _Entry(file, self._files.fetch(file))
         return entry
 

@@ -20,6 +20,7 @@ MAX_PIXELS = 100_000_000
 reserve: Callable[[int], AbstractContextManager[object]] = nullcontext
 
 _FINISHING_BYTES = 8  # for each pixel that is kept, to convert, flatten and turn it
+_THINNEST = 32  # pixels across a strip, below which it is not reduced
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -47,6 +48,7 @@ def decode(data: bytes, max_pixels: int = MAX_PIXELS, longest_side: int | None =
         image = _open(data, max_pixels)
         media_type = media.media_type(data) or Image.MIME[str(image.format)]
         width, height = formats.upright_size(image)
+        longest_side = longest_side and max(longest_side, _THINNEST * max(image.size) // min(image.size))
         if longest_side and max(image.size) >= 2 * longest_side:
             scale = longest_side / max(image.size)
             image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))

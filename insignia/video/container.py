@@ -31,6 +31,10 @@ _SPLICED = ("mpegts", "mpeg")  # their clock may jump, where recordings were joi
 _JUMP_SECONDS = 10
 _SLACK_SECONDS = 0.5  # by which a whole file may fall short of its header
 _TRANSPORT_PACKETS = (188, 192)
+_NO_INDEX = (
+    "The file is damaged, or cut short before its index, which MP4 and MOV often keep at the end. "
+    "Send the whole file."
+)
 
 
 class Container:
@@ -129,9 +133,8 @@ def opened(file: BinaryIO, **codec_options: str) -> Iterator[Container]:
             metadata_errors="replace",
         )
     except (av.FFmpegError, OSError):
-        raise Invalid(
-            "The file is damaged, or cut short before its index, which MP4 and MOV often keep at the end. "
-            "Send the whole file."
-        ) from None
+        raise Invalid(_NO_INDEX) from None
     with av_container:
+        if not av_container.streams.video and not av_container.streams.audio:
+            raise Invalid(_NO_INDEX)
         yield Container(av_container)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from index_store.store import Store
 from tests.live import Redis, Server, Worker, wait_for
 from tests.service.talk import Shelf
 
@@ -17,6 +18,12 @@ ROOT = {"PYTHONPATH": str(Path(__file__).parents[2])}
 
 def rigged(fault):
     return {"program": [sys.executable, "-P", "-m", "tests.service.rigged", fault], "env": ROOT}
+
+
+def create(data, *collections):
+    with Store(data) as store:
+        for name in collections:
+            store.ensure_collection(name)
 
 
 def metric(api, name, **labels):
@@ -31,6 +38,7 @@ class Puppets(ExitStack):
     def __init__(self, folder, *flags, queued=False):
         super().__init__()
         self.folder, self.workers, self._gates = folder, [], 0
+        create(folder / "data", "any")
         self._clients = self.enter_context(ThreadPoolExecutor(8))
         if queued:
             self.redis = self.enter_context(Redis(folder))

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 from index_store.store import Store
 from insignia import video
 from insignia.models import RecognizeOptions
-from worker import answers, budget, pipeline
+from worker import answers, budget, pipeline, strategies
 from worker.jobs.runner import RunningJob
 from worker.options import Options
 from worker.scans import files
@@ -28,13 +28,13 @@ def _scan(job: RunningJob, asker: Asker, progress: Progress) -> dict[str, Any]:
     assert job.input
     # What this refuses is no file's fault, and fails the job.
     query = pipeline.prepare(asker.snapshot, asker.request, asker.options)
-    purpose, cores = query.scheme.purpose, budget.cpu_count()
+    strategy, cores = strategies.of(query.scheme), budget.cpu_count()
     if job.parameters["archive"]:
         return files.scan(job.input, job.parameters["zip_encoding"], asker, progress, cores)
     video.require()
     from worker.scans import pictures, sounds
 
     with job.input.open("rb") as file:
-        if purpose == "sounds":
+        if strategy.hears:
             return sounds.scan(file, asker, progress, cores)
-        return pictures.scan(file, asker, progress, cores, follow=purpose == "instances")
+        return pictures.scan(file, asker, progress, cores, follow=strategy.outlines)

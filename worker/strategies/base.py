@@ -93,6 +93,8 @@ class Strategy(Protocol):
 
     scheme: Scheme
     traits: ClassVar[Traits]
+    hears: ClassVar[bool] = False  # a video is judged by its sound
+    outlines: ClassVar[bool] = False  # each copy gets one, which can be followed through a video
 
     def decode(self, data: bytes, options: Options) -> Signal:
         """As training reads a file. Refuses one of the other medium, or one past the limits."""

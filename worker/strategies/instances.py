@@ -14,7 +14,7 @@ from worker.verification import template
 
 class Instances(Pictures):
     traits = Traits((Block(centred(plain)), Block(centred(consistent), floor=3)), rigid=True)
-    longest_side = 1500
+    longest_side, outlines = 1500, True
 
     def subject(self, signal: Signal) -> Rectangle:
         return regions.subject(signal)

@@ -19,7 +19,7 @@ from service.load import STALLED_SECONDS, Load, Ticket
 from tests import pictures
 from tests.live import Redis, Server, wait_for
 from tests.relay import Relay
-from tests.service.puppets import Puppets, metric, rigged, send
+from tests.service.puppets import Puppets, create, metric, rigged, send
 from tests.service.talk import Shelf, ok, refused
 from worker import budget
 
@@ -108,6 +108,7 @@ def queue(redis_installed, tmp_path_factory):
 
 
 def test_another_stores_workers_are_not_this_ones(queue, tmp_path):
+    create(tmp_path / "data", "any")
     with Server(tmp_path / "data", "--redis-url", queue.redis.url, **rigged("puppet")) as other:
         refused(other.wait("/healthz").http.get("/readyz"), 503, "No worker", "this store")
         refused(Shelf(other, "any").ask("pass"), 503, "No worker")
@@ -139,6 +140,7 @@ def test_workers_can_be_kept_to_some_collections(queue):
         return int(ok(Shelf(queue.api, collection).ask("pass"))["method"])
 
     general = queue.workers[0]
+    create(queue.api.data, "acme", "acme-1", "acme-2", "big", "bigger")
     with queue.add_worker("--only-collection", "acme-*", "--only-collection", "big") as kept:
         kept.wait()
         assert {answerer(name) for name in ("acme-1", "acme-2", "big") * 2} == {kept.process.pid}

@@ -36,6 +36,7 @@ _SHOWN_DECIBELS = 70
 
 class Sounds(Strategy):
     traits = Traits((Block(windowed, floor=1, cells=1, reach=3),), normalised=True, self_match=1)
+    hears = True
 
     def __init__(self, scheme: Scheme) -> None:
         self.scheme = scheme
