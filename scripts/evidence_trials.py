@@ -1,4 +1,4 @@
-"""What `fit_evidence` teaches and asks: references, and pictures made from them. No query is read."""
+"""What `fit_evidence` teaches and asks: references, and pictures made from them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from insignia.models import Annotation
 from scripts import made_up
 
 Photo = tuple[bytes, Annotation]
+# The sources of trials that are made up: for the weights against look-alikes, and for no others.
+REWORDED, SHARED, SNAPSHOTS = MADE_UP = "reworded", "shared", "snapshots"
 _ALSO_MARKS = {"Adidas", "Nike", "Puma"}  # logos that are no strangers to the marks
 
 
@@ -41,7 +43,7 @@ def _look_alikes(marks: list[Photo], pictures: list[Photo], rng: np.random.Gener
     def any_of(photos: list[Photo]) -> made_up.Array:
         return made_up.decode(photos[rng.integers(len(photos))][0])
 
-    for n, kind in enumerate([made_up.framed, made_up.bannered, made_up.watermarked, None] * 7):
+    for n, kind in enumerate([made_up.framed, made_up.bannered, made_up.watermarked, None] * 14):
         design, count = kind(any_of(marks), rng) if kind else None, 1 + 2 * (n // 4 % 2)
         things = [design(any_of(pictures)) for _ in range(6)] if design else made_up.buttons(rng, 6)
         asked = [
@@ -53,7 +55,18 @@ def _look_alikes(marks: list[Photo], pictures: list[Photo], rng: np.random.Gener
             )
             for i in [0, 0, 0, count - 1, 3, 4, 5, 5]
         ]
-        yield Trial("made up", [_made(things[i], str(i)) for i in range(count)], asked)
+        yield Trial(SHARED if design else REWORDED, [_made(things[i], str(i)) for i in range(count)], asked)
+
+
+def _snapshots(things: list[Photo], grounds: list[Photo], rng: np.random.Generator) -> Iterator[Trial]:
+    """A thing is taught from a whole photo, and then seen on other ground. That is no look-alike."""
+
+    def shot(number: int) -> Photo:
+        thing, ground = things[number][0], grounds[rng.integers(len(grounds))][0]
+        return _made(made_up.in_hand(made_up.decode(thing), made_up.decode(ground), rng), str(number))
+
+    for numbers in rng.integers(len(things), size=(8, 3)):
+        yield Trial(SNAPSHOTS, list(map(shot, numbers)), list(map(shot, [*numbers] * 3)))
 
 
 def trials(data: Path) -> Iterator[Trial]:
@@ -97,3 +110,14 @@ def trials(data: Path) -> Iterator[Trial]:
         ]
         yield Trial(source, [first], same[:3] + [photo for photo in strangers if photo != first])
     yield from _look_alikes(catalogue + lone, logos + buildings + flowers[::4], rng)
+    yield from _snapshots(catalogue + flowers[::20] + buildings, logos + buildings, rng)
+
+
+def held_out(data: Path) -> Iterator[Trial]:
+    """The sets' own queries, for judging weights. Nothing is fitted on these."""
+    strangers = photos(data / "unrelated" / "query.csv")
+    for name in ("marks/reference", "logos/reference", "products/catalogue", "buildings/reference"):
+        listing = data / f"{name}.csv"
+        asked = photos(listing.with_name("query.csv"))
+        own_strangers = not all(map(shown, asked))
+        yield Trial(listing.parent.name, photos(listing), asked + ([] if own_strangers else strangers))

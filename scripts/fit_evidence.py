@@ -1,16 +1,16 @@
 """Fit the weights of `worker/scoring/evidence.py`, and print them.
 
-    python -m scripts.fit_evidence DATA [--without SET]
+    python -m scripts.fit_evidence DATA [--held-out]
 
 DATA holds the sets of docs/accuracy.md. References are asked about other references, never about
-themselves, and no query is read. It takes about five minutes.
+themselves, and no query has a say. It takes about ten minutes.
 """
 
 import argparse
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from index_store.store import Store
+from insignia import metrics
 from insignia.errors import Invalid
 from insignia.models import RecognizeOptions
-from scripts.evidence_trials import Trial, shown, trials
+from scripts.evidence_trials import MADE_UP, REWORDED, SHARED, Trial, held_out, shown, trials
 from worker import pipeline, strategies
+from worker.findings import probability
 from worker.options import Options
 from worker.scoring import evidence, instances
 from worker.scoring.evidence import Array, Contest, Weights
@@ -31,7 +33,8 @@ from worker.teaching import reference
 OPTIONS = Options()
 _STRANGER_COST = 2.0  # of a label on a stranger, against a wrong label on a known photo
 _RIDGE = 2e-3
-_FREE = 6  # parameters that the ridge leaves alone: backing, rivalry and four biases
+_FREE = 3  # parameters that the ridge leaves alone: backing, rivalry and the bias
+_NEVER = {"bias": -20.0}
 
 
 @dataclass(frozen=True)
@@ -63,79 +66,125 @@ def ask(store: Store, name: str, trial: Trial) -> Iterator[Case]:
             truth = set(filter(None, map(snapshot.label_id, shown(photo))))
             right = np.array([not truth.isdisjoint(snapshot.labels_of(one.region)) for one in found])
             known = any(shown(photo) & shown(other) for other in trial.taught if other[0] != photo[0])
-            contest = instances.contest(snapshot, signal, found, instances.overlapping(signal, found))
+            contest = instances.contest(snapshot, signal, found)
             yield Case(trial.source, trial.weight, contest, right, known)
 
 
-def gather(data: Path) -> list[Case]:
+def gather(trials: Iterable[Trial]) -> list[Case]:
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
-        return [case for n, trial in enumerate(trials(data)) for case in ask(store, f"c{n}", trial)]
+        return [case for n, trial in enumerate(trials) for case in ask(store, f"c{n}", trial)]
 
 
 def _joined(contests: list[Contest], starts: NDArray[np.intp]) -> Contest:
     offsets = np.repeat(starts, [len(contest.first) for contest in contests])
-    first, second, allies, rivals, edge = (
+    first, second, allies, rivals, twins, edge = (
         np.concatenate([getattr(contest, name) for contest in contests])
-        for name in ("first", "second", "allies", "rivals", "edge")
+        for name in ("first", "second", "allies", "rivals", "twins", "edge")
     )
     clues = {
         name: np.concatenate([contest.clues[name] for contest in contests]) for name in contests[0].clues
     }
-    return Contest(clues, first + offsets, second + offsets, allies, rivals, edge)
+    return Contest(clues, first + offsets, second + offsets, allies, rivals, twins, edge)
 
 
-def fit(cases: list[Case], start: Weights) -> Weights:
+class _Sum:
+    """One weighted sum over standardised clues, so that its bias is independent of its weights."""
+
+    def __init__(self, start: dict[str, float], clues: dict[str, Array]) -> None:
+        self.names = [name for name in start if name != "bias"]
+        values, own = np.array([clues[name] for name in self.names]), [start[name] for name in self.names]
+        self.mean, self.scale = values.mean(axis=1), values.std(axis=1) + 1e-6
+        self.bias, self.start = start.get("bias", 0) + self.mean @ own, self.scale * own
+        self.standardised = (values.T - self.mean) / self.scale
+
+    def weights(self, x: Array, bias: float | None = None, digits: int = 12) -> dict[str, float]:
+        own = {} if bias is None else {"bias": bias - x / self.scale @ self.mean}
+        own |= zip(self.names, x / self.scale, strict=True)
+        return {name: round(float(value), digits) for name, value in own.items()}
+
+
+def _penalty(odds: Array, bound: float) -> Array:
+    """The logistic loss, levelling off: some photos are hopeless, and some show more than their label."""
+    return bound * np.log1p(np.logaddexp(0, odds) / bound)
+
+
+def _fit_contest(cases: list[Case], start: Weights) -> Weights:
     """The best right candidate should pass 0 and every wrong one, and the best wrong one stay below 0."""
     starts = np.cumsum([0, *(len(case.right) for case in cases)])[:-1]
-    contest, right = (
-        _joined([case.contest for case in cases], starts),
-        np.concatenate([case.right for case in cases]),
-    )
+    contest = _joined([case.contest for case in cases], starts)
+    right = np.concatenate([case.right for case in cases])
     found, share = np.logical_or.reduceat(right, starts), np.array([case.weight for case in cases])
     cost = np.where([case.known for case in cases], 1, _STRANGER_COST)
-    sums = [start.presence, start.identity, start.reprint, start.fragment]
-    # The search is over standardised clues, so that each sum's bias is independent of its weights.
-    names = [[name for name in each if name != "bias"] for each in sums]
-    means = [np.array([contest.clues[name].mean() for name in each]) for each in names]
-    scales = [np.array([contest.clues[name].std() + 1e-6 for name in each]) for each in names]
-    values = [np.array([each[name] for name in own]) for each, own in zip(sums, names, strict=True)]
-    biases = [each.get("bias", 0) + values[n] @ means[n] for n, each in enumerate(sums)]
-    first = np.concatenate([[start.backing, start.rivalry], biases, *map(np.multiply, values, scales)])
+    presence, identity = _Sum(start.presence, contest.clues), _Sum(start.identity, contest.clues)
 
     def weights(x: Array, digits: int = 12) -> Weights:
-        fitted = []
-        for n, part in enumerate(np.split(x[_FREE:], np.cumsum(list(map(len, names)))[:-1])):
-            own = {"bias": x[2 + n] - part / scales[n] @ means[n]} if "bias" in sums[n] else {}
-            own |= zip(names[n], part / scales[n], strict=True)
-            fitted.append({name: round(float(value), digits) for name, value in own.items()})
-        presence, identity, reprint, fragment = fitted
-        return Weights(presence, identity, reprint, fragment, *x[:2].round(digits).tolist())
-
-    def penalty(odds: Array, bound: float) -> Array:
-        """The logistic loss, levelling off: some photos are hopeless, and some show more than their label."""
-        return bound * np.log1p(np.logaddexp(0, odds) / bound)
+        first, second = np.split(x[_FREE:], [len(presence.names)])
+        sums = presence.weights(first, x[2], digits), identity.weights(second, None, digits)
+        return Weights(*sums, _NEVER, _NEVER, *x[:2].round(digits).tolist())
 
     def loss(x: Array) -> float:
         odds = evidence.odds(contest, evidence.presence(contest, weights(x)), weights(x))
         best_right, best_wrong = (
             np.maximum.reduceat(np.where(side, odds, -30), starts) for side in (right, ~right)
         )
-        missed = found * (penalty(-best_right, 1.5) + penalty(best_wrong - best_right, 3))
-        return float(
-            np.average(missed + cost * penalty(best_wrong, 6), weights=share) + _RIDGE * x[_FREE:] @ x[_FREE:]
-        )
+        missed = found * (_penalty(-best_right, 1.5) + _penalty(best_wrong - best_right, 3))
+        total = np.average(missed + cost * _penalty(best_wrong, 6), weights=share)
+        return float(total + _RIDGE * x[_FREE:] @ x[_FREE:])
 
-    return weights(minimize(loss, first, method="BFGS", options={"maxiter": 30, "eps": 1e-4}).x, 2)
+    first = np.concatenate([[start.backing, start.rivalry, presence.bias], presence.start, identity.start])
+    return weights(minimize(loss, first, method="L-BFGS-B", options={"maxiter": 25, "eps": 1e-4}).x, 2)
+
+
+def _fit_look_alike(
+    cases: list[Case], source: str, start: dict[str, float], weights: Weights
+) -> dict[str, float]:
+    """Tell the look-alikes of `source` from right answers, among the candidates that `weights` accepts."""
+    rows, alike = [], []
+    for case in cases:
+        stranger = case.source == source and not case.known
+        odds = evidence.odds(case.contest, evidence.presence(case.contest, weights), weights)
+        if (odds := odds * (case.right | stranger)).max() > 0:
+            rows.append({name: values[odds.argmax()] for name, values in case.contest.clues.items()})
+            alike.append(stranger)
+    own = _Sum(start, {name: np.array([row[name] for row in rows]) for name in rows[0]})
+    sign, cost = np.where(alike, -1, 1), np.where(alike, 1, 2)  # a user would rather correct than miss
+
+    def loss(x: Array) -> float:
+        return float(cost @ _penalty(sign * (x[0] + own.standardised @ x[1:]), 6) + 0.15 * x[1:] @ x[1:])
+
+    best = minimize(loss, np.append(own.bias, own.start)).x
+    return own.weights(best[1:], best[0], 2)
+
+
+def fit(cases: list[Case], start: Weights = evidence.WEIGHTS) -> Weights:
+    weights = _fit_contest([case for case in cases if case.source not in MADE_UP], start)
+    return replace(
+        weights,
+        reworded=_fit_look_alike(cases, REWORDED, start.reworded, weights),
+        shared=_fit_look_alike(cases, SHARED, start.shared, weights),
+    )
+
+
+def judged(cases: list[Case], weights: Weights) -> str:
+    answers = []
+    for case in cases:
+        odds = evidence.odds(case.contest, evidence.presence(case.contest, weights), weights)
+        label = "right" if case.right[odds.argmax()] else "wrong"
+        answers.append(metrics.Answer(("right",) * case.known, label, probability(odds.max())))
+    found = metrics.figures(answers)
+    return f"{found.top1:.3f} / {found.r_at_p98:.3f}, false {found.false:.3f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--without", help="a set whose references are not taught")
+    parser.add_argument("--held-out", action="store_true", help="judge each set by the others' weights")
     arguments = parser.parse_args()
-    print(
-        fit([case for case in gather(arguments.data) if case.source != arguments.without], evidence.WEIGHTS)
-    )
+    cases = gather(trials(arguments.data))
+    print(weights := fit(cases), flush=True)
+    for trial in held_out(arguments.data) if arguments.held_out else ():
+        asked, others = gather([trial]), fit([case for case in cases if case.source != trial.source])
+        print(f"{trial.source}: {judged(asked, weights)}; fitted without it: {judged(asked, others)}")
 
 
 if __name__ == "__main__":

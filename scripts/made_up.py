@@ -100,9 +100,9 @@ def bannered(banner: Array, rng: Generator) -> Design:
 
 
 def watermarked(mark: Array, rng: Generator) -> Design:
-    """Each picture with one mark in the same place."""
+    """Each picture with one mark in the same place, near its top or its foot."""
     width, height, opacity = rng.integers(110, 240), rng.integers(50, 110), rng.uniform(0.6, 1)
-    left, top = rng.integers(480 - width), rng.integers(360 - height)
+    left, top = rng.integers(480 - width), rng.choice([10, 350 - height])
 
     def design(picture: Array) -> Array:
         marked = sized(picture, 480, 360)

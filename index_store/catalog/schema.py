@@ -93,7 +93,7 @@ label_sets = Table(
     _key("collection"),
     _key("id"),
     *_required(Text, "members"),
-    Index("label_sets_by_members", "collection", "members", unique=True),
+    Index("label_sets_by_members", "collection", "members", unique=True),  # a hash in PostgreSQL
 )
 
 references = Table(
@@ -209,7 +209,7 @@ files = Table(
 garbage = Table(
     "garbage",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     *_required(Text, "path"),
     Column("due", Double, nullable=False, server_default="0"),
     _flag("pending"),

@@ -172,4 +172,3 @@ class Snapshot:
         with self.catalog.connect() as db:
             found = dict(lookups.among(db, query, table.c.region, ids))
         return [found.get(id, b"") for id in ids]
-

@@ -75,7 +75,9 @@ def test_a_key_is_made_offers_only_what_it_may_do_and_is_ended(visit, keyed):
     expect(reader.dialog.locator(".details .button")).to_have_text(["Download"])
     expect(reader.button("Save")).to_have_count(0)
     reader.button("Close").click()
-    expect(reader.page.locator(".tab")).to_have_text(["Recognise", "Labels", "References", "Model", "Collections"])
+    expect(reader.page.locator(".tab")).to_have_text(
+        ["Recognise", "Labels", "References", "Model", "Collections"]
+    )
     expect(reader.tab("Model").locator("main button")).to_have_count(0)
 
     admin.button("End Auditor").click()

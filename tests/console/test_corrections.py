@@ -1,5 +1,7 @@
 """A correction belongs to its file, teaches the outline, and says so when it does not do what was meant."""
 
+import re
+
 import numpy as np
 from playwright.sync_api import expect
 
@@ -33,7 +35,7 @@ def test_only_the_last_word_on_a_place_stays_also_after_a_reload(console):
     console.dialog.get_by_label("Label of box 1").fill("Initech")
     console.button("Teach", console.dialog).click()
     expect(console.found.filter(has_text="Initech")).to_be_visible()
-    expect(page.get_by_text("Taught as")).to_have_text(["Taught as Initech."])
+    expect(page.get_by_text(re.compile("^Taught as"))).to_have_text(["Taught as Initech."])
     assert sorted(console.found.all_inner_texts()) == ["Globex", "Initech"]
     assert console.labels() == {"Acme": 1, "Globex": 1, "Initech": 1}
 

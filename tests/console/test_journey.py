@@ -13,7 +13,7 @@ from tests.pictures import encode, logo
 
 def test_in_firefox(driver, visit, server, collection):
     with browsers.firefox(driver) as firefox:
-        journey(visit(server, collection, firefox))
+        journey(visit(server, collection, firefox, reduced_motion=None))
 
 
 def test_with_redis_and_two_workers(visit, installed, collection, tmp_path):

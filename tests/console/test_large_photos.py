@@ -18,7 +18,7 @@ def test_150_boxes_are_counted_and_stay_legible_while_zooming_and_panning(consol
         shelf.paste(marks[at >= 90], (at % 15 * 150 + 7, at // 15 * 150 + 7))
     page = console.open("recognize")
     console.hand_over({"shelf.jpg": encode(shelf, "JPEG")})
-    expect(console.heading("Found 2 labels, in 150 places")).to_be_visible()
+    expect(page.get_by_text("Found 2 labels, in 150 places")).to_be_visible()
     expect(page.locator(".finding", has_text="Acme")).to_contain_text("× 90")
     wait_for(lambda: names_are_legible(page))
 

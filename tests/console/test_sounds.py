@@ -92,15 +92,15 @@ def test_a_correction_that_loses_to_the_taught_recording_leads_to_that(console):
 def test_a_recording_that_only_the_service_decodes_is_answered_and_relabelled(console):
     import soundfile
 
-    aiff = io.BytesIO()
-    soundfile.write(aiff, *soundfile.read(io.BytesIO(recording(5, None, "engine"))), format="AIFF")
+    old = io.BytesIO()
+    soundfile.write(old, *soundfile.read(io.BytesIO(recording(5, None, "engine"))), "MS_ADPCM", format="WAV")
     page = console.open("recognize")
-    console.hand_over({"old.aiff": aiff.getvalue()})
+    console.hand_over({"old.wav": old.getvalue()})
     expect(page.get_by_text("This browser cannot play or draw this recording.")).to_be_visible()
     expect(page.locator(".lane")).to_have_text(["engine"])
 
-    teach(console.server, console.collection, aiff.getvalue(), "engine", "old.aiff")
-    console.tab("References").locator(".tile", has_text="old.aiff").click()
+    teach(console.server, console.collection, old.getvalue(), "engine", "old.wav")
+    console.tab("References").locator(".tile", has_text="old.wav").click()
     page.get_by_label("Label", exact=True).fill("tractor")
     console.button("Save").click()
-    expect(page.locator(".tile", has_text="old.aiff")).to_contain_text("tractor")
+    expect(page.locator(".tile", has_text="old.wav")).to_contain_text("tractor")

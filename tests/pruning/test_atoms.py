@@ -37,7 +37,7 @@ def test_a_label_on_voting_has_no_atoms(pruned):
 
 
 def test_atoms_need_a_model_and_a_label(whole):
-    with pytest.raises(Conflict, match="insignia train"):
+    with pytest.raises(Conflict, match="Train the collection"):
         whole.atoms("ash")
     with pytest.raises(NotFound, match="no label"):
         whole.engine.atoms(NAME, "999", 3)

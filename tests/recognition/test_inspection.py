@@ -100,16 +100,14 @@ def test_colours_are_compared_cell_by_cell():
     own, other = hues(template), hues(seen)
     shift = (other - own) @ weight
     first, second = own - (own @ weight)[:, None], other - (other @ weight)[:, None]
-    soft = [hue / np.sqrt((hue**2).sum(0) + 0.04) for hue in (own, other - 0.6 * shift[:, None])]
     energies = [(hue**2).sum(0) @ weight + 1e-3 for hue in (first, second)]
     expected = (
-        (soft[0] * soft[1]).sum(0) @ weight,
         (first * second).sum(0) @ weight / np.sqrt(np.prod(energies)),
         np.hypot(*shift),
         np.hypot(*(first - second)) @ weight,
     )
     assert photometric.colours(template, seen, detail) == pytest.approx(expected, abs=1e-3)
-    assert photometric.colours(template, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0, 0)
+    assert photometric.colours(template, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0)
 
 
 def test_overlaps_are_those_of_the_polygons():

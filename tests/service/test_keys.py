@@ -71,7 +71,8 @@ def test_no_route_tells_a_key_of_other_collections(stack, theirs, ours, role):
 
     for (method, template), id in itertools.product(operations(api), theirs.ids):
         absent = re.sub(r"[0-9a-f]", "7", id)
-        if "{" in template or method == "GET":
+        # In a list of collections, a cursor is only a place in the alphabet.
+        if "{" in template or (method == "GET" and template != "/v1/collections"):
             assert ask(method, template, theirs.name, id) == ask(method, template, "Acme-none", absent)
         if "{name}" in template and "{id}" in template and len(id) > 4:  # their ids, under our name
             assert ask(method, template, ours.name, id) == ask(method, template, ours.name, absent)

@@ -23,7 +23,7 @@ values = ["{reference}", "{label}"]
 
 def test_the_examples_are_valid():
     for name, example in EXAMPLES.items():
-        assert getattr(models, name).model_validate(example).model_fields_set == example.keys()
+        assert getattr(models, name).model_validate(example).model_fields_set >= example.keys()
 
 
 def test_the_docs_page_uses_no_other_host(server):

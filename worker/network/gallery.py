@@ -10,6 +10,7 @@ from index_store.store import Snapshot
 from worker import budget
 from worker.features.base import Floats
 from worker.findings import NOBODY
+from worker.matching import Excluded
 from worker.network.parameters import PARAMETERS as P
 
 _SAMPLE = 1024  # regions that the centre is taken from
@@ -35,15 +36,16 @@ def _unit(rows: NDArray[np.int8] | Floats) -> Floats:
 class Gallery:
     """Only live regions take part, so a filtered snapshot is like a collection of what it keeps."""
 
-    def __init__(self, snapshot: Snapshot, model: str) -> None:
+    def __init__(self, snapshot: Snapshot, model: str, exclude: Excluded = None) -> None:
         stored, regions = snapshot.embeddings.at(snapshot.version, model), snapshot.regions
         rows = np.flatnonzero(stored.region < len(regions))
         self._snapshot, self._data = snapshot, stored.data
         self._rows = rows[regions.alive[stored.region[rows]]]
+        self.complete = len(self._rows) == int(regions.alive.sum())
+        self._rows = self._rows[~np.isin(stored.region[self._rows], () if exclude is None else exclude)]
         self._region = stored.region[self._rows]
         self._at = np.full(len(regions), -1, np.int32)
         self._at[self._region] = np.arange(len(self._region))
-        self.complete = len(self._rows) == int(regions.alive.sum())
         if len(self._rows):
             # What all references share, such as a studio's backdrop. Of few labels, the mean is the labels.
             sample = slice(None, None, len(self._rows) // _SAMPLE + 1)

@@ -15,35 +15,50 @@ Array = NDArray[np.floating]
 class Weights:
     presence: dict[str, float]  # is something like the region there?
     identity: dict[str, float]  # what else tells look-alikes apart
-    reprint: dict[str, float]  # does it show other words or pictures in the same design?
-    fragment: dict[str, float]  # does it share only a banner or a watermark?
+    reworded: dict[str, float]  # does it show other words in the same design?
+    shared: dict[str, float]  # does it share only a frame, a banner or a watermark?
     backing: float  # of the label's other references that see it in the same place
     rivalry: float  # how sharply a lead in presence decides between rivals
 
 
 WEIGHTS = Weights(
     presence={
-        "bias": -10.0,
-        "support": 1.92,
-        "clutter": -2.88,
-        "silhouette": 1.38,
-        "shape": 1.52,
-        "bare_shape": 2.2,
-        "visible": 2.16,
-        "size": 0.64,
-        "turn": -1.14,
-        "mirrored": -0.29,
-        "hue_pattern": 0.81,
-        "detail": 1.83,
-        "whole": 1.9,
-        "inverted": -0.34,
+        "bias": -13.31,
+        "support": 0.91,
+        "loose_support": 0.86,
+        "clutter": -2.47,
+        "silhouette": 0.96,
+        "shape": 1.98,
+        "bare_shape": 2.66,
+        "visible": 3.36,
+        "whole": 2.72,
+        "size": 0.94,
+        "turn": -1.91,
+        "mirrored": 0.13,
+        "inverted": -0.26,
+        "hue_pattern": 0.64,
+        "detail": 4.7,
+        "crisp": -3.51,
+        "faithful": 1.31,
+        "contested": -0.69,
     },
-    identity={"hue_shift": -1.76, "hue_distance": -2.47, "spread": 3.53, "detail": 2.25},
-    reprint={"bias": -9.0, "reprinted": 2.0, "crisp": 4.0},
-    fragment={"bias": -9.0, "differing": 8.0, "crisp": 4.0},
-    backing=0.88,
-    rivalry=1.47,
+    identity={
+        "hue_shift": -0.57,
+        "hue_distance": -0.64,
+        "detail": 2.25,
+        "crisp": 4.97,
+        "enclosed": -29.69,
+        "faithful": 4.53,
+    },
+    reworded={"bias": -1.5, "rewritten": 6.66, "residual": -1.08},
+    shared={"bias": -0.05, "central": -25.13, "bounded_support": 1.13, "crisp": 8.94, "contested": 2.91},
+    backing=0.89,
+    rivalry=1.13,
 )
+
+# A look-alike's odds -> the most that its candidate gets. Steep, so that sure answers keep their order,
+# and with a floor, so that a look-alike still outranks what is not there at all.
+_CEILING = (-20, 0, 2), (60, 0, -2)
 
 
 @dataclass(frozen=True)
@@ -51,7 +66,8 @@ class Contest:
     """The n candidates of a query, and the pairs (`first`, `second`) of them that claim the same place.
 
     `allies` and `rivals` run from 0 to 1: how far a pair does so for the same label from different
-    references, or for different labels. `edge` is what the first concedes to the second.
+    references, or for different labels. `twins` are of one region. `edge` is what the first concedes to
+    the second.
     """
 
     clues: dict[str, Array]
@@ -59,6 +75,7 @@ class Contest:
     second: NDArray[np.intp]
     allies: Array
     rivals: Array
+    twins: NDArray[np.bool_]
     edge: Array
 
 
@@ -86,10 +103,12 @@ def presence(contest: Contest, weights: Weights = WEIGHTS) -> Array:
     return own + weights.backing * (best + second)
 
 
-def likeness(contest: Contest, weights: Weights = WEIGHTS) -> Array:
-    """The log-odds against each candidate being a look-alike, which no amount of support outweighs."""
-    result: Array = -np.logaddexp(_sum(contest, weights.reprint), _sum(contest, weights.fragment))
-    return result
+def ceiling(contest: Contest, present: Array, weights: Weights = WEIGHTS) -> Array:
+    """No amount of support outweighs a plain difference. Nor does a worse fit, which fails to see it."""
+    own = np.maximum(_sum(contest, weights.reworded), _sum(contest, weights.shared))
+    better = contest.twins & (present[contest.second] > present[contest.first])
+    known = np.maximum(own, _greatest(contest, np.where(better, own[contest.second], -np.inf), -np.inf))
+    return np.asarray(np.interp(known, *_CEILING))
 
 
 def odds(contest: Contest, present: Array, weights: Weights = WEIGHTS) -> Array:
@@ -99,5 +118,5 @@ def odds(contest: Contest, present: Array, weights: Weights = WEIGHTS) -> Array:
     threat = _greatest(
         contest, np.where(contest.rivals > 0, lead + np.log(contest.rivals + 1e-9), -np.inf), -np.inf
     )
-    result: Array = -np.logaddexp(np.logaddexp(-present, -likeness(contest, weights)), threat)
+    result: Array = -np.logaddexp(np.logaddexp(-present, -ceiling(contest, present, weights)), threat)
     return result

@@ -18,9 +18,9 @@ from worker.verification.inspection import Candidate, Clues
 from worker.verification.overlap import Overlaps, overlaps
 
 
-def overlapping(signal: Signal, candidates: list[Candidate]) -> Overlaps:
+def _overlaps(signal: Signal, outlines: list[Floats]) -> Overlaps:
     height, width = signal.values.shape[:2]
-    return overlaps(np.array([one.outline for one in candidates]), width, height)
+    return overlaps(np.array(outlines), width, height)
 
 
 def _taught_here(
@@ -34,7 +34,8 @@ def _taught_here(
     return np.asarray(exact & (moved < 2 / signal.scale + 0.03 * boxes[:, 2:].max(axis=1)))
 
 
-def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate], pairs: Overlaps) -> Contest:
+def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate]) -> Contest:
+    pairs = _overlaps(signal, [one.outline for one in candidates])
     region = np.array([one.region for one in candidates])
     clues = dict(zip(Clues._fields, np.array([one.clues for one in candidates]).T, strict=True))
     clues["correlation"] = correlation = np.array([one.correlation for one in candidates])
@@ -70,27 +71,30 @@ def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate], pai
         (union > P.same_place) & (correlation[j] > correlation[i] - 0.02) & (support[j] > support[i] - 0.1)
     )
     counts = np.array(list(map(bool, labels)))[kind[j]] | better
-    rivals, clues["shared"] = together * (~agree & counts), np.zeros(len(region))
-    np.maximum.at(clues["shared"], i, rivals * np.exp(np.minimum(support[j] - support[i], 0)))
-    return Contest(clues, i, j, together * (agree & (reference[i] != reference[j])), rivals, edge)
+    allies, rivals = together * (agree & (reference[i] != reference[j])), together * (~agree & counts)
+    # What several labels share says less about whether any of them is there.
+    clues["contested"], clues["bounded_support"] = np.zeros(len(region)), np.minimum(support, P.ample_support)
+    np.maximum.at(clues["contested"], i, rivals * np.exp(np.minimum(support[j] - support[i], 0)))
+    return Contest(clues, i, j, allies, rivals, (region[i] == region[j]) & (union > P.same_place), edge)
 
 
 def _heat(candidates: list[Candidate]) -> Floats:
     """Each place gets heat by its area, so that a faint copy shows as well as a clear one."""
     heat = [one.points.copy() for one in candidates]
     for points, one in zip(heat, candidates, strict=True):
-        points[:, 3] *= cv2.contourArea(one.outline) / points[:, 3].sum()
+        points[:, 3] *= cv2.contourArea(one.front) / points[:, 3].sum()
     return np.concatenate(heat)
 
 
 def gather(
+    signal: Signal,
     candidates: list[Candidate],
-    pairs: Overlaps,
     odds: Array,
     presence: Array,
     owners: Callable[[int], Iterable[int]],
 ) -> list[Finding]:
     """A finding for each owner of a region, with the best candidate at each of its places."""
+    pairs = _overlaps(signal, [one.front for one in candidates])
     covering, by_owner = pairs.partners(pairs.covered > 0.5, len(candidates)), dict[int, list[int]]()
     for i in np.argsort(-odds).tolist():
         for owner in owners(candidates[i].region):
@@ -108,7 +112,7 @@ def gather(
         )  # of a region's several labels, the one that others see too comes first
         places = [
             Place(
-                candidates[i].outline,
+                candidates[i].front,
                 float(odds[i]) + lead,
                 float(presence[i]),
                 candidates[i].region,
@@ -124,20 +128,22 @@ def gather(
 def vote(snapshot: Snapshot, signal: Signal, candidates: list[Candidate]) -> list[Finding]:
     if not candidates:
         return []
-    pairs = overlapping(signal, candidates)
-    judged = contest(snapshot, signal, candidates, pairs)
+    judged = contest(snapshot, signal, candidates)
     presence = evidence.presence(judged)
     odds = evidence.odds(judged, presence)
-    return gather(candidates, pairs, odds, presence, lambda region: snapshot.labels_of(region) or (NOBODY,))
+    return gather(signal, candidates, odds, presence, lambda region: snapshot.labels_of(region) or (NOBODY,))
 
 
 def sources(snapshot: Snapshot, signal: Signal, candidates: list[Candidate]) -> list[Finding]:
     """A finding for each reference, by its number. References are neither rivals nor allies."""
     if not candidates:
         return []
-    pairs = overlapping(signal, candidates)
-    judged = contest(snapshot, signal, candidates, pairs)
-    presence = evidence.presence(replace(judged, allies=0 * judged.allies))
+    judged = contest(snapshot, signal, candidates)
+    alone = replace(
+        judged, allies=0 * judged.allies, clues=judged.clues | {"contested": np.zeros(len(candidates))}
+    )
+    presence = evidence.presence(alone)
+    candidates = [replace(one, front=one.outline) for one in candidates]
     return gather(
-        candidates, pairs, presence, presence, lambda region: [int(snapshot.regions.reference[region])]
+        signal, candidates, presence, presence, lambda region: [int(snapshot.regions.reference[region])]
     )

@@ -10,6 +10,7 @@ class Parameters:
     same_place: float = 0.5  # overlap from which a correction or a counter-example applies
     exact: float = 0.9  # correlation of a picture with itself
     nearness: float = 8  # what a correlation near 1 is worth against a rival: look-alikes differ in a word
+    ample_support: float = 4.5  # as a log: more only means that the photo is larger
     doubtful: float = -6  # odds below which a place is not reported
 
     # Votes and a classifier, for instances

@@ -66,7 +66,10 @@ class Passes(Recognizer):
         mask = np.ones([length // _MASK + 1 for length in self._signal.values.shape[:2]], np.uint8)
         for finding in instances.vote(query.snapshot, self._signal, self._verifier.candidates):
             for place in finding.places if not query.wanted or finding.label in query.wanted else ():
-                if place.odds > _CERTAIN and cv2.contourArea(place.outline) >= side**2:
+                if (
+                    min(place.presence, place.odds + 2) > _CERTAIN
+                    and cv2.contourArea(place.outline) >= side**2
+                ):
                     corners = np.rint(np.clip(place.outline / _MASK, -1e4, 1e4)).astype(np.int32)
                     cv2.fillConvexPoly(mask, corners, 0)
         return mask

@@ -1,18 +1,15 @@
 """A trained model in a large photo. It learnt from photos of one thing, so it sees each place as one."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
-import cv2
 import numpy as np
 
 from worker import budget
-from worker.features.base import Features, Floats
+from worker.features.base import Features
 from worker.findings import Finding, Place
 from worker.media import pictures
 from worker.observation import Observation
-from worker.scoring import fusion
+from worker.scoring import contests, fusion
 from worker.scoring.parameters import PARAMETERS as P
 from worker.strategies.base import Query
 
@@ -27,30 +24,6 @@ def judge(query: Query, observation: Observation, votes: list[Finding]) -> list[
     if (trained := query.classify(observation)) is None:
         return votes
     return trained if query.request.method == "snn" else fusion.fuse_instances(query.snapshot, votes, trained)
-
-
-def _contests(votes: list[Finding]) -> Iterator[list[Finding]]:
-    """The votes by place, best first: each label's best place whose centre lies in the leader's outline."""
-    places = sorted(
-        ((place, vote) for vote in votes for place in vote.places), key=lambda pair: -pair[0].odds
-    )
-    centres = np.array([place.outline.mean(axis=0) for place, _ in places])
-    free = np.ones(len(places), bool)
-    for leader, (place, _) in enumerate(places):
-        if free[leader] and (place.odds > P.unvoted or not leader):
-            near = free & (
-                (centres >= place.outline.min(axis=0)) & (centres <= place.outline.max(axis=0))
-            ).all(axis=1)
-            contest: dict[int, Finding] = {}
-            for i in np.flatnonzero(near):
-                own, vote = places[i]
-                rival = (
-                    vote.label not in contest
-                    and cv2.contourArea(own.outline) > cv2.contourArea(place.outline) / 4
-                )
-                if i == leader or rival:
-                    contest[vote.label], free[i] = replace(vote, odds=own.odds, places=[own]), False
-            yield list(contest.values())
 
 
 def _window(query: Query, coarse: Observation, fine: Observation, place: Place) -> Observation:
@@ -72,21 +45,15 @@ def _window(query: Query, coarse: Observation, fine: Observation, place: Place) 
     )
 
 
-def _corners(place: Place) -> Floats:
-    """Heat for a place that only the classifier gave to a label."""
-    return np.array([[*place.outline.mean(axis=0), np.ptp(place.outline, axis=0).min(), 1]], np.float32)
-
-
 def judge_each(query: Query, coarse: Observation, fine: Observation, votes: list[Finding]) -> list[Finding]:
     """One finding a label, with the odds of each of its places from the window around that."""
-    by_label, judged = {vote.label: vote for vote in votes}, dict[int, list[Finding]]()
-    for contest in _contests(votes):
+    voted, parts = {vote.label: vote for vote in votes}, []
+    for contest in contests.by_place(votes, P.unvoted):
         budget.check()
         leader, own = contest[0].places[0], {vote.label: vote.places[0] for vote in contest}
         for finding in judge(query, _window(query, coarse, fine, leader), contest):
             if finding.label in own or finding.odds > P.unvoted:
                 place = replace(own.get(finding.label, leader), odds=finding.odds)
-                vote = by_label.get(finding.label) or Finding(finding.label, 0, partial(_corners, leader))
-                judged.setdefault(finding.label, []).append(replace(vote, odds=finding.odds, places=[place]))
-    ranked = [sorted(parts, key=lambda part: -part.odds) for parts in judged.values()]
-    return [replace(parts[0], places=[part.places[0] for part in parts]) for parts in ranked]
+                vote = voted.get(finding.label) or contests.unvoted(finding.label, place)
+                parts.append(replace(vote, odds=finding.odds, places=[place]))
+    return contests.by_label(parts)

@@ -9,33 +9,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled
+from index_store.ann.jit import compiled, index
 from worker.features.base import Floats
 from worker.media import Pixels
 
 BLOCK, SHIFT = 8, 2  # pixels
 _DETAILED = 0.3  # mean square of a levelled block
-_EXACT, _AGREES, _DIFFERS = 0.95, 0.78, 0.62  # correlation
+_FLAWLESS, _AGREES, _DIFFERS = 0.85, 0.78, 0.62  # correlation
 _UNJUDGED = 0.04  # what a plain block adds to the core, and a hidden one takes from it
-_SAME_COLOUR, _OTHER_COLOUR, _DARK = 0.15, 0.3, 40.0  # logs of ratios, after adding grey levels
-_SAME_INK = 28.0  # grey levels between the mean colours of two blocks, and between their contrasts
+_SAME_COLOUR, _DARK = 0.15, 40.0  # the log of a ratio, after adding grey levels
+_SAME_INK, _GRAIN = 16.0, 3.0  # grey levels
+_MIDDLE = 2.8  # the middle fades out at 1 over this from the centre
+_SIDE, _FOREIGN, _SOUND = (0.2, 0.7), 0.55, 0.18  # a side's share; how much of it differs; the core's mean
+
+Mask = NDArray[np.bool_]
 
 
 class Differences(NamedTuple):
-    detail: float = 0.0  # the mean correlation above chance
-    crisp: float = 0.0  # how nearly perfect the blocks that agree are
-    exact: float = 0.0
-    agreeing: float = 0.0  # shares of the blocks
-    differing: float = 0.0
-    enclosed: float = 0.0  # that differ, among blocks that agree
-    reprinted: float = 0.0  # log of the number of those that are in the same ink
-    flawed: float = 0.0
-    core: float = 0.0  # log of the correlation that the core sums
-    core_mean: float = 0.0
-    foreign: float = 0.0  # share of the blocks that differ outside the core
-    layout: float = 0.0  # correlation of the blocks' mean colours
-    recoloured: float = 0.0  # share of all blocks that show other detail in another colour
-    faithful: float = 0.0  # and of those that have the colour which the blocks that agree predict
+    detail: float  # the blocks' mean correlation above chance
+    central: float  # the same in the middle, where a frame, a banner or a watermark does not reach
+    crisp: float  # how nearly perfect the blocks that agree are
+    enclosed: float  # share of the blocks that differ, among blocks that agree
+    faithful: float  # and of those that have the colour which the blocks that agree predict
+    residual: float  # log of the usual difference between the pixels of two blocks
+    rewritten: float  # how far some blocks exceed that, though they hold only the template's inks
 
 
 @compiled
@@ -76,20 +73,8 @@ def correlations(own: Floats, other: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 @compiled
-def _inks(pixels: Pixels, top: int, left: int, inks: Floats) -> None:
-    """A block's mean red, green and blue, and the spread of its green."""
-    red = green = blue = squares = 0
-    for j in range(top, top + BLOCK):
-        for i in range(left, left + BLOCK):
-            red, green, blue = red + pixels[j, i, 0], green + pixels[j, i, 1], blue + pixels[j, i, 2]
-            squares += np.int64(pixels[j, i, 1]) ** 2
-    inks[0], inks[1], inks[2] = red / BLOCK**2, green / BLOCK**2, blue / BLOCK**2
-    inks[3] = np.sqrt(squares * BLOCK**2 - green**2) / BLOCK**2
-
-
-@compiled
-def _enclosed(agrees: NDArray[np.bool_], row: int, column: int) -> bool:
-    """Whether blocks agree on both sides along one axis and on a side along the other: no hand got there."""
+def _enclosed(agrees: Mask, row: int, column: int) -> bool:
+    """Whether blocks agree on all four sides, so that no hand got there."""
     left = right = above = below = False
     for i in range(agrees.shape[1]):
         left, right = left | (agrees[row, i] & (i < column)), right | (agrees[row, i] & (i > column))
@@ -99,33 +84,65 @@ def _enclosed(agrees: NDArray[np.bool_], row: int, column: int) -> bool:
 
 
 @compiled
-def _recolouring(
-    mine: Floats, theirs: Floats, shown: NDArray[np.bool_], agrees: NDArray[np.bool_], errors: Floats
-) -> float:
-    """Fill in how far each block's colour is off, in the light of those that agree. Gives the correlation."""
-    both = own_energy = other_energy = 1e-3
-    errors[:] = 0
-    for channel in range(3):
-        count = own_mean = other_mean = 0.0
-        lit = unlit = 1e-3
-        for row, column in np.ndindex(shown.shape):
-            if shown[row, column]:
-                a, b, weight = (
-                    mine[row, column, channel],
-                    theirs[row, column, channel],
-                    agrees[row, column] + 0.01,
-                )
-                count, own_mean, other_mean = count + 1, own_mean + a, other_mean + b
-                unlit, lit = unlit + weight * (a + _DARK), lit + weight * (b + _DARK)
-        for row, column in np.ndindex(shown.shape):
-            if shown[row, column]:
-                a, b = mine[row, column, channel], theirs[row, column, channel]
-                errors[row, column] = max(
-                    errors[row, column], abs(np.log((b + _DARK) * unlit / ((a + _DARK) * lit)))
-                )
-                a, b = a - own_mean / count, b - other_mean / count
-                both, own_energy, other_energy = both + a * b, own_energy + a * a, other_energy + b * b
-    return float(both / np.sqrt(own_energy * other_energy))
+def _inks(pixels: Pixels, top: int, left: int, rows: int, columns: int) -> tuple[Floats, Floats]:
+    """The colours of each block's cells of 2 x 2 pixels, and their mean, least and most by channel."""
+    cells, inks = np.empty((rows, columns, 3, 16), np.float32), np.empty((rows, columns, 3, 3), np.float32)
+    for row, column, channel in np.ndindex(rows, columns, 3):
+        total, least, most = 0, 1020, 0
+        for cell in range(16):
+            y, x = top + row * BLOCK + cell // 4 * 2, left + column * BLOCK + cell % 4 * 2
+            value = np.int64(pixels[y, x, channel]) + pixels[y, x + 1, channel]
+            value += np.int64(pixels[y + 1, x, channel]) + pixels[y + 1, x + 1, channel]
+            cells[row, column, channel, cell] = value / 4
+            total, least, most = total + value, min(least, value), max(most, value)
+        ink = inks[row, column, channel]
+        ink[0], ink[1], ink[2] = total / 64, least / 4, most / 4
+    return cells, inks
+
+
+@compiled
+def _colours(
+    template: Pixels, seen: Pixels, shown: Mask, agrees: Mask, flaws: Floats
+) -> tuple[float, float, float]:
+    """`faithful`, `residual` and the sum behind `rewritten`, in the light of the blocks that agree."""
+    (rows, columns), top, left = shown.shape, len(template) % BLOCK // 2, template.shape[1] % BLOCK // 2
+    own, own_inks = _inks(template, top, left, rows, columns)
+    other, other_inks = _inks(seen, top + SHIFT, left + SHIFT, rows, columns)
+    light, count = np.zeros((3, 2), np.float32), 0
+    for row, column, channel in np.ndindex(rows, columns, 3):
+        weight = shown[row, column] * (agrees[row, column] + 0.01) + 1e-6
+        light[channel, 0] += weight * (own_inks[row, column, channel, 0] + _DARK)
+        light[channel, 1] += weight * (other_inks[row, column, channel, 0] + _DARK)
+    residuals, levels, faithful = np.zeros(shown.shape, np.float32), np.zeros(256, np.int64), 0
+    errors, bound = np.empty(16, np.float32), np.exp(_SAME_COLOUR)
+    for row, column in np.ndindex(rows, columns):
+        errors[:], same, inked = 0, True, flaws[row, column] > 0
+        for channel in range(3):
+            gain, theirs = light[channel, 1] / light[channel, 0], other_inks[row, column, channel]
+            ratio = (theirs[0] + _DARK) / (gain * (own_inks[row, column, channel, 0] + _DARK))
+            same &= 1 / bound < ratio < bound
+            for cell in range(16):
+                error = gain * own[row, column, channel, cell] - other[row, column, channel, cell]
+                errors[cell] = max(errors[cell], abs(error))
+            least, most = 255.0, 0.0
+            for j in range(max(row - 1, 0), min(row + 2, rows) if inked else 0):
+                for i in range(max(column - 1, 0), min(column + 2, columns)):
+                    least, most = (
+                        min(least, own_inks[j, i, channel, 1]),
+                        max(most, own_inks[j, i, channel, 2]),
+                    )
+            inked &= gain * least - _SAME_INK < theirs[1] and theirs[2] < gain * most + _SAME_INK
+        if shown[row, column]:
+            residual = errors.sum() / 16
+            levels[index(residual, 255)] += 1
+            residuals[row, column], faithful, count = inked * residual, faithful + same, count + 1
+    median, passed, rewritten = 0, levels[0], 0.0
+    while 2 * passed < count:
+        median += 1
+        passed += levels[median]
+    for row, column in np.ndindex(rows, columns):
+        rewritten += max(residuals[row, column] / (median + _GRAIN) - 2, 0) * flaws[row, column]
+    return faithful / (count + 3.0), np.log(median + _GRAIN), rewritten
 
 
 @compiled
@@ -148,69 +165,66 @@ def core(gains: Floats) -> tuple[int, int, int, int]:
 
 
 @compiled
+def _front(gains: Floats, judged: Mask, differs: Mask) -> Floats:
+    """All of the template, less a whole side that plainly differs: a studio shot shows two faces of a pack."""
+    (rows, columns), (x0, y0, x1, y1) = gains.shape, core(gains)
+    count, within, foreign, gain = 3.0, 2.0, 0, 0.0
+    for row, column in np.ndindex(rows, columns):
+        inside = x0 <= column < x1 and y0 <= row < y1
+        count, foreign = count + judged[row, column], foreign + (differs[row, column] and not inside)
+        if inside and judged[row, column]:
+            within, gain = within + 1, gain + gains[row, column]
+    bounds, widest, share = np.zeros(4, np.float32), 0, 0.0
+    bounds[2:] = 1
+    for side, (cut, length) in enumerate(
+        ((x0, columns), (y0, rows), (columns - x1, columns), (rows - y1, rows))
+    ):
+        if cut > share * length:
+            widest, share = side, cut / length
+    if _SIDE[0] < share < _SIDE[1] and foreign > _FOREIGN * share * count and gain > _SOUND * within:
+        share -= 0.5 / (rows if widest % 2 else columns)  # the edge lies somewhere in a block that differs
+        bounds[widest] = share if widest < 2 else 1 - share
+    return bounds
+
+
+@compiled
 def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple[Differences, Floats]:
     """Over the template's detailed blocks that lie in the query. `seen` and `other` have the margin.
 
-    Also gives the core, the part that agrees on the whole: left, top, right and bottom from 0 to 1.
+    Also gives the part of the template that is the thing's front: left, top, right and bottom from 0 to 1.
     """
     best, own_energy, other_energy = correlations(own, other)
     (rows, columns), top, left = best.shape, own.shape[0] % BLOCK // 2, own.shape[1] % BLOCK // 2
-    judged, gains = np.zeros(best.shape, np.bool_), np.full(best.shape, _UNJUDGED, np.float32)
-    shown, agrees, differs = judged.copy(), judged.copy(), judged.copy()
-    mine, theirs = np.empty((2, rows, columns, 4), np.float32)
-    count = agreeing = differing = 0
-    total = crisp = exact = 0.0
-    for row in range(rows):
-        for column in range(columns):
-            y, x = top + row * BLOCK + SHIFT, left + column * BLOCK + SHIFT
-            shown[row, column] = seen[y, x, 3] and seen[y + BLOCK - 1, x + BLOCK - 1, 3]
-            _inks(template, y - SHIFT, x - SHIFT, mine[row, column])
-            _inks(seen, y, x, theirs[row, column])
-            if shown[row, column] and own_energy[row, column] > _DETAILED:
-                value, hidden = best[row, column], other_energy[row, column] <= _DETAILED
-                judged[row, column], agrees[row, column] = True, value > _AGREES
-                differs[row, column] = value < _DIFFERS and not hidden
-                gains[row, column] = max(value - _DIFFERS, -_UNJUDGED if hidden else -1)
-                count, total = count + 1, total + max(value - 0.5, 0.0)
-                agreeing, differing = agreeing + agrees[row, column], differing + differs[row, column]
-                crisp, exact = crisp + max(value - 0.9, 0.0) * 10, exact + (value > _EXACT)
-    x0, y0, x1, y1 = core(gains)
-    enclosed = reprinted = within = foreign = recoloured = faithful = blocks = 0
-    errors, gain, flawed = np.empty_like(gains), 0.0, 0.0
-    layout = _recolouring(mine, theirs, shown, agrees, errors)
-    for row in range(rows):
-        for column in range(columns):
-            enclosed += differs[row, column] and _enclosed(agrees, row, column)
-            if x0 <= column < x1 and y0 <= row < y1:
-                within, gain = within + judged[row, column], gain + judged[row, column] * gains[row, column]
-                apart = 0.0
-                for ink in range(4):
-                    apart = max(apart, abs(mine[row, column, ink] - theirs[row, column, ink]))
-                if judged[row, column] and apart < _SAME_INK and other_energy[row, column] > _DETAILED:
-                    reprinted, flawed = reprinted + differs[row, column], flawed + max(0.85 - best[row, column], 0)
-            else:
-                foreign += differs[row, column]
-            if shown[row, column]:
-                unlike = other_energy[row, column] > _DETAILED and best[row, column] < _DIFFERS
-                recoloured += unlike and errors[row, column] > _OTHER_COLOUR
-                faithful, blocks = faithful + (errors[row, column] < _SAME_COLOUR), blocks + 1
-    whole, bounds = count + 3.0, np.empty(4, np.float32)
-    bounds[0], bounds[2] = x0 / max(columns, 1), 1 - (columns - x1) / max(columns, 1)
-    bounds[1], bounds[3] = y0 / max(rows, 1), 1 - (rows - y1) / max(rows, 1)
+    gains, flaws = np.full(best.shape, _UNJUDGED, np.float32), np.zeros(best.shape, np.float32)
+    shown, judged, agrees, differs = np.zeros((4, rows, columns), np.bool_)
+    count = agreeing = enclosed = 0
+    total, crisp, central, middle = 0.0, 0.0, 0.7, 1.0  # a plain middle is no sign of a look-alike
+    for row, column in np.ndindex(rows, columns):
+        y, x, last = top + row * BLOCK + SHIFT, left + column * BLOCK + SHIFT, BLOCK - 1
+        taught = template[y - SHIFT + BLOCK // 2, x - SHIFT + BLOCK // 2, 3]
+        shown[row, column] = taught and seen[y, x, 3] and seen[y + last, x + last, 3]
+        if shown[row, column] and own_energy[row, column] > _DETAILED:
+            value, hidden = best[row, column], other_energy[row, column] <= _DETAILED
+            judged[row, column], agrees[row, column] = True, value > _AGREES
+            differs[row, column] = value < _DIFFERS and not hidden
+            gains[row, column] = max(value - _DIFFERS, -_UNJUDGED if hidden else -1)
+            flaws[row, column] = 0 if hidden else max(_FLAWLESS - value, 0)
+            above = 2 * max(value - 0.5, 0.0)
+            count, total, agreeing = count + 1, total + above, agreeing + agrees[row, column]
+            crisp += max(value - 0.9, 0.0) * 10
+            u, v = _MIDDLE * ((column + 0.5) / columns - 0.5), _MIDDLE * ((row + 0.5) / rows - 0.5)
+            weight = max(1 - u * u, 0.0) * max(1 - v * v, 0.0)
+            central, middle = central + weight * (max(above, 0.4) if hidden else above), middle + weight
+    for row, column in np.ndindex(rows, columns):
+        enclosed += differs[row, column] and _enclosed(agrees, row, column)
+    faithful, residual, rewritten = _colours(template, seen, shown, agrees, flaws)
     found = Differences(
-        2 * total / whole,
+        total / (count + 3.0),
+        central / middle,
         crisp / (agreeing + 2.0),
-        exact / (agreeing + 2.0),
-        agreeing / whole,
-        differing / whole,
-        enclosed / whole,
-        np.log1p(reprinted),
-        np.log1p(3 * flawed),
-        np.log1p(max(gain, 0.0)),
-        gain / (within + 2.0),
-        foreign / whole,
-        layout,
-        recoloured / (blocks + 3.0),
-        faithful / (blocks + 3.0),
+        enclosed / (count + 3.0),
+        faithful,
+        residual,
+        np.sqrt(rewritten / (count + 2.0)),
     )
-    return found, bounds
+    return found, _front(gains, judged, differs)

@@ -26,16 +26,18 @@ class Parameters(NamedTuple):
     ample_support: float = 6.0  # a hypothesis with more is always fitted and inspected
 
     # Inspection
-    failures: int = 26  # inspections that may fail in a neighbourhood
+    failures: int = 18  # inspections that may fail in a neighbourhood
+    promise: tuple[float, float] = 0.25, 0.46  # correlation, plus the first times log support, must pass
     confirmed: float = 0.6  # correlation from which an inspection is no failure
     allies: int = 3  # references of a label inspected at one place
     chance_sample: int = 48  # failed hypotheses whose median support is the level of chance
     smallest: float = 8  # mean side in pixels, below which nothing can be compared
+    ample_side: float = 550  # a larger thing is no surer
     ample_detail: float = 100.0  # a comparison of less counts only in part
 
     # Mirrored things
-    mirrored_keypoints: float = 0.35  # the strongest share is searched for again, flipped
-    mirrored_effort: float = 0.25  # of the budgets above
+    mirrored_keypoints: float = 0.25  # the strongest share is searched for again, flipped
+    mirrored_effort: float = 0.3  # of the budgets above
 
     # Silhouettes
     plain_descriptors: int = 2500  # a region with more is no plain mark

@@ -8,8 +8,6 @@ from worker.media import Pixels
 
 _CELL = 3  # pixels over which colours are averaged, so that a slight misfit does not count
 _DARK = 30.0  # grey levels added before dividing by brightness: the hue of black is noise
-_PALE = 0.2  # a hue of less strength counts only in part
-_CAST = 0.6  # the share of an overall difference in hue that is put down to the light
 
 
 @compiled
@@ -73,10 +71,10 @@ def _hues(pixels: Pixels) -> Floats:
 
 
 @compiled
-def colours(template: Pixels, seen: Pixels, detail: Floats) -> tuple[float, float, float, float]:
+def colours(template: Pixels, seen: Pixels, detail: Floats) -> tuple[float, float, float]:
     """Compare hues where the template has `detail`, so not on its backdrop. All are 0 if either is grey.
 
-    Gives their agreement, their correlation, and their distance over all and cell by cell.
+    Gives their correlation, and their distance over all and cell by cell.
     """
     own, other, columns = _hues(template), _hues(seen), seen.shape[1] // _CELL
     weight = np.zeros(len(own))
@@ -91,12 +89,10 @@ def colours(template: Pixels, seen: Pixels, detail: Floats) -> tuple[float, floa
         a0, b0, x0, y0 = a0 + w * a, b0 + w * b, x0 + w * x, y0 + w * y
         own_tint, other_tint = own_tint + w * (a * a + b * b), other_tint + w * (x * x + y * y)
     if min(own_tint, other_tint) < 1e-5:
-        return 0.0, 0.0, 0.0, 0.0
-    agreement, both, own_energy, other_energy, local = 0.0, 0.0, 1e-3, 1e-3, 0.0
+        return 0.0, 0.0, 0.0
+    both, own_energy, other_energy, local = 0.0, 1e-3, 1e-3, 0.0
     for cell in range(len(own)):
         a, b, x, y, w = own[cell, 0], own[cell, 1], other[cell, 0], other[cell, 1], weight[cell] / mass
-        u, v = x - _CAST * (x0 - a0), y - _CAST * (y0 - b0)
-        agreement += w * (a * u + b * v) / np.sqrt((a * a + b * b + _PALE**2) * (u * u + v * v + _PALE**2))
         da, db, dx, dy = a - a0, b - b0, x - x0, y - y0
         both += w * (da * dx + db * dy)
         own_energy, other_energy = (
@@ -105,4 +101,4 @@ def colours(template: Pixels, seen: Pixels, detail: Floats) -> tuple[float, floa
         )
         local += w * np.sqrt((da - dx) ** 2 + (db - dy) ** 2)
     overall = np.sqrt((a0 - x0) ** 2 + (b0 - y0) ** 2)
-    return agreement, both / np.sqrt(own_energy * other_energy), overall, local
+    return both / np.sqrt(own_energy * other_energy), overall, local

@@ -41,7 +41,7 @@ def _compare(
     marks: Rings, mark_counts: NDArray[np.intp], limits: Floats, shapes: Rings, counts: NDArray[np.intp]
 ) -> NDArray[np.intp]:
     """For each shape, the nearest mark as a share of that mark's limit: (mark or -1, turn, distance)."""
-    best = np.full((len(shapes), 3), -1, np.intp)
+    best, distances = np.full((len(shapes), 3), -1, np.intp), np.empty(RAYS, np.intp)
     for shape in range(len(shapes)):
         nearest = 1.0
         for mark in range(len(marks)):
@@ -50,14 +50,16 @@ def _compare(
                 bound += (ring + 1) * abs(mark_counts[mark, ring] - counts[shape, ring])
             if bound >= nearest * limits[mark]:
                 continue
+            distances[:] = 0
+            for ring in range(RINGS):
+                word, other = marks[mark, ring], shapes[shape, ring]
+                for turn in range(RAYS):  # innermost, so that it vectorises
+                    turned = word << np.uint64(turn) | word >> np.uint64(-turn % RAYS)
+                    distances[turn] += (ring + 1) * _ones(turned ^ other)
             for turn in range(RAYS):
-                distance, left, right = 0, np.uint64(turn), np.uint64(-turn % RAYS)
-                for ring in range(RINGS):
-                    word = marks[mark, ring]
-                    distance += (ring + 1) * _ones((word << left | word >> right) ^ shapes[shape, ring])
-                if distance < nearest * limits[mark]:
-                    nearest = distance / limits[mark]
-                    best[shape, 0], best[shape, 1], best[shape, 2] = mark, turn, distance
+                if distances[turn] < nearest * limits[mark]:
+                    nearest = distances[turn] / limits[mark]
+                    best[shape, 0], best[shape, 1], best[shape, 2] = mark, turn, distances[turn]
     return best
 
 

@@ -41,7 +41,7 @@ class Template:
         self._sizes: dict[int, tuple[Pixels, Floats]] = {}
 
     def at(self, side: int) -> tuple[Pixels, Floats]:
-        """RGBA pixels of that mean side at most, and their levelled grey, which is 0 outside the outline."""
+        """RGBA pixels of that mean side at most, and their levelled grey. Both are 0 outside the outline."""
         if side not in self._sizes:
             pixels = self.pixels
             if (zoom := side / self.side) <= 0.95:
@@ -50,7 +50,8 @@ class Template:
             levelled = warp.levelled(warp.grey(pixels))
             if self.outline is not CORNERS:
                 corners = np.rint(self.outline * pixels.shape[1::-1] - 0.5).astype(np.int32)
-                levelled *= cv2.fillConvexPoly(np.zeros_like(levelled), corners, 1)
+                inside = cv2.fillConvexPoly(np.zeros(levelled.shape, np.uint8), corners, 1)
+                pixels, levelled = pixels * inside[..., None], levelled * inside
             self._sizes[side] = pixels, levelled
         return self._sizes[side]
 

@@ -91,6 +91,7 @@ def test_work_that_has_begun_stops_when_its_client_goes(keyed):
 def test_idle_connections_are_closed_and_shut_nobody_out(tmp_path):
     if not psutil.LINUX:
         pytest.skip("lowers another process's limit")
+    create(tmp_path / "data", "any")
     with Server(tmp_path / "data", **rigged("puppet")) as api, ExitStack() as stack:
         psutil.Process(api.wait().process.pid).rlimit(psutil.RLIMIT_NOFILE, (256, 256))
         for _ in range(400):

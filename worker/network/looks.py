@@ -1,0 +1,65 @@
+"""What the network sees of a query: one pass over the photo, and crops of a large photo's small places."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from worker.features.base import Floats
+from worker.media import Pixels
+from worker.media.pictures import crop
+from worker.network.model import Model
+from worker.network.parameters import PARAMETERS as P
+
+_FINER = 4  # pixels to a token's side, when an outline is drawn as a mask
+_WINDOW = 5  # tokens a side, of the windows that show where a label lies
+
+
+@dataclass
+class Look:
+    model: Model
+    pixels: Pixels
+
+    @cached_property
+    def _tokens(self) -> Floats:
+        return self.model.tokens(self.pixels)
+
+    def pooled(self, outlines: list[Floats]) -> Floats:
+        """The embedding of the whole picture, and then those of the tokens under each outline."""
+        grid, (height, width) = self.model.grid, self.pixels.shape[:2]
+        masks, side = [np.ones((grid, grid), np.float32)], grid * _FINER
+        for outline in outlines:
+            corners = np.clip(outline * (side / width, side / height) - 0.5, -1e4, 1e4)
+            mask = np.zeros((side, side), np.float32)
+            cv2.fillConvexPoly(mask, np.rint(corners).astype(np.int32), 1)
+            masks.append(mask.reshape(grid, _FINER, grid, _FINER).mean(axis=(1, 3)) + 1e-9)
+        return self.model.pool(self._tokens, np.reshape(masks, (len(masks), -1)))
+
+    def is_too_small(self, outline: Floats) -> bool:
+        area = self.pixels.shape[0] * self.pixels.shape[1]
+        return area > P.large and cv2.contourArea(outline) < P.small * area
+
+    def cropped(self, outline: Floats) -> Floats:
+        """The embedding of a place, from a pass of its own."""
+        low, size = outline.min(axis=0), np.ptp(outline, axis=0)
+        x, y, width, height = np.concatenate([low - P.margin * size, (1 + 2 * P.margin) * size]).tolist()
+        return Look(self.model, crop(self.pixels, (x, y, width, height))[0]).pooled([])
+
+    @cached_property
+    def _windows(self) -> tuple[Floats, Floats]:
+        """Masks (n, tokens) of overlapping windows, and their embeddings."""
+        steps = np.arange(self.model.grid)
+        spans = abs(steps - np.linspace(1, steps[-2], len(steps) // 2)[:, None]) <= _WINDOW / 2
+        masks = np.einsum("ij,kl->ikjl", spans, spans).reshape(len(spans) ** 2, -1).astype(np.float32)
+        return masks, self.model.pool(self._tokens, masks)
+
+    def heat(self, direction: Floats) -> Floats:
+        """As a finding's: each token's place, and how far the windows over it lean in that direction."""
+        (masks, embeddings), grid = self._windows, self.model.grid
+        leaning = (embeddings @ direction) @ masks / masks.sum(axis=0)
+        share = np.maximum(leaning - np.median(leaning), 0) + 1e-9
+        (height, width), (row, column) = self.pixels.shape[:2], np.divmod(np.arange(grid**2), grid)
+        size = np.full(grid**2, 2 * max(width, height) / grid)
+        heat = np.column_stack([(column + 0.5) * width / grid, (row + 0.5) * height / grid, size, share])
+        return heat.astype(np.float32)
