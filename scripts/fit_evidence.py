@@ -7,9 +7,7 @@ themselves, and no query has a say. It takes about ten minutes.
 """
 
 import argparse
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,62 +15,32 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from index_store.store import Store
 from insignia import metrics
-from insignia.errors import Invalid
-from insignia.models import RecognizeOptions
-from scripts.evidence_trials import MADE_UP, REWORDED, SHARED, Trial, held_out, shown, trials
-from worker import pipeline, strategies
+from scripts.evidence_trials import MADE_UP, REWORDED, SHARED, Trial, held_out, trials
+from scripts.fitting import Loss, Outcome, penalty, questions
+from worker import pipeline
 from worker.findings import probability
-from worker.options import Options
 from worker.scoring import evidence, instances
 from worker.scoring.evidence import Array, Contest, Weights
 from worker.strategies.passes import Passes
-from worker.teaching import reference
 
-OPTIONS = Options()
-_STRANGER_COST = 2.0  # of a label on a stranger, against a wrong label on a known photo
 _RIDGE = 2e-3
 _FREE = 3  # parameters that the ridge leaves alone: backing, rivalry and the bias
 _NEVER = {"bias": -20.0}
 
 
 @dataclass(frozen=True)
-class Case:
-    source: str
-    weight: float
+class Case(Outcome):
     contest: Contest
-    right: NDArray[np.bool_]  # for each candidate
-    known: bool
 
 
-def ask(store: Store, name: str, trial: Trial) -> Iterator[Case]:
-    """Teach a new collection, and look at each photo with its own regions left out."""
-    regions = dict[bytes, list[int]]()
-    store.create_collection(name, "sift", "snn")
-    for data, annotation in trial.taught:
-        start = len(store.snapshot(name).regions)
-        with suppress(Invalid):
-            store.add_references(name, [reference.describe(store, OPTIONS, name, data, annotation)])
-            regions[data] = list(range(start, len(store.snapshot(name).regions)))
-    store.settle(name)
-    snapshot = store.snapshot(name)
-    for photo in trial.asked:
-        query = pipeline.prepare(snapshot, RecognizeOptions(method="vote"), OPTIONS)
-        query.exclude = regions.get(photo[0])
-        signal = strategies.of(query.scheme).read(query, photo[0])
-        passes = pipeline.examine(query, signal)
+def ask(trials: Iterable[Trial]) -> Iterator[Case]:
+    for asked in questions(trials):
+        snapshot, passes = asked.query.snapshot, pipeline.examine(asked.query, asked.signal)
         if isinstance(passes, Passes) and (found := passes.candidates()):
-            truth = set(filter(None, map(snapshot.label_id, shown(photo))))
-            right = np.array([not truth.isdisjoint(snapshot.labels_of(one.region)) for one in found])
-            known = any(shown(photo) & shown(other) for other in trial.taught if other[0] != photo[0])
-            contest = instances.contest(snapshot, signal, found)
-            yield Case(trial.source, trial.weight, contest, right, known)
-
-
-def gather(trials: Iterable[Trial]) -> list[Case]:
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
-        return [case for n, trial in enumerate(trials) for case in ask(store, f"c{n}", trial)]
+            right = np.array([not asked.truth.isdisjoint(snapshot.labels_of(one.region)) for one in found])
+            contest = instances.contest(snapshot, asked.signal, found)
+            yield Case(asked.trial.source, asked.trial.weight, asked.known, right, contest)
 
 
 def _joined(contests: list[Contest], starts: NDArray[np.intp]) -> Contest:
@@ -103,33 +71,19 @@ class _Sum:
         return {name: round(float(value), digits) for name, value in own.items()}
 
 
-def _penalty(odds: Array, bound: float) -> Array:
-    """The logistic loss, levelling off: some photos are hopeless, and some show more than their label."""
-    return bound * np.log1p(np.logaddexp(0, odds) / bound)
-
-
 def _fit_contest(cases: list[Case], start: Weights) -> Weights:
-    """The best right candidate should pass 0 and every wrong one, and the best wrong one stay below 0."""
-    starts = np.cumsum([0, *(len(case.right) for case in cases)])[:-1]
-    contest = _joined([case.contest for case in cases], starts)
-    right = np.concatenate([case.right for case in cases])
-    found, share = np.logical_or.reduceat(right, starts), np.array([case.weight for case in cases])
-    cost = np.where([case.known for case in cases], 1, _STRANGER_COST)
+    of_odds = Loss(cases)
+    contest = _joined([case.contest for case in cases], of_odds.starts)
     presence, identity = _Sum(start.presence, contest.clues), _Sum(start.identity, contest.clues)
 
     def weights(x: Array, digits: int = 12) -> Weights:
         first, second = np.split(x[_FREE:], [len(presence.names)])
         sums = presence.weights(first, x[2], digits), identity.weights(second, None, digits)
-        return Weights(*sums, _NEVER, _NEVER, *x[:2].round(digits).tolist())
+        return Weights(*sums, _NEVER, _NEVER, _NEVER, *x[:2].round(digits).tolist())
 
     def loss(x: Array) -> float:
         odds = evidence.odds(contest, evidence.presence(contest, weights(x)), weights(x))
-        best_right, best_wrong = (
-            np.maximum.reduceat(np.where(side, odds, -30), starts) for side in (right, ~right)
-        )
-        missed = found * (_penalty(-best_right, 1.5) + _penalty(best_wrong - best_right, 3))
-        total = np.average(missed + cost * _penalty(best_wrong, 6), weights=share)
-        return float(total + _RIDGE * x[_FREE:] @ x[_FREE:])
+        return of_odds(odds) + float(_RIDGE * x[_FREE:] @ x[_FREE:])
 
     first = np.concatenate([[start.backing, start.rivalry, presence.bias], presence.start, identity.start])
     return weights(minimize(loss, first, method="L-BFGS-B", options={"maxiter": 25, "eps": 1e-4}).x, 2)
@@ -150,7 +104,7 @@ def _fit_look_alike(
     sign, cost = np.where(alike, -1, 1), np.where(alike, 1, 2)  # a user would rather correct than miss
 
     def loss(x: Array) -> float:
-        return float(cost @ _penalty(sign * (x[0] + own.standardised @ x[1:]), 6) + 0.15 * x[1:] @ x[1:])
+        return float(cost @ penalty(sign * (x[0] + own.standardised @ x[1:]), 6) + 0.15 * x[1:] @ x[1:])
 
     best = minimize(loss, np.append(own.bias, own.start)).x
     return own.weights(best[1:], best[0], 2)
@@ -160,6 +114,7 @@ def fit(cases: list[Case], start: Weights = evidence.WEIGHTS) -> Weights:
     weights = _fit_contest([case for case in cases if case.source not in MADE_UP], start)
     return replace(
         weights,
+        retouched=_fit_look_alike(cases, REWORDED, start.retouched, weights),
         reworded=_fit_look_alike(cases, REWORDED, start.reworded, weights),
         shared=_fit_look_alike(cases, SHARED, start.shared, weights),
     )
@@ -180,10 +135,10 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--held-out", action="store_true", help="judge each set by the others' weights")
     arguments = parser.parse_args()
-    cases = gather(trials(arguments.data))
+    cases = list(ask(trials(arguments.data)))
     print(weights := fit(cases), flush=True)
     for trial in held_out(arguments.data) if arguments.held_out else ():
-        asked, others = gather([trial]), fit([case for case in cases if case.source != trial.source])
+        asked, others = list(ask([trial])), fit([case for case in cases if case.source != trial.source])
         print(f"{trial.source}: {judged(asked, weights)}; fitted without it: {judged(asked, others)}")
 
 

@@ -95,13 +95,13 @@ def framed(frame: Array, rng: Generator) -> Design:
 
 def bannered(banner: Array, rng: Generator) -> Design:
     """Covers: each picture under one banner."""
-    strip = sized(banner, 340, rng.integers(45, 100))
+    strip = sized(banner, 340, int(rng.integers(45, 100)))
     return lambda picture: np.vstack([strip, sized(picture, 340, 380)])
 
 
 def watermarked(mark: Array, rng: Generator) -> Design:
     """Each picture with one mark in the same place, near its top or its foot."""
-    width, height, opacity = rng.integers(110, 240), rng.integers(50, 110), rng.uniform(0.6, 1)
+    width, height, opacity = int(rng.integers(110, 240)), int(rng.integers(50, 110)), rng.uniform(0.6, 1)
     left, top = rng.integers(480 - width), rng.choice([10, 350 - height])
 
     def design(picture: Array) -> Array:

@@ -30,7 +30,7 @@ def tone(seed: int) -> Floats:
     """Sharp peaks with no grain, which hold still or come and go."""
     rng = np.random.default_rng(seed)
     hills = gaussian_filter(rng.normal(size=(BANDS, audio.PASSAGE)), 10 ** rng.uniform((-0.5, 0.3), (0.8, 3)))
-    return (10 ** ((hills - hills.max()) / hills.std() * rng.uniform(1, 5))).astype(np.float32)
+    return np.asarray(10 ** ((hills - hills.max()) / hills.std() * rng.uniform(1, 5)), np.float32)
 
 
 def spectrograms(listing: Path) -> Iterator[Floats]:

@@ -3,7 +3,7 @@
 from index_store.store import Snapshot
 from insignia.errors import Conflict
 from insignia.models import Recognition, RecognizeOptions, SearchResult
-from worker import features, results, strategies
+from worker import features, network, results, strategies
 from worker.learning import classifier
 from worker.matching import match
 from worker.media import Pixels, Signal, pictures
@@ -34,6 +34,9 @@ def search(snapshot: Snapshot, data: bytes, request: RecognizeOptions, options: 
 
 def _recognize(query: Query, signal: Signal) -> Recognition:
     findings = examine(query, signal).score()
+    if query.snapshot.network:
+        with query.watch("network"):
+            findings = network.review(query, signal, findings)
     return results.recognition(query, signal, findings)
 
 

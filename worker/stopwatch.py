@@ -1,6 +1,7 @@
 """The time that each stage of a request takes."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -12,7 +13,9 @@ STAGES = ("decode", "features", "search", "geometry", "classify", "saliency")
 
 class Stopwatch:
     def __init__(self) -> None:
-        self._seconds = dict.fromkeys(STAGES, 0.0)
+        self._seconds = defaultdict(
+            float, dict.fromkeys(STAGES, 0.0)
+        )  # these always show, and others if they ran
 
     @contextmanager
     def __call__(self, stage: str) -> Iterator[None]:

@@ -68,7 +68,8 @@ class SpreadLoad(Load):
         self.http.event_hooks["response"] = [lambda reply: self.statuses.update([reply.status_code])]
 
     def send(self, method: str, path: str, **options: Any) -> httpx.Response:
-        return super().send(method, random.choice(self.hosts).url + path, **options)
+        reply: httpx.Response = super().send(method, random.choice(self.hosts).url + path, **options)
+        return reply
 
     def recognise(self) -> None:
         while not self.stop.wait(0.5):

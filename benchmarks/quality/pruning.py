@@ -9,12 +9,11 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from joblib import cpu_count
-
 from index_store.store import Store
 from insignia import datasets, metrics
 from insignia.errors import Invalid
 from insignia.models import PruneOptions, RecognizeOptions, TrainOptions
+from worker.budget import cpu_count
 from worker.engine import Engine
 from worker.learning import training
 from worker.options import Options

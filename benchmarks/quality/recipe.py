@@ -49,7 +49,7 @@ def _root_sift(grey: NDArray[np.uint8]) -> tuple[Floats, Floats]:
 def _regions(file: bytes, annotation: Annotation) -> Iterable[_Region]:
     points, descriptors = _root_sift(grey := _grey(file))
     parts = [([box.label], (box.x, box.y, box.width, box.height)) for box in annotation.boxes if box.label]
-    for labels, (x, y, width, height) in parts or [(annotation.labels, (0, 0, *grey.shape[::-1]))]:
+    for labels, (x, y, width, height) in parts or [(annotation.labels, (0, 0, grey.shape[1], len(grey)))]:
         corners = np.array([[x, y], [x + width, y], [x + width, y + height], [x, y + height]], np.float32)
         inside = ((points >= corners[0]) & (points <= corners[2])).all(axis=1)
         if inside.sum() >= 4:

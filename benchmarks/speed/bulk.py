@@ -18,7 +18,7 @@ from benchmarks.arguments import argument_parser
 from benchmarks.speed import distractors, timing
 from benchmarks.speed.distractors import COLLECTION
 from index_store.catalog.lookups import segment_rows
-from index_store.files.locks import locked
+from index_store.locks import locked
 from index_store.store import Store
 from index_store.write.merge_policy import MergePolicy
 from insignia import Client, bulk, datasets

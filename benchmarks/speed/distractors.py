@@ -43,7 +43,7 @@ _ALL_PHOTOS_FROM = 20_000_000
 
 
 def build(data: Path, cache: Path, size: int, real: float = math.inf) -> Path:
-    """A data folder with `size` descriptors of distractors, up to `real` from photos. It is kept in `cache`."""
+    """A data folder with `size` descriptors of distractors, up to `real` from photos. `cache` keeps it."""
     folder, partial = cache / f"store-{size}", cache / f"store-{size}.partial"
     if not folder.exists():
         print(f"building a store of {size:,} distractors", flush=True)
@@ -124,7 +124,9 @@ def fill(store: Store, real: Snapshot, size: int) -> None:
         entries = replace(varied(codebook, parents.take(own), rng), pose=parents.pose[other])
         annotation = Annotation(labels=[label], metadata={"filler": number})
         region = NewRegion((label,), tuple(box), template)
-        return NewReference(b"filler", "image/png", None, *box[2:], annotation, [region], {"sift": entries})
+        return NewReference(
+            b"filler", "image/png", None, box[2], box[3], annotation, [region], {"sift": entries}
+        )
 
     numbers = range(stored // _A_REFERENCE, -(-size // _A_REFERENCE))
     for start in range(0, len(numbers), _BATCH):

@@ -90,7 +90,7 @@ def scaling(cluster: Cluster, photos: Sequence[bytes]) -> None:
 
     def readings(api: Server, worker: Worker) -> dict[str, float]:
         cpu = {name: cpu_seconds(each) for name, each in {**shared, "API": api, "worker": worker}.items()}
-        stats = dict(counters.info("stats"))  # type: ignore[arg-type]
+        stats = dict(counters.info("stats"))
         return {
             **{f"CPU ms of {name}": 1e3 * seconds for name, seconds in cpu.items()},
             "Redis commands": stats["total_commands_processed"],

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.arguments import argument_parser
 from benchmarks.speed import timing
-from scripts.made_up import decode, encode, sized
+from scripts.made_up import decode, encode
 from tests.live import Server
 
 
@@ -45,10 +45,7 @@ def main() -> None:
         timing.teach(folder, name, data / name / "reference.csv")
     shelves = timing.files(data / "shelves" / "query.csv")[: arguments.photos]
     filled = list(map(_filled, timing.files(data / "buildings" / "reference.csv")[: arguments.photos]))
-    tenth = [
-        encode(sized(pixels := decode(file), *np.int32(np.divide(pixels.shape[1::-1], 10**0.5))))
-        for file in shelves
-    ]
+    tenth = [timing.resized(file, lambda *_: 0.1**0.5) for file in shelves]
     timing.prepare_sift()
     with timing.one_core(), Server(folder) as server:
         shelf, fine, coarse = (

@@ -82,7 +82,7 @@ def theirs(name: str, rows: Bytes, vectors: Floats, cache: Path) -> list[list[Ru
     index = peers.load(name, rows, cache)
 
     def run(parameters: str, returned: int) -> Rows:
-        faiss.ParameterSpace().set_index_parameters(index, parameters)
+        faiss.ParameterSpace().set_index_parameters(index, parameters)  # type: ignore[arg-type]
         return np.asarray(index.search(vectors, returned)[1])
 
     return [[partial(run, each) for each in series] for series in peers.settings(name)]

@@ -127,9 +127,7 @@ def request_over_sift(server: Server, collection: str, photos: Sequence[bytes]) 
         f"{len(photos)} photos; ms: request {each * sum(whole):.1f}, SIFT {each * sum(alone):.1f};", end=" "
     )
     print(*(f"{stage} {ms:.1f}" for stage, ms in stages.items()), sep=", ")
-    print(
-        f"CPU ms: request {each * whole_cpu:.1f}, SIFT {each * alone_cpu:.1f}, ratio {whole_cpu / alone_cpu:.2f}"
-    )
+    print(f"CPU ms: request {each * whole_cpu:.1f}, SIFT {each * alone_cpu:.1f}")
     ratios = np.percentile(np.divide(whole, alone), [50, 90])
     print("ratio photo by photo: median {:.2f}, 90th percentile {:.2f}".format(*ratios), flush=True)
     return sum(whole) / sum(alone)

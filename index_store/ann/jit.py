@@ -18,6 +18,9 @@ from index_store.ann.lanes import Lanes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# In a kernel, `int` keeps a byte unsigned, and a constant makes a callee compile once more for its value.
+signed = cast(Callable[[Any], int], numba.int64)
+
 _ROOT = Path(__file__).parents[2]
 _PACKAGES = ("index_store", "worker")
 
@@ -57,7 +60,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return super()._index_key(signature, codegen), digest, bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
 
 
-class _Kernel(CPUDispatcher):  # type: ignore[misc]
+class _Kernel(CPUDispatcher):
     """A function that is compiled once for all processes, and apart from that for its fellow kernels."""
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
@@ -73,7 +76,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
 
     def compile(self, signature: Any) -> Any:
         """One process at a time, so the others load its work, and never an entry that is half replaced."""
-        path = Path(self._cache.cache_path, f"{self.__module__}.{self.__name__}.lock")
+        path = Path(self._cache.cache_path, f"{self.__module__}.{self.py_func.__name__}.lock")
         path.parent.mkdir(parents=True, exist_ok=True)
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

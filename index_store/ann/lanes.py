@@ -205,7 +205,7 @@ def routine(function: Callable[..., Lanes | None]) -> Callable[..., Any]:
         return I64(0) if result is None else result.value
 
     def typed(_: Any, *arguments: Any) -> Any:
-        return types.int64(types.StarArgTuple.from_types(arguments)), emit
+        return types.int64(types.StarArgTuple.from_types(arguments)), emit  # type: ignore[no-untyped-call]
 
     called: Callable[..., Any] = intrinsic(typed)
     return called

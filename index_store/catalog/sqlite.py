@@ -17,7 +17,7 @@ from index_store import errors, failpoints
 from index_store.catalog import schema
 from index_store.catalog.connections import PATIENCE_SECONDS, Catalog, T, Work, revision, upgrade
 from index_store.errors import Damaged, disk_full
-from index_store.files.locks import locked
+from index_store.locks import locked
 from insignia.errors import DiskFull, NotFound, Unavailable
 
 FILE_NAME = "catalog.sqlite"

@@ -1,1 +1,1 @@
-"""The files of a store: where they lie, how they are locked, and their formats."""
+"""The files of a store: where they lie, and their formats."""

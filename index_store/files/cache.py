@@ -17,7 +17,7 @@ from pathlib import Path
 from index_store.catalog.connections import Record
 from index_store.files import file_store
 from index_store.files.file_store import LocalFile
-from index_store.files.locks import locked, try_lock
+from index_store.locks import locked, try_lock
 
 RETRY_SECONDS = 30  # until a damaged file is fetched again: it may have been put back
 _POLL_SECONDS = 0.01

@@ -21,7 +21,7 @@ from index_store.catalog.sqlite import SqliteCatalog
 from index_store.errors import explained
 from index_store.files import file_store
 from index_store.files.file_store import FOLDERS, FileStore, LocalFile, Stage, sync
-from index_store.files.locks import locked
+from index_store.locks import locked
 
 
 class Folder(FileStore):

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from index_store.errors import explained
-from index_store.files.locks import locked
+from index_store.locks import locked
 
 
 class Staging:

@@ -21,9 +21,8 @@ class DeepTiff(Image.Image):
         self._file = tifffile.TiffFile(io.BytesIO(data))
         page = self._page = self._file.pages.first
         self._size = page.imagewidth, page.imagelength
-        self._colours = {tifffile.PHOTOMETRIC.MINISBLACK: 1, tifffile.PHOTOMETRIC.RGB: 3}.get(
-            page.photometric, 0
-        )
+        colours: dict[int, int] = {tifffile.PHOTOMETRIC.MINISBLACK: 1, tifffile.PHOTOMETRIC.RGB: 3}
+        self._colours = colours.get(page.photometric, 0)
         if not (0 < self._colours <= page.samplesperpixel <= _MOST_SAMPLES and page.imagedepth == 1):
             raise _unsupported("channels are not grey or RGB")
         if page.dtype is None or page.dtype.kind not in "fiu":

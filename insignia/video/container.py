@@ -87,7 +87,7 @@ class Container:
         except (av.FFmpegError, OSError):
             self._broke_off = True
         flush: av.Packet[Any] = av.Packet()
-        flush.stream, flush.time_base = stream, stream.time_base
+        flush.stream, flush.time_base = stream, stream.time_base  # type: ignore[assignment]
         yield flush
 
     def decode(self, packet: "av.Packet[Any]") -> list[Any]:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from insignia.errors import Invalid, TooLarge, UnsupportedMedia
@@ -78,7 +78,7 @@ class Frame:
             stored,
             *self._display.size,
             format,
-            src_colorspace="ITU709" if untagged else None,
+            src_colorspace=Colorspace.ITU709 if untagged else None,
             interpolation="BICUBIC",
             threads=1,
         )

@@ -104,7 +104,7 @@ def reindex(
     files_url: FilesUrl = None,
     cache_bytes: CacheBytes = None,
 ) -> None:
-    """Rebuild indexes and templates from the originals. The service may go on running. This undoes pruning."""
+    """Rebuild indexes and templates from the originals. The service may go on. This undoes pruning."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     unreadable = []
     with _opened(data, catalog_url, files_url, cache_bytes) as store:

@@ -57,7 +57,7 @@ def import_(
             settings = client.collection(collection).model_dump(include={"features", "encoding"})
         except NotFound:
             settings = bulk.suggest_settings(dataset).model_dump()
-        chosen = {
+        chosen: dict[str, Any] = {
             "features": features or settings["features"],
             "encoding": feature_encoding or settings["encoding"],
         }

@@ -34,7 +34,8 @@ def test_import_names_bad_rows_and_goes_on_where_it_stopped(insignia, collection
     assert [line.split(":")[0] for line in run.err.splitlines()] == [
         "skipped line 3, gone.png",
         "skipped line 5, notes.png",
-    ], run.err
+        "warning",  # that names --images
+    ]
     clash = insignia("import", collection, "a.png", "--label", "A", "--feature-encoding", "bow")
     assert clash.code == 1 and "cannot change" in clash.err
 

@@ -1,13 +1,10 @@
 """A video with outlines that follow, and many photos at once."""
 
-from functools import cache
-
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.console.driving import acme_at, clip, photo, sides, zipped
-from tests.pictures import clutter, encode, logo, paste
+from tests.pictures import encode, logo
 
 
 def test_outlines_follow_a_click_seeks_and_a_box_on_a_frame_is_taught(console):

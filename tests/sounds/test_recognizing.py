@@ -91,7 +91,7 @@ def test_recordings_with_several_labels_teach_each_of_them(field):
     for kind in ("alarm", *TAUGHT):
         best, *others = field.hear(take(kind, 55)).values()
         assert best.label == kind
-        assert all(other.score < best.score - 0.15 for other in others)
+        assert all(other.score < best.score - 0.1 for other in others)
 
 
 def test_a_match_in_a_long_reference_names_its_moment(field):

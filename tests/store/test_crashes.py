@@ -79,7 +79,8 @@ def test_a_kill_at_every_step(backup, victims, new_place, write):
         committed.append(found)
         samples.create(survivor)
         id = samples.teach(survivor, 9)
-        assert id in samples.indexed((restarted := place.open()).snapshot("things"))
+        restarted = place.open()
+        assert id in samples.indexed(restarted.snapshot("things"))
         assert_tidy(restarted)
         place = place.close()
         if not killed:

@@ -132,7 +132,7 @@ def test_a_damaged_codebook_is_copied_again_for_all_that_share_it(place, full, o
     place.edit(name, flip)
     with pytest.raises(Damaged, match="codebooks/"):
         other.snapshot("things")
-    with pytest.raises(Damaged, match="cannot be made anew. Copy it from a backup"):
+    with pytest.raises(Damaged, match=r"cannot be made anew\. Copy it from a backup"):
         other.codebook("things", "first", codebook_path("color"))
     samples.create(other)
     assert content(full) == content(other) == before

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import index, kernel
+from index_store.ann.jit import index, kernel, signed
 from index_store.ann.lanes import F32, I16, I32, I64, Lanes, routine
 from worker.features.base import Floats
 from worker.features.keypoints import LAYER, SCALE, Levels, X, Y
@@ -139,7 +139,7 @@ def _orient(
     owners: NDArray[np.intp],
     angles: Floats,
 ) -> int:
-    side, bins, width = np.int64(_ORIENTATION_SIDE), _ORIENTATION_BINS, np.uint32(_TURN // _ORIENTATION_BINS)
+    side, bins, width = signed(_ORIENTATION_SIDE), _ORIENTATION_BINS, np.uint32(_TURN // _ORIENTATION_BINS)
     raw, smooth, count = room[4], room[5], 0
     for k in range(len(keypoints)):
         _look(stack, keypoints[k], np.float32(0), _ORIENTATION_GRID, side, room)
@@ -201,18 +201,16 @@ def _accumulate(cells: Lanes, magnitude: Lanes, direction: Lanes, shares: Lanes,
         ]
         for column, pooled in enumerate(_pooled(votes)):
             lines.store(pooled, y * 32 + column * 8)
-    with cells.constant(I64, 4).times() as column:
-        for row, pooled in enumerate(
-            _pooled([lines.load(F32, column * 8 + y * 32, 8) for y in range(SIDE - 2)])
-        ):
-            cells.store(pooled, column * 8 + row * 32)
+    with cells.constant(I64, 4).times() as x:
+        for row, pooled in enumerate(_pooled([lines.load(F32, x * 8 + y * 32, 8) for y in range(SIDE - 2)])):
+            cells.store(pooled, x * 8 + row * 32)
 
 
 @kernel
 def _describe(stack: Levels, keypoints: Floats, angles: Floats, room: Floats, result: Floats) -> None:
     for k in range(len(keypoints)):
         cells, energy, mass = result[k], np.float32(0), np.float32(1e-12)
-        _look(stack, keypoints[k], angles[k], _GRID, np.int64(SIDE), room)
+        _look(stack, keypoints[k], angles[k], _GRID, signed(SIDE), room)
         _accumulate(cells, room[0], room[1], _SHARES, room[4])
         for i in range(128):
             energy += cells[i] * cells[i]

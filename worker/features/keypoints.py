@@ -38,7 +38,7 @@ def _weights(sigma: float) -> Levels:
     bell = np.exp(-0.5 * (np.arange(min(int(2.7 * sigma + 0.5), _REACH) + 1) / sigma) ** 2)
     weights = np.rint(2**15 * bell / (2 * bell.sum() - 1)).astype(np.int16)
     weights[0] = 2**14 - weights[1:].sum()
-    return weights
+    return np.asarray(weights)
 
 
 _STEPS = [_weights(step) for step in np.sqrt(np.diff(SIGMA**2 * 4 ** (np.arange(LAYERS + 3) / LAYERS)))]

@@ -22,8 +22,7 @@ _NEAREST = 128  # regions whose labels are considered, besides those with a vote
 class Likeness:
     """Of one picture and one label."""
 
-    similarity: float  # cosine after the centre is taken off both: tells the labels apart
-    cosine: float  # as it is: means the same in any collection
+    similarity: float  # cosine after the centre is taken off both
     region: int  # the nearest
 
 
@@ -49,7 +48,7 @@ class Gallery:
         if len(self._rows):
             # What all references share, such as a studio's backdrop. Of few labels, the mean is the labels.
             sample = slice(None, None, len(self._rows) // _SAMPLE + 1)
-            kinds = len(np.unique(regions.label_set[self._region[sample]]))
+            self.kinds = kinds = len(np.unique(regions.label_set[self._region[sample]]))
             self.centre: Floats = P.centring * (1 - 1 / kinds) * self._vectors(sample).mean(axis=0)
 
     def __len__(self) -> int:
@@ -65,8 +64,8 @@ class Gallery:
         """In which a region differs from the centre."""
         return _unit(self._vectors(int(self._at[region])) - self.centre)
 
-    def _scan(self, embeddings: Floats) -> tuple[Floats, Floats]:
-        """Similarities and cosines, both (embeddings, regions)."""
+    def _scan(self, embeddings: Floats) -> Floats:
+        """Similarities, (embeddings, regions)."""
         probes = np.vstack([embeddings, self.centre])
         products = np.empty((len(probes), len(self)), np.float32)
         for start in range(0, len(self), _BLOCK):
@@ -75,12 +74,12 @@ class Gallery:
         cosines, theirs = products[:-1], products[-1]
         ours, square = (embeddings @ self.centre)[:, None], self.centre @ self.centre
         lengths = np.sqrt(1 - 2 * ours + square) * np.sqrt(1 - 2 * theirs + square)
-        return (cosines - ours - theirs + square) / lengths, cosines
+        return np.asarray((cosines - ours - theirs + square) / lengths)
 
     def compare(self, embeddings: Floats, voted: Iterable[Mapping[int, int]]) -> list[dict[int, Likeness]]:
         """For each embedding, the nearest labels, and those that `voted` maps to a region."""
         answers = []
-        for similarities, cosines, named in zip(*self._scan(embeddings), voted, strict=True):
+        for similarities, named in zip(self._scan(embeddings), voted, strict=True):
             budget.check()
             rows = np.argpartition(-similarities, min(_NEAREST, len(self) - 1))[:_NEAREST]
             rows = np.union1d(rows, self._at[[region for region in named.values() if self.holds(region)]])
@@ -93,7 +92,6 @@ class Gallery:
                     # The nearest region counts most, so that a new design of an old label is found.
                     label: Likeness(
                         float(similarities[own[0]] + similarities[own[: P.regions]].mean()) / 2,
-                        float(cosines[own[0]]),
                         int(self._region[own[0]]),
                     )
                     for label, own in by_label.items()

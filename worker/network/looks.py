@@ -13,6 +13,7 @@ from worker.network.model import Model
 from worker.network.parameters import PARAMETERS as P
 
 _FINER = 4  # pixels to a token's side, when an outline is drawn as a mask
+_BLANK = 15  # grey levels of contrast, at which a patch gets half of its heat
 _WINDOW = 5  # tokens a side, of the windows that show where a label lies
 
 
@@ -38,7 +39,7 @@ class Look:
 
     def is_too_small(self, outline: Floats) -> bool:
         area = self.pixels.shape[0] * self.pixels.shape[1]
-        return area > P.large and cv2.contourArea(outline) < P.small * area
+        return bool(area > P.large and cv2.contourArea(outline) < P.small * area)
 
     def cropped(self, outline: Floats) -> Floats:
         """The embedding of a place, from a pass of its own."""
@@ -58,7 +59,12 @@ class Look:
         """As a finding's: each token's place, and how far the windows over it lean in that direction."""
         (masks, embeddings), grid = self._windows, self.model.grid
         leaning = (embeddings @ direction) @ masks / masks.sum(axis=0)
-        share = np.maximum(leaning - np.median(leaning), 0) + 1e-9
+        # The network keeps what it knows of the whole picture in the tokens of blank patches.
+        grey = cv2.resize(
+            cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY), (8 * grid,) * 2, interpolation=cv2.INTER_AREA
+        )
+        contrast = np.asarray(grey).reshape(grid, 8, grid, 8).std(axis=(1, 3)).ravel()
+        share = np.maximum(leaning - np.median(leaning), 0) * contrast / (contrast + _BLANK) + 1e-9
         (height, width), (row, column) = self.pixels.shape[:2], np.divmod(np.arange(grid**2), grid)
         size = np.full(grid**2, 2 * max(width, height) / grid)
         heat = np.column_stack([(column + 0.5) * width / grid, (row + 0.5) * height / grid, size, share])

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from worker import network
 from worker.features.base import Floats
 from worker.options import Options
 from worker.transformers import checkpoint
@@ -102,6 +101,5 @@ _load = cache(Model)
 
 
 def load(options: Options) -> Model:
-    network.check("sift")
     with _loading:
         return _load(options.network_model)

@@ -15,7 +15,8 @@ Array = NDArray[np.floating]
 class Weights:
     presence: dict[str, float]  # is something like the region there?
     identity: dict[str, float]  # what else tells look-alikes apart
-    reworded: dict[str, float]  # does it show other words in the same design?
+    retouched: dict[str, float]  # is it an exact copy, but for a few letters?
+    reworded: dict[str, float]  # is it a flat design with other words in its middle?
     shared: dict[str, float]  # does it share only a frame, a banner or a watermark?
     backing: float  # of the label's other references that see it in the same place
     rivalry: float  # how sharply a lead in presence decides between rivals
@@ -23,34 +24,35 @@ class Weights:
 
 WEIGHTS = Weights(
     presence={
-        "bias": -13.31,
+        "bias": -13.34,
         "support": 0.91,
         "loose_support": 0.86,
-        "clutter": -2.47,
+        "clutter": -2.49,
         "silhouette": 0.96,
-        "shape": 1.98,
-        "bare_shape": 2.66,
-        "visible": 3.36,
-        "whole": 2.72,
+        "shape": 1.99,
+        "bare_shape": 2.67,
+        "visible": 3.38,
+        "whole": 2.73,
         "size": 0.94,
-        "turn": -1.91,
+        "turn": -1.92,
         "mirrored": 0.13,
         "inverted": -0.26,
         "hue_pattern": 0.64,
-        "detail": 4.7,
-        "crisp": -3.51,
-        "faithful": 1.31,
+        "detail": 4.71,
+        "crisp": -3.52,
+        "faithful": 1.32,
         "contested": -0.69,
     },
     identity={
-        "hue_shift": -0.57,
-        "hue_distance": -0.64,
-        "detail": 2.25,
+        "hue_shift": -0.59,
+        "hue_distance": -0.66,
+        "detail": 2.27,
         "crisp": 4.97,
-        "enclosed": -29.69,
-        "faithful": 4.53,
+        "enclosed": -29.62,
+        "faithful": 4.52,
     },
-    reworded={"bias": -1.5, "rewritten": 6.66, "residual": -1.08},
+    retouched={"bias": -1.5, "rewritten": 6.66, "residual": -1.08},
+    reworded={"bias": -4.19, "central": -22.2, "detail": 16.47, "plain": 8.55},
     shared={"bias": -0.05, "central": -25.13, "bounded_support": 1.13, "crisp": 8.94, "contested": 2.91},
     backing=0.89,
     rivalry=1.13,
@@ -105,7 +107,9 @@ def presence(contest: Contest, weights: Weights = WEIGHTS) -> Array:
 
 def ceiling(contest: Contest, present: Array, weights: Weights = WEIGHTS) -> Array:
     """No amount of support outweighs a plain difference. Nor does a worse fit, which fails to see it."""
-    own = np.maximum(_sum(contest, weights.reworded), _sum(contest, weights.shared))
+    own = np.max(
+        [_sum(contest, each) for each in (weights.retouched, weights.reworded, weights.shared)], axis=0
+    )
     better = contest.twins & (present[contest.second] > present[contest.first])
     known = np.maximum(own, _greatest(contest, np.where(better, own[contest.second], -np.inf), -np.inf))
     return np.asarray(np.interp(known, *_CEILING))

@@ -6,6 +6,7 @@ from functools import partial
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from index_store.store import Snapshot
 from worker.features.base import Floats
@@ -25,7 +26,7 @@ def _overlaps(signal: Signal, outlines: list[Floats]) -> Overlaps:
 
 def _taught_here(
     snapshot: Snapshot, signal: Signal, candidates: list[Candidate], clues: dict[str, Array]
-) -> Array:
+) -> NDArray[np.bool_]:
     """Flag the regions that were taught from this very place of this very picture."""
     boxes = snapshot.regions.box[[one.region for one in candidates]]
     corners = signal.in_upload(np.array([one.bounds[[0, 2]] for one in candidates]))
@@ -58,10 +59,10 @@ def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate]) -> 
     # it an earlier one: that is how corrections hold.
     taught, support = _taught_here(snapshot, signal, candidates, clues), clues["support"]
 
-    def overrules(one: Array, other: Array) -> Array:
+    def overrules(one: NDArray[np.intp], other: NDArray[np.intp]) -> Array:
         later = ~taught[other] | (region[one] > region[other])
         return np.asarray(
-            taught[one] & later & (support[one] > support[other] - 0.1) & (union > P.same_place), float
+            taught[one] & later & (support[one] > support[other] - 0.1) & (union > P.same_place), np.float64
         )
 
     nearness = P.nearness * np.maximum(np.log(0.15 / (1.01 - correlation)), 0)  # as a copy nears perfection

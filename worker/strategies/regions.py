@@ -44,7 +44,9 @@ def _outline(box: LabelledBox, place: Rectangle) -> Floats | None:
     """The box's polygon, from 0 to 1 over the part of the box that lies in the image."""
     if box.polygon is None:
         return None
-    outline = ((np.array(box.polygon) - place[:2]) / place[2:]).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+    outline: Floats = (
+        ((np.array(box.polygon) - place[:2]) / place[2:]).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+    )
     if not cv2.isContourConvex(outline) or cv2.intersectConvexConvex(outline, CORNERS)[0] < _LEAST_OUTLINED:
         raise Invalid(
             f"The polygon of the box at x={box.x:g}, y={box.y:g} is no convex outline within that box. "

@@ -85,7 +85,7 @@ def _within(view: View, corners: Floats) -> View:
     """Only the features in a convex outline."""
     edges, offsets = np.roll(corners, -1, axis=0) - corners, view.features.frames[:, None, :2] - corners
     sides = edges[:, 0] * offsets[..., 1] > edges[:, 1] * offsets[..., 0]
-    return view._replace(features=view.features.take(sides.all(axis=1) | ~sides.any(axis=1)))
+    return view._replace(features=view.features.take(np.flatnonzero(sides.all(axis=1) | ~sides.any(axis=1))))
 
 
 def describe(views: list[View], box: Rectangle, outline: Floats | None = None) -> Description:

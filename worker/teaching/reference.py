@@ -7,7 +7,7 @@ from index_store.ann.entries import Entries
 from index_store.records import NewReference, NewRegion
 from index_store.store import Store
 from insignia.models import Annotation
-from worker import features, strategies
+from worker import features, network, strategies
 from worker.features.base import Scheme
 from worker.media import Signal
 from worker.options import Options
@@ -25,7 +25,8 @@ def embedded(store: Store, options: Options, collection: str, studied: Studied) 
     """With each region's embedding, if the collection uses the network."""
     if not store.network(collection):
         return studied
-    from worker.network import teaching  # needs an extra
+    network.check("sift")
+    from worker.network import teaching
 
     signal, regions, descriptions = studied
     return signal, teaching.embedded(signal, regions, options), descriptions

@@ -24,7 +24,7 @@ class Checkpoint:
         self._tensors = safe_open(_file(source, "model.safetensors"), "numpy")
 
     def __getitem__(self, name: str) -> Floats:
-        return np.asarray(self._tensors.get_tensor(name), np.float32)
+        return np.asarray(self._tensors.get_tensor(name), np.float32)  # type: ignore[no-untyped-call]
 
     def pair(self, module: str) -> tuple[Floats, Floats]:
         return self[f"{module}.weight"], self[f"{module}.bias"]

@@ -23,7 +23,7 @@ class PatchEmbedding:
 
     @property
     def grid(self) -> int:
-        return round(len(self.positions) ** 0.5)
+        return int(np.sqrt(len(self.positions)))
 
     def fit(self, pixels: NDArray[np.uint8], rows: int, columns: int) -> NDArray[np.uint8]:
         """Stretch a picture to a grid of patches."""

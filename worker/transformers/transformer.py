@@ -82,7 +82,7 @@ class _Graph:
         return self.node("SimplifiedLayerNormalization", stream, gain, axis=-1, epsilon=self._shape.epsilon)
 
     def out_of_stream(self, norm: Affine) -> Floats:
-        return self._rotation.T * norm[0]
+        return np.asarray(self._rotation.T * norm[0])
 
     def _read(self, normalised: str, norm: Affine, layer: Affine) -> str:
         weight, bias = layer

@@ -203,7 +203,13 @@ def grow(
             grid,
             len(patches.consistency),
         ),
-        *(seeds, groups, pairs.starts, pairs.extents, owners, weak, most),
+        seeds,
+        groups,
+        pairs.starts,
+        pairs.extents,
+        owners,
+        weak,
+        most,
     )
     linear = models[:, :4].reshape(-1, 2, 2)
     shift = models[:, 6:8, None] - linear @ models[:, 4:6, None]

@@ -24,8 +24,8 @@ REGION_GRID = 64
 _QUERY_SITE = 3.0  # pixels
 _LOW = 2**32 - 1
 _ANGLES, _SIZES = (
-    poses.unpack(np.arange(32, dtype=np.uint32) << 4).angle,
-    poses.unpack(np.arange(32, dtype=np.uint32) << 9).size,
+    poses.unpack(np.arange(0, 32 << 4, 1 << 4, dtype=np.uint32)).angle,
+    poses.unpack(np.arange(0, 32 << 9, 1 << 9, dtype=np.uint32)).size,
 )
 _COS, _SIN, _LOG_SIZES, _VIEWS = np.cos(_ANGLES), np.sin(_ANGLES), np.log(_SIZES), poses.VIEWS
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, exact, index
+from index_store.ann.jit import compiled, exact, index, signed
 from worker.features.base import Floats
 from worker.media import Pixels
 
@@ -95,7 +95,7 @@ def _trace(grey: Pixels, lowest: int, step: int) -> tuple[Floats, NDArray[np.uin
         below[value] = max((value - lowest + step) // step, 0)
     for row in range(1, height - 1):
         for column in range(1, width - 2):
-            left, right = np.int64(grey[row, column]), np.int64(grey[row, column + 1])
+            left, right = signed(grey[row, column]), signed(grey[row, column + 1])
             if abs(left - right) < 2 * _EDGE:
                 continue
             for line in range(below[min(left, right)], below[max(left, right)]):
@@ -113,7 +113,7 @@ def _trace(grey: Pixels, lowest: int, step: int) -> tuple[Floats, NDArray[np.uin
                         if followed[y, x + min(dx, 0)] >> line & 1:
                             break
                         followed[y, x + min(dx, 0)] |= 1 << line
-                    inner, outer = np.int64(grey[y, x]), np.int64(grey[y + dy, x + dx])
+                    inner, outer = signed(grey[y, x]), signed(grey[y + dy, x + dx])
                     share = (inner - level) / (inner - outer)
                     points[length, 0], points[length, 1] = x + 0.5 + share * dx, y + 0.5 + share * dy
                     length, contrast = length + 1, contrast + inner - outer

@@ -4,7 +4,8 @@ Each block may shift a little, so that a curved or bent thing still agrees. Glar
 detail, where a look-alike shows other detail: only a block that has detail on both sides can differ.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,13 +24,15 @@ _MIDDLE = 2.8  # the middle fades out at 1 over this from the centre
 _SIDE, _FOREIGN, _SOUND = (0.2, 0.7), 0.55, 0.18  # a side's share; how much of it differs; the core's mean
 
 Mask = NDArray[np.bool_]
+_each = cast(Callable[..., Iterable[Any]], np.ndindex)
 
 
 class Differences(NamedTuple):
     detail: float  # the blocks' mean correlation above chance
     central: float  # the same in the middle, where a frame, a banner or a watermark does not reach
     crisp: float  # how nearly perfect the blocks that agree are
-    enclosed: float  # share of the blocks that differ, among blocks that agree
+    plain: float  # share of the template's blocks that have no detail
+    enclosed: float  # of the others that differ, among blocks that agree
     faithful: float  # and of those that have the colour which the blocks that agree predict
     residual: float  # log of the usual difference between the pixels of two blocks
     rewritten: float  # how far some blocks exceed that, though they hold only the template's inks
@@ -69,7 +72,9 @@ def correlations(own: Floats, other: Floats) -> tuple[Floats, Floats, Floats]:
                     best[row, column] = max(best[row, column], correlation)
                     if dx == dy == SHIFT:
                         other_energy[row, column] = energy
-    return best, own_energy / np.float32(BLOCK**2), other_energy / np.float32(BLOCK**2)
+    own_energy /= BLOCK**2
+    other_energy /= BLOCK**2
+    return best, own_energy, other_energy
 
 
 @compiled
@@ -87,7 +92,7 @@ def _enclosed(agrees: Mask, row: int, column: int) -> bool:
 def _inks(pixels: Pixels, top: int, left: int, rows: int, columns: int) -> tuple[Floats, Floats]:
     """The colours of each block's cells of 2 x 2 pixels, and their mean, least and most by channel."""
     cells, inks = np.empty((rows, columns, 3, 16), np.float32), np.empty((rows, columns, 3, 3), np.float32)
-    for row, column, channel in np.ndindex(rows, columns, 3):
+    for row, column, channel in _each(rows, columns, 3):
         total, least, most = 0, 1020, 0
         for cell in range(16):
             y, x = top + row * BLOCK + cell // 4 * 2, left + column * BLOCK + cell % 4 * 2
@@ -109,13 +114,13 @@ def _colours(
     own, own_inks = _inks(template, top, left, rows, columns)
     other, other_inks = _inks(seen, top + SHIFT, left + SHIFT, rows, columns)
     light, count = np.zeros((3, 2), np.float32), 0
-    for row, column, channel in np.ndindex(rows, columns, 3):
+    for row, column, channel in _each(rows, columns, 3):
         weight = shown[row, column] * (agrees[row, column] + 0.01) + 1e-6
         light[channel, 0] += weight * (own_inks[row, column, channel, 0] + _DARK)
         light[channel, 1] += weight * (other_inks[row, column, channel, 0] + _DARK)
     residuals, levels, faithful = np.zeros(shown.shape, np.float32), np.zeros(256, np.int64), 0
     errors, bound = np.empty(16, np.float32), np.exp(_SAME_COLOUR)
-    for row, column in np.ndindex(rows, columns):
+    for row, column in _each(rows, columns):
         errors[:], same, inked = 0, True, flaws[row, column] > 0
         for channel in range(3):
             gain, theirs = light[channel, 1] / light[channel, 0], other_inks[row, column, channel]
@@ -140,7 +145,7 @@ def _colours(
     while 2 * passed < count:
         median += 1
         passed += levels[median]
-    for row, column in np.ndindex(rows, columns):
+    for row, column in _each(rows, columns):
         rewritten += max(residuals[row, column] / (median + _GRAIN) - 2, 0) * flaws[row, column]
     return faithful / (count + 3.0), np.log(median + _GRAIN), rewritten
 
@@ -166,10 +171,10 @@ def core(gains: Floats) -> tuple[int, int, int, int]:
 
 @compiled
 def _front(gains: Floats, judged: Mask, differs: Mask) -> Floats:
-    """All of the template, less a whole side that plainly differs: a studio shot shows two faces of a pack."""
+    """All of the template, less a whole side that plainly differs: a studio shot shows two faces."""
     (rows, columns), (x0, y0, x1, y1) = gains.shape, core(gains)
     count, within, foreign, gain = 3.0, 2.0, 0, 0.0
-    for row, column in np.ndindex(rows, columns):
+    for row, column in _each(rows, columns):
         inside = x0 <= column < x1 and y0 <= row < y1
         count, foreign = count + judged[row, column], foreign + (differs[row, column] and not inside)
         if inside and judged[row, column]:
@@ -197,12 +202,13 @@ def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple
     (rows, columns), top, left = best.shape, own.shape[0] % BLOCK // 2, own.shape[1] % BLOCK // 2
     gains, flaws = np.full(best.shape, _UNJUDGED, np.float32), np.zeros(best.shape, np.float32)
     shown, judged, agrees, differs = np.zeros((4, rows, columns), np.bool_)
-    count = agreeing = enclosed = 0
+    count = agreeing = enclosed = plain = 0
     total, crisp, central, middle = 0.0, 0.0, 0.7, 1.0  # a plain middle is no sign of a look-alike
-    for row, column in np.ndindex(rows, columns):
+    for row, column in _each(rows, columns):
         y, x, last = top + row * BLOCK + SHIFT, left + column * BLOCK + SHIFT, BLOCK - 1
         taught = template[y - SHIFT + BLOCK // 2, x - SHIFT + BLOCK // 2, 3]
         shown[row, column] = taught and seen[y, x, 3] and seen[y + last, x + last, 3]
+        plain += own_energy[row, column] <= _DETAILED
         if shown[row, column] and own_energy[row, column] > _DETAILED:
             value, hidden = best[row, column], other_energy[row, column] <= _DETAILED
             judged[row, column], agrees[row, column] = True, value > _AGREES
@@ -215,13 +221,14 @@ def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple
             u, v = _MIDDLE * ((column + 0.5) / columns - 0.5), _MIDDLE * ((row + 0.5) / rows - 0.5)
             weight = max(1 - u * u, 0.0) * max(1 - v * v, 0.0)
             central, middle = central + weight * (max(above, 0.4) if hidden else above), middle + weight
-    for row, column in np.ndindex(rows, columns):
+    for row, column in _each(rows, columns):
         enclosed += differs[row, column] and _enclosed(agrees, row, column)
     faithful, residual, rewritten = _colours(template, seen, shown, agrees, flaws)
     found = Differences(
         total / (count + 3.0),
         central / middle,
         crisp / (agreeing + 2.0),
+        plain / (rows * columns + 2.0),
         enclosed / (count + 3.0),
         faithful,
         residual,

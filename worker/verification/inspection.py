@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from index_store.ann.jit import compiled
+from index_store.ann.jit import compiled, signed
 from worker.features.base import Floats
 from worker.media import Pixels
 from worker.verification import alignment, differences, photometric, warp
@@ -37,9 +37,10 @@ class Clues(NamedTuple):
     hue_pattern: float  # the correlation of hues
     hue_shift: float  # their distance over all
     hue_distance: float  # and cell by cell
-    detail: float  # this and the next six are `Differences`
+    detail: float  # this and the next seven are `Differences`
     central: float
     crisp: float
+    plain: float
     enclosed: float
     faithful: float
     residual: float
@@ -77,7 +78,7 @@ def _align(
         pairs[k, 2], pairs[k, 3] = inliers[k, 2], inliers[k, 3]
     homography = alignment.refine(query, coarse, extent, homography, pairs)
     homography = alignment.refine(query, own, extent, homography, pairs)
-    return homography, warp.rectify(query, homography, extent, len(own), own.shape[1], np.int64(0))
+    return homography, warp.rectify(query, homography, extent, len(own), own.shape[1], signed(0))
 
 
 def _nearest(sides: tuple[int, ...], side: float) -> int:

@@ -107,7 +107,7 @@ class Follower:
         fit = cv2.matchTemplate(self._sample(still, pose, margin), self._patch, cv2.TM_CCOEFF_NORMED)
         away = np.square(np.linspace(-1, 1, 2 * margin + 1, dtype=np.float32))
         x, y = cv2.minMaxLoc(fit - 0.15 * (away[:, None] + away))[3]
-        return pose @ np.array([[1, 0, x - margin], [0, 1, y - margin], [0, 0, 1.0]])
+        return np.asarray(pose @ [[1, 0, x - margin], [0, 1, y - margin], [0, 0, 1.0]])
 
     def _align(self, still: Still, pose: Homography) -> tuple[Homography, float]:
         """Inverse-compositional Lucas-Kanade (Baker and Matthews, 2004), affine, with Cauchy weights."""
@@ -135,7 +135,7 @@ def _normalised(values: Floats, visible: Floats) -> Floats:
     """To a mean of 0 and a deviation of 1, and 0 where not visible. What is nearly flat stays small."""
     count = max(float(visible.sum()), 1)
     centred = (values - float(values @ visible) / count) * visible
-    return centred / np.float32(math.sqrt(float(centred @ centred) / count + 0.25))
+    return np.asarray(centred / math.sqrt(float(centred @ centred) / count + 0.25), np.float32)
 
 
 def _centre(pose: Homography) -> NDArray[np.float64]:
@@ -143,7 +143,7 @@ def _centre(pose: Homography) -> NDArray[np.float64]:
 
 
 def _moved(pose: Homography, shift: NDArray[np.float64]) -> Homography:
-    return np.array([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]]) @ pose
+    return np.asarray([[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]] @ pose)
 
 
 def _last(pair: tuple[Any, float]) -> float:

@@ -74,8 +74,8 @@ def _kept(flow: cv2.DISOpticalFlow, earlier: _Entry, later: _Entry) -> float:
     if in_place >= _KEPT + _DROP:
         return in_place
     motion = flow.calc(later.small, earlier.small, None)  # type: ignore[call-overload]
-    moved = cv2.remap(earlier.detail, motion + _GRID, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
-    return max(in_place, _agreement(moved, later.detail))
+    moved = cv2.remap(earlier.detail, motion + _GRID, None, cv2.INTER_LINEAR)
+    return max(in_place, _agreement(np.asarray(moved, np.float32), later.detail))
 
 
 def _agreement(one: Floats, other: Floats) -> float:

@@ -202,8 +202,8 @@ class Tracker:
             for old in self._tracks
             if old.label == new.label and old.last < first and time <= old.last_time + _COVER_SECONDS
         }
-        if lost and lost[old := min(lost, key=lost.__getitem__)] <= _NEAR:
-            return self._join(old, old.last, new, first)
+        if lost and lost[nearest := min(lost, key=lost.__getitem__)] <= _NEAR:
+            return self._join(nearest, nearest.last, new, first)
         self._tracks.append(new)
         return new
 

@@ -30,7 +30,7 @@ export function finished({ labels, boxes, background, externalId = "", metadataT
 export function annotator({ api, medium }, shown, draft) {
   const rows = h("div.stack.tight.annotations");
   const editor = !medium.sound && boxEditor(shown, draft.boxes, boxesChanged);
-  const counter = h("input", { type: "checkbox", checked: draft.background, onchange: counterChanged });
+  const counter = h("input", { type: "checkbox", checked: draft.background, oninput: counterChanged });
   const more = button("Add a label", addLabel, { icon: "plus", kind: "quiet" });
   render();
   return {
