@@ -79,7 +79,7 @@ def _fit_contest(cases: list[Case], start: Weights) -> Weights:
     def weights(x: Array, digits: int = 12) -> Weights:
         first, second = np.split(x[_FREE:], [len(presence.names)])
         sums = presence.weights(first, x[2], digits), identity.weights(second, None, digits)
-        return Weights(*sums, _NEVER, _NEVER, _NEVER, *x[:2].round(digits).tolist())
+        return Weights(*sums, _NEVER, _NEVER, *x[:2].round(digits).tolist())
 
     def loss(x: Array) -> float:
         odds = evidence.odds(contest, evidence.presence(contest, weights(x)), weights(x))
@@ -114,7 +114,6 @@ def fit(cases: list[Case], start: Weights = evidence.WEIGHTS) -> Weights:
     weights = _fit_contest([case for case in cases if case.source not in MADE_UP], start)
     return replace(
         weights,
-        retouched=_fit_look_alike(cases, REWORDED, start.retouched, weights),
         reworded=_fit_look_alike(cases, REWORDED, start.reworded, weights),
         shared=_fit_look_alike(cases, SHARED, start.shared, weights),
     )

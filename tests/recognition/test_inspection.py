@@ -139,6 +139,26 @@ def test_blocks_are_correlated_at_their_best_shift():
         )
 
 
+def test_colours_are_compared_in_the_light_of_the_blocks_that_agree():
+    rng, template = np.random.default_rng(5), rgba(logo(1, (80, 64)))
+    seen = np.pad(np.uint8(template * (0.8, 0.9, 1, 1)), ((2, 2), (2, 2), (0, 0)))
+    seen[2:34, 2:42] = rgba(logo(2, (40, 32)))
+    shown, agrees = rng.random((2, 8, 10)) < 0.8
+    own, other = (
+        each[..., :3].reshape(8, 2, 4, 10, 2, 4, 3).mean(axis=(2, 5)).swapaxes(1, 2)[shown].reshape(-1, 4, 3)
+        for each in (template, seen[2:-2, 2:-2])
+    )
+    weight, mine, theirs = agrees[shown] + 0.01, own.mean(axis=1) + 40, other.mean(axis=1) + 40
+    gain = weight @ theirs / (weight @ mine)
+    faithful = (abs(np.log(theirs / mine / gain)) < np.log(1.16)).all(axis=1).sum() / (shown.sum() + 3)
+    residual = np.quantile(
+        abs(gain * own - other).max(axis=2).mean(axis=1).round(), 0.2, method="inverted_cdf"
+    )
+    assert differences.colours(template, seen, shown, agrees) == pytest.approx(
+        (faithful, np.log(residual + 3))
+    )
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_core_is_the_rectangle_with_the_greatest_sum(seed):
     gains = np.random.default_rng(seed).normal(size=(5, 6)).astype(np.float32)

@@ -15,7 +15,6 @@ Array = NDArray[np.floating]
 class Weights:
     presence: dict[str, float]  # is something like the region there?
     identity: dict[str, float]  # what else tells look-alikes apart
-    retouched: dict[str, float]  # is it an exact copy, but for a few letters?
     reworded: dict[str, float]  # is it a flat design with other words in its middle?
     shared: dict[str, float]  # does it share only a frame, a banner or a watermark?
     backing: float  # of the label's other references that see it in the same place
@@ -24,38 +23,37 @@ class Weights:
 
 WEIGHTS = Weights(
     presence={
-        "bias": -13.34,
+        "bias": -13.32,
         "support": 0.91,
-        "loose_support": 0.86,
-        "clutter": -2.49,
-        "silhouette": 0.96,
-        "shape": 1.99,
-        "bare_shape": 2.67,
-        "visible": 3.38,
+        "loose_support": 0.87,
+        "clutter": -2.48,
+        "silhouette": 0.97,
+        "shape": 2.02,
+        "bare_shape": 2.66,
+        "visible": 3.41,
         "whole": 2.73,
         "size": 0.94,
-        "turn": -1.92,
+        "turn": -1.91,
         "mirrored": 0.13,
-        "inverted": -0.26,
+        "inverted": -0.28,
         "hue_pattern": 0.64,
-        "detail": 4.71,
-        "crisp": -3.52,
-        "faithful": 1.32,
-        "contested": -0.69,
+        "detail": 4.69,
+        "crisp": -3.53,
+        "faithful": 1.28,
+        "contested": -0.7,
     },
     identity={
-        "hue_shift": -0.59,
-        "hue_distance": -0.66,
-        "detail": 2.27,
-        "crisp": 4.97,
-        "enclosed": -29.62,
-        "faithful": 4.52,
+        "hue_shift": -0.64,
+        "hue_distance": -0.71,
+        "detail": 2.28,
+        "crisp": 5.0,
+        "enclosed": -29.53,
+        "faithful": 4.61,
     },
-    retouched={"bias": -1.5, "rewritten": 6.66, "residual": -1.08},
-    reworded={"bias": -4.19, "central": -22.2, "detail": 16.47, "plain": 8.55},
-    shared={"bias": -0.05, "central": -25.13, "bounded_support": 1.13, "crisp": 8.94, "contested": 2.91},
+    reworded={"bias": 7.77, "plain": 11.5, "flawed": 7.22, "residual": -3.64},
+    shared={"bias": -0.02, "central": -25.1, "bounded_support": 1.12, "crisp": 8.98, "contested": 2.88},
     backing=0.89,
-    rivalry=1.13,
+    rivalry=1.11,
 )
 
 # A look-alike's odds -> the most that its candidate gets. Steep, so that sure answers keep their order,
@@ -107,9 +105,7 @@ def presence(contest: Contest, weights: Weights = WEIGHTS) -> Array:
 
 def ceiling(contest: Contest, present: Array, weights: Weights = WEIGHTS) -> Array:
     """No amount of support outweighs a plain difference. Nor does a worse fit, which fails to see it."""
-    own = np.max(
-        [_sum(contest, each) for each in (weights.retouched, weights.reworded, weights.shared)], axis=0
-    )
+    own = np.maximum(_sum(contest, weights.reworded), _sum(contest, weights.shared))
     better = contest.twins & (present[contest.second] > present[contest.first])
     known = np.maximum(own, _greatest(contest, np.where(better, own[contest.second], -np.inf), -np.inf))
     return np.asarray(np.interp(known, *_CEILING))

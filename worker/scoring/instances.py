@@ -40,6 +40,7 @@ def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate]) -> 
     region = np.array([one.region for one in candidates])
     clues = dict(zip(Clues._fields, np.array([one.clues for one in candidates]).T, strict=True))
     clues["correlation"] = correlation = np.array([one.correlation for one in candidates])
+    clues["flawed"] = np.log(1.02 - clues["central"])
     near = pairs.union > P.contested[0]
     i, j, union = pairs.first[near], pairs.second[near], pairs.union[near]
     # Keypoints and a silhouette that find the same thing speak for each other.

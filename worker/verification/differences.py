@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, index
+from index_store.ann.jit import compiled, index, signed
 from worker.features.base import Floats
 from worker.media import Pixels
 
 BLOCK, SHIFT = 8, 2  # pixels
 _DETAILED = 0.3  # mean square of a levelled block
-_FLAWLESS, _AGREES, _DIFFERS = 0.85, 0.78, 0.62  # correlation
+_AGREES, _DIFFERS = 0.78, 0.62  # correlation
 _UNJUDGED = 0.04  # what a plain block adds to the core, and a hidden one takes from it
-_SAME_COLOUR, _DARK = 0.15, 40.0  # the log of a ratio, after adding grey levels
-_SAME_INK, _GRAIN = 16.0, 3.0  # grey levels
+_SAME_COLOUR, _DARK = 1.16, 40.0  # a ratio, after adding grey levels
+_CALMEST, _GRAIN = 0.2, 3.0  # the quantile of the blocks' differences, and grey levels that any picture has
 _MIDDLE = 2.8  # the middle fades out at 1 over this from the centre
 _SIDE, _FOREIGN, _SOUND = (0.2, 0.7), 0.55, 0.18  # a side's share; how much of it differs; the core's mean
 
@@ -34,8 +34,7 @@ class Differences(NamedTuple):
     plain: float  # share of the template's blocks that have no detail
     enclosed: float  # of the others that differ, among blocks that agree
     faithful: float  # and of those that have the colour which the blocks that agree predict
-    residual: float  # log of the usual difference between the pixels of two blocks
-    rewritten: float  # how far some blocks exceed that, though they hold only the template's inks
+    residual: float  # log of the difference in colour where that is least: a screenshot has none
 
 
 @compiled
@@ -89,65 +88,52 @@ def _enclosed(agrees: Mask, row: int, column: int) -> bool:
 
 
 @compiled
-def _inks(pixels: Pixels, top: int, left: int, rows: int, columns: int) -> tuple[Floats, Floats]:
-    """The colours of each block's cells of 2 x 2 pixels, and their mean, least and most by channel."""
-    cells, inks = np.empty((rows, columns, 3, 16), np.float32), np.empty((rows, columns, 3, 3), np.float32)
-    for row, column, channel in _each(rows, columns, 3):
-        total, least, most = 0, 1020, 0
-        for cell in range(16):
-            y, x = top + row * BLOCK + cell // 4 * 2, left + column * BLOCK + cell % 4 * 2
-            value = np.int64(pixels[y, x, channel]) + pixels[y, x + 1, channel]
-            value += np.int64(pixels[y + 1, x, channel]) + pixels[y + 1, x + 1, channel]
-            cells[row, column, channel, cell] = value / 4
-            total, least, most = total + value, min(least, value), max(most, value)
-        ink = inks[row, column, channel]
-        ink[0], ink[1], ink[2] = total / 64, least / 4, most / 4
-    return cells, inks
+def _quarters(pixels: Pixels, top: int, left: int, rows: int, columns: int) -> Floats:
+    """The mean colour of each quarter of each block: (rows, columns, 3, 4)."""
+    means, half = np.empty((rows, columns, 3, 4), np.float32), BLOCK // 2
+    for row, column, quarter in _each(rows, columns, 4):
+        y, x = top + row * BLOCK + quarter // 2 * half, left + column * BLOCK + quarter % 2 * half
+        for channel in range(3):
+            total = 0
+            for j, i in _each(half, half):
+                total += signed(pixels[y + j, x + i, channel])
+            means[row, column, channel, quarter] = total / half**2
+    return means
 
 
 @compiled
-def _colours(
-    template: Pixels, seen: Pixels, shown: Mask, agrees: Mask, flaws: Floats
-) -> tuple[float, float, float]:
-    """`faithful`, `residual` and the sum behind `rewritten`, in the light of the blocks that agree."""
+def colours(template: Pixels, seen: Pixels, shown: Mask, agrees: Mask) -> tuple[float, float]:
+    """`faithful` and `residual`, in the light of the blocks that agree."""
     (rows, columns), top, left = shown.shape, len(template) % BLOCK // 2, template.shape[1] % BLOCK // 2
-    own, own_inks = _inks(template, top, left, rows, columns)
-    other, other_inks = _inks(seen, top + SHIFT, left + SHIFT, rows, columns)
-    light, count = np.zeros((3, 2), np.float32), 0
-    for row, column, channel in _each(rows, columns, 3):
+    own, other = (
+        _quarters(template, top, left, rows, columns),
+        _quarters(seen, top + SHIFT, left + SHIFT, rows, columns),
+    )
+    light = np.zeros((3, 2))
+    for row, column, channel, quarter in _each(rows, columns, 3, 4):
         weight = shown[row, column] * (agrees[row, column] + 0.01) + 1e-6
-        light[channel, 0] += weight * (own_inks[row, column, channel, 0] + _DARK)
-        light[channel, 1] += weight * (other_inks[row, column, channel, 0] + _DARK)
-    residuals, levels, faithful = np.zeros(shown.shape, np.float32), np.zeros(256, np.int64), 0
-    errors, bound = np.empty(16, np.float32), np.exp(_SAME_COLOUR)
+        light[channel, 0] += weight * (own[row, column, channel, quarter] + _DARK)
+        light[channel, 1] += weight * (other[row, column, channel, quarter] + _DARK)
+    errors, levels, count, faithful = np.empty(4), np.zeros(256), 0, 0
     for row, column in _each(rows, columns):
-        errors[:], same, inked = 0, True, flaws[row, column] > 0
+        errors[:], same = 0, shown[row, column]
         for channel in range(3):
-            gain, theirs = light[channel, 1] / light[channel, 0], other_inks[row, column, channel]
-            ratio = (theirs[0] + _DARK) / (gain * (own_inks[row, column, channel, 0] + _DARK))
-            same &= 1 / bound < ratio < bound
-            for cell in range(16):
-                error = gain * own[row, column, channel, cell] - other[row, column, channel, cell]
-                errors[cell] = max(errors[cell], abs(error))
-            least, most = 255.0, 0.0
-            for j in range(max(row - 1, 0), min(row + 2, rows) if inked else 0):
-                for i in range(max(column - 1, 0), min(column + 2, columns)):
-                    least, most = (
-                        min(least, own_inks[j, i, channel, 1]),
-                        max(most, own_inks[j, i, channel, 2]),
-                    )
-            inked &= gain * least - _SAME_INK < theirs[1] and theirs[2] < gain * most + _SAME_INK
-        if shown[row, column]:
-            residual = errors.sum() / 16
-            levels[index(residual, 255)] += 1
-            residuals[row, column], faithful, count = inked * residual, faithful + same, count + 1
-    median, passed, rewritten = 0, levels[0], 0.0
-    while 2 * passed < count:
-        median += 1
-        passed += levels[median]
-    for row, column in _each(rows, columns):
-        rewritten += max(residuals[row, column] / (median + _GRAIN) - 2, 0) * flaws[row, column]
-    return faithful / (count + 3.0), np.log(median + _GRAIN), rewritten
+            gain, mine, theirs = light[channel, 1] / light[channel, 0], _DARK, _DARK
+            for quarter in range(4):
+                a, b = own[row, column, channel, quarter], other[row, column, channel, quarter]
+                mine, theirs, errors[quarter] = (
+                    mine + a / 4,
+                    theirs + b / 4,
+                    max(errors[quarter], abs(gain * a - b)),
+                )
+            same &= 1 / _SAME_COLOUR < theirs / (gain * mine) < _SAME_COLOUR
+        levels[index((errors[0] + errors[1] + errors[2] + errors[3]) / 4 + 0.5, 255)] += shown[row, column]
+        count, faithful = count + shown[row, column], faithful + same
+    residual, passed = 0, levels[0]
+    while passed < _CALMEST * count:
+        residual += 1
+        passed += levels[residual]
+    return faithful / (count + 3.0), np.log(residual + _GRAIN)
 
 
 @compiled
@@ -200,7 +186,7 @@ def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple
     """
     best, own_energy, other_energy = correlations(own, other)
     (rows, columns), top, left = best.shape, own.shape[0] % BLOCK // 2, own.shape[1] % BLOCK // 2
-    gains, flaws = np.full(best.shape, _UNJUDGED, np.float32), np.zeros(best.shape, np.float32)
+    gains = np.full(best.shape, _UNJUDGED, np.float32)
     shown, judged, agrees, differs = np.zeros((4, rows, columns), np.bool_)
     count = agreeing = enclosed = plain = 0
     total, crisp, central, middle = 0.0, 0.0, 0.7, 1.0  # a plain middle is no sign of a look-alike
@@ -214,7 +200,6 @@ def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple
             judged[row, column], agrees[row, column] = True, value > _AGREES
             differs[row, column] = value < _DIFFERS and not hidden
             gains[row, column] = max(value - _DIFFERS, -_UNJUDGED if hidden else -1)
-            flaws[row, column] = 0 if hidden else max(_FLAWLESS - value, 0)
             above = 2 * max(value - 0.5, 0.0)
             count, total, agreeing = count + 1, total + above, agreeing + agrees[row, column]
             crisp += max(value - 0.9, 0.0) * 10
@@ -223,7 +208,7 @@ def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple
             central, middle = central + weight * (max(above, 0.4) if hidden else above), middle + weight
     for row, column in _each(rows, columns):
         enclosed += differs[row, column] and _enclosed(agrees, row, column)
-    faithful, residual, rewritten = _colours(template, seen, shown, agrees, flaws)
+    faithful, residual = colours(template, seen, shown, agrees)
     found = Differences(
         total / (count + 3.0),
         central / middle,
@@ -232,6 +217,5 @@ def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple
         enclosed / (count + 3.0),
         faithful,
         residual,
-        np.sqrt(rewritten / (count + 2.0)),
     )
     return found, _front(gains, judged, differs)

@@ -37,14 +37,13 @@ class Clues(NamedTuple):
     hue_pattern: float  # the correlation of hues
     hue_shift: float  # their distance over all
     hue_distance: float  # and cell by cell
-    detail: float  # this and the next seven are `Differences`
+    detail: float  # this and the next six are `Differences`
     central: float
     crisp: float
     plain: float
     enclosed: float
     faithful: float
     residual: float
-    rewritten: float
     clutter: float = 0  # log of the support that chance gives around it
 
 

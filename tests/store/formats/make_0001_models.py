@@ -4,6 +4,7 @@
 
 The archive has a data folder with a trained model of every scheme and encoding, a pruned one, and a
 reference with a colour profile; and queries, with that release's answers to them. Never make it anew.
+Its `deep` features are the same model's, run by ONNX Runtime in place of PyTorch.
 """
 
 import io
