@@ -74,7 +74,8 @@ class Jobs:
             query = query.where(column == value) if value else query
         with self._catalog.connect() as db:
             if after:  # an id: a number would tell how many jobs others have run
-                if not (last := db.scalar(select(jobs.c.number).where(jobs.c.id == after))):
+                own = jobs.c.id == after, *lookups.named(jobs.c.collection, patterns)
+                if not (last := db.scalar(select(jobs.c.number).where(*own))):
                     raise Invalid(
                         "cursor: this is not one of this list's. Pass the `next` of the page before."
                     )

@@ -115,7 +115,7 @@ class RequestWorker:
     def _perform(self, job: Job) -> dict[str, Any] | None:
         (message,) = job.args
         data: Any = self._redis.get(file_key(job.id))
-        if data is None:  # its client has gone, or its deadline has passed
+        if data is None or time.time() > message["deadline"]:  # its client has gone, or it is too late
             return None
         start, self._deadline = time.perf_counter(), message["deadline"]
         with structlog.contextvars.bound_contextvars(request_id=message["request_id"]):

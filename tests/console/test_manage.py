@@ -129,7 +129,7 @@ def test_edit_download_and_delete_a_reference(console):
 def test_an_edit_warns_as_teaching_does_and_hands_the_focus_back(console):
     scene = Image.new("RGB", (640, 480), "white")
     paste(scene, logo(3), (130, 130))
-    ImageDraw.Draw(scene).rectangle((490, 340, 510, 360), "#e0e0e0")
+    ImageDraw.Draw(scene).rectangle((497, 347, 499, 349), "#dddddd")
     teach(console.server, console.collection, scene, "Hooli")
     page = console.open("references")
     tile = page.locator(".tile", has_text="Hooli")

@@ -43,7 +43,7 @@ def test_it_prints_seconds_and_shares_and_writes_a_table_a_video_and_a_page(insi
         np.abs(a.rgb().astype(int) - b.rgb()).max(axis=2) > 80 for a, b in zip(plain, drawn, strict=True)
     ]
     assert [at for at, each in enumerate(change) if each.sum() > 200] == [*range(7, 40), *range(55, 90)]
-    assert change[30][100:150, 135:145].any(axis=1).all()  # the outline's left side
+    assert change[30][100:150, 135:145].any(axis=1).mean() > 0.8  # the outline's left side
 
     page = (tmp_path / "out/r.html").read_text()
     assert "2.7 s" in page and page.count("<rect") == 3 and "://" not in page

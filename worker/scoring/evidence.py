@@ -23,37 +23,37 @@ class Weights:
 
 WEIGHTS = Weights(
     presence={
-        "bias": -13.32,
-        "support": 0.91,
-        "loose_support": 0.87,
-        "clutter": -2.48,
-        "silhouette": 0.97,
-        "shape": 2.02,
-        "bare_shape": 2.66,
-        "visible": 3.41,
-        "whole": 2.73,
-        "size": 0.94,
-        "turn": -1.91,
+        "bias": -13.21,
+        "support": 0.93,
+        "loose_support": 0.92,
+        "clutter": -2.51,
+        "silhouette": 1.07,
+        "shape": 1.82,
+        "bare_shape": 2.99,
+        "visible": 2.96,
+        "whole": 2.63,
+        "size": 0.93,
+        "turn": -1.9,
         "mirrored": 0.13,
         "inverted": -0.28,
-        "hue_pattern": 0.64,
-        "detail": 4.69,
-        "crisp": -3.53,
-        "faithful": 1.28,
-        "contested": -0.7,
+        "hue_pattern": 0.68,
+        "detail": 4.71,
+        "crisp": -3.66,
+        "faithful": 1.29,
+        "contested": -0.62,
     },
     identity={
-        "hue_shift": -0.64,
-        "hue_distance": -0.71,
-        "detail": 2.28,
-        "crisp": 5.0,
-        "enclosed": -29.53,
-        "faithful": 4.61,
+        "hue_shift": -0.69,
+        "hue_distance": -1.04,
+        "detail": 2.39,
+        "crisp": 4.86,
+        "enclosed": -25.65,
+        "faithful": 4.45,
     },
-    reworded={"bias": 7.77, "plain": 11.5, "flawed": 7.22, "residual": -3.64},
-    shared={"bias": -0.02, "central": -25.1, "bounded_support": 1.12, "crisp": 8.98, "contested": 2.88},
-    backing=0.89,
-    rivalry=1.11,
+    reworded={"bias": 7.7, "plain": 11.55, "flawed": 7.2, "residual": -3.63},
+    shared={"bias": -0.15, "central": -25.0, "bounded_support": 1.16, "crisp": 8.84, "contested": 2.86},
+    backing=0.87,
+    rivalry=0.94,
 )
 
 # A look-alike's odds -> the most that its candidate gets. Steep, so that sure answers keep their order,
@@ -65,16 +65,15 @@ _CEILING = (-20, 0, 2), (60, 0, -2)
 class Contest:
     """The n candidates of a query, and the pairs (`first`, `second`) of them that claim the same place.
 
-    `allies` and `rivals` run from 0 to 1: how far a pair does so for the same label from different
-    references, or for different labels. `twins` are of one region. `edge` is what the first concedes to
-    the second.
+    `allies` do so for the same label from different references, `rivals` for different labels, and `twins`
+    for one region. `edge` is what the first concedes to the second.
     """
 
     clues: dict[str, Array]
     first: NDArray[np.intp]
     second: NDArray[np.intp]
-    allies: Array
-    rivals: Array
+    allies: NDArray[np.bool_]
+    rivals: NDArray[np.bool_]
     twins: NDArray[np.bool_]
     edge: Array
 
@@ -97,7 +96,7 @@ def _greatest(contest: Contest, values: Array, least: float) -> Array:
 def presence(contest: Contest, weights: Weights = WEIGHTS) -> Array:
     """The log-odds of each candidate against nothing at all, with the backing of its two best allies."""
     own = _sum(contest, weights.presence)
-    belief = contest.allies * (0.5 + 0.5 * np.tanh(own / 4 + 0.3))[contest.second]
+    belief = np.where(contest.allies, (0.5 + 0.5 * np.tanh(own / 4 + 0.3))[contest.second], 0)
     best = _greatest(contest, belief, 0.0)
     second = _greatest(contest, belief * (belief < best[contest.first]), 0.0)
     return own + weights.backing * (best + second)
@@ -115,8 +114,6 @@ def odds(contest: Contest, present: Array, weights: Weights = WEIGHTS) -> Array:
     """Each candidate must be likelier than nothing at all, a look-alike, and its strongest rival."""
     identity = weights.rivalry * present + _sum(contest, weights.identity)
     lead = identity[contest.second] - identity[contest.first] + contest.edge
-    threat = _greatest(
-        contest, np.where(contest.rivals > 0, lead + np.log(contest.rivals + 1e-9), -np.inf), -np.inf
-    )
+    threat = _greatest(contest, np.where(contest.rivals, lead, -np.inf), -np.inf)
     result: Array = -np.logaddexp(np.logaddexp(-present, -ceiling(contest, present, weights)), threat)
     return result

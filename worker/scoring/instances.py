@@ -40,8 +40,9 @@ def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate]) -> 
     region = np.array([one.region for one in candidates])
     clues = dict(zip(Clues._fields, np.array([one.clues for one in candidates]).T, strict=True))
     clues["correlation"] = correlation = np.array([one.correlation for one in candidates])
+    clues["loose_support"] = np.minimum(clues["loose_support"], clues["support"] + P.most_loose)
     clues["flawed"] = np.log(1.02 - clues["central"])
-    near = pairs.union > P.contested[0]
+    near = pairs.union > P.contested
     i, j, union = pairs.first[near], pairs.second[near], pairs.union[near]
     # Keypoints and a silhouette that find the same thing speak for each other.
     same = (region[i] == region[j]) & (union > 0.6) & (clues["mirrored"][i] == clues["mirrored"][j])
@@ -54,7 +55,7 @@ def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate]) -> 
     several = np.array([len(each) > 1 for each in labels])[kind]
     for pair in np.flatnonzero(~agree & (several[i] | several[j])):
         agree[pair] = not labels[kind[i[pair]]].isdisjoint(labels[kind[j[pair]]])
-    reference, together = snapshot.regions.reference[region], np.interp(union, P.contested, (0, 1))
+    reference = snapshot.regions.reference[region]
 
     # A place that was taught from this very picture overrules its look-alikes, and a later teaching of
     # it an earlier one: that is how corrections hold.
@@ -66,14 +67,12 @@ def contest(snapshot: Snapshot, signal: Signal, candidates: list[Candidate]) -> 
             taught[one] & later & (support[one] > support[other] - 0.1) & (union > P.same_place), np.float64
         )
 
-    nearness = P.nearness * np.maximum(np.log(0.15 / (1.01 - correlation)), 0)  # as a copy nears perfection
-    edge = nearness[j] - nearness[i] + 40 * (overrules(j, i) - overrules(i, j))
+    edge = 40 * (overrules(j, i) - overrules(i, j))
     # A counter-example counts only against the same place, and only if it explains that better.
-    better = (
-        (union > P.same_place) & (correlation[j] > correlation[i] - 0.02) & (support[j] > support[i] - 0.1)
-    )
+    better = (correlation[j] > correlation[i]) & (clues["central"][j] > clues["central"][i])
+    better = (union > P.same_place) & (support[j] > support[i] - 0.1) & (better | taught[j])
     counts = np.array(list(map(bool, labels)))[kind[j]] | better
-    allies, rivals = together * (agree & (reference[i] != reference[j])), together * (~agree & counts)
+    allies, rivals = agree & (reference[i] != reference[j]), ~agree & counts
     # What several labels share says less about whether any of them is there.
     clues["contested"], clues["bounded_support"] = np.zeros(len(region)), np.minimum(support, P.ample_support)
     np.maximum.at(clues["contested"], i, rivals * np.exp(np.minimum(support[j] - support[i], 0)))
@@ -88,6 +87,15 @@ def _heat(candidates: list[Candidate]) -> Floats:
     return np.concatenate(heat)
 
 
+def _same_copy(candidates: list[Candidate], pairs: Overlaps) -> NDArray[np.bool_]:
+    """Whether the second of each pair covers the first, or the middle of its matches."""
+    middle = np.array([one.points[:, :2].mean(axis=0) for one in candidates])[pairs.first]
+    corners = np.array([one.front for one in candidates])[pairs.second]
+    edges, offsets = np.roll(corners, -1, axis=1) - corners, middle[:, None] - corners
+    sides = (edges[..., 0] * offsets[..., 1] > edges[..., 1] * offsets[..., 0]).sum(axis=1)
+    return np.asarray((pairs.covered > 0.5) | (sides % 4 == 0))
+
+
 def gather(
     signal: Signal,
     candidates: list[Candidate],
@@ -97,7 +105,10 @@ def gather(
 ) -> list[Finding]:
     """A finding for each owner of a region, with the best candidate at each of its places."""
     pairs = _overlaps(signal, [one.front for one in candidates])
-    covering, by_owner = pairs.partners(pairs.covered > 0.5, len(candidates)), dict[int, list[int]]()
+    covering, by_owner = (
+        pairs.partners(_same_copy(candidates, pairs), len(candidates)),
+        dict[int, list[int]](),
+    )
     for i in np.argsort(-odds).tolist():
         for owner in owners(candidates[i].region):
             if owner not in by_owner or odds[i] > P.doubtful:
@@ -142,7 +153,9 @@ def sources(snapshot: Snapshot, signal: Signal, candidates: list[Candidate]) -> 
         return []
     judged = contest(snapshot, signal, candidates)
     alone = replace(
-        judged, allies=0 * judged.allies, clues=judged.clues | {"contested": np.zeros(len(candidates))}
+        judged,
+        allies=np.zeros_like(judged.allies),
+        clues=judged.clues | {"contested": np.zeros(len(candidates))},
     )
     presence = evidence.presence(alone)
     candidates = [replace(one, front=one.outline) for one in candidates]

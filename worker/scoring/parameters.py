@@ -6,10 +6,10 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Parameters:
     # Candidates. Overlaps are intersection over union.
-    contested: tuple[float, float] = 0.1, 0.35  # overlaps over which two become allies or rivals
+    contested: float = 0.22  # overlap from which two become allies or rivals
     same_place: float = 0.5  # overlap from which a correction or a counter-example applies
     exact: float = 0.9  # correlation of a picture with itself
-    nearness: float = 8  # what a correlation near 1 is worth against a rival: look-alikes differ in a word
+    most_loose: float = 1  # of the log of loose support over the rest: more comes from a neighbouring copy
     ample_support: float = 4.5  # as a log: more only means that the photo is larger
     doubtful: float = -6  # odds below which a place is not reported
 
