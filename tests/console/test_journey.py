@@ -10,12 +10,10 @@ from tests.console.driving import acme_at, clip, photo, zipped
 from tests.live import Redis, Server, Worker
 from tests.pictures import encode, logo
 
-MEDIA = "color_scheme", "contrast", "forced_colors", "reduced_motion"  # which Firefox cannot emulate
-
 
 def test_in_firefox(driver, visit, server, collection):
     with browsers.firefox(driver) as firefox:
-        journey(visit(server, collection, firefox, **dict.fromkeys(MEDIA, "null")))
+        journey(visit(server, collection, firefox))
 
 
 def test_with_redis_and_two_workers(visit, installed, collection, tmp_path):

@@ -63,10 +63,10 @@ export function recognizePage(context) {
     samples.mark(query.sample);
     bench.classList.remove("idle");
     if (!tools.hasChildNodes()) fill(tools, choices("plain"));
-    fill(view, h("div.stage.tall", spinner("Recognising…")));
-    fill(panel, card("Results", spinner("Recognising…")));
     // On a phone the samples lie far below the picture.
     if (view.getBoundingClientRect().top < 0) scrollTo(0, 0);
+    fill(view, h("div.stage.tall", spinner("Recognising…")));
+    fill(panel, card("Results", spinner("Recognising…")));
     try {
       const parts = await (isScan(query, medium) ? scanView(own, query, options, { view, panel, open }) : answerView(own, query, options));
       turn.throwIfAborted();
