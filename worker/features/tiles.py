@@ -16,7 +16,9 @@ from worker.features.sift import Blobs
 
 Grey = NDArray[np.uint8]
 
-_TILE, _BLOCK, _MARGIN = 720, 240, 24  # pixels of an octave. Each block has its own budget.
+_TILE, _MARGIN = 720, 24  # pixels of an octave
+# Each block has its own budget. The small ones leave a share to a faint icon among bold text.
+_BLOCKS = 240, 60
 _PIXELS_A_KEYPOINT = (900, 330, 200)  # from the finest octave on, as one pass spends them on a small photo
 _SHARP = 16  # Laplacian, in grey levels: a tile with no more holds nothing that the next octave lacks
 _SHARP_OCTAVES = 2
@@ -47,9 +49,11 @@ def _tiles(grey: Grey, zoom: float) -> Iterator[_Tile]:
         yield from (_Tile(image, octave, own, *spans) for spans in product(pairwise(across), pairwise(down)))
 
 
-def _ranks(points: Floats, width: float, height: float, pixels_a_keypoint: float) -> NDArray[np.float64]:
+def _ranks(
+    points: Floats, width: float, height: float, pixels_a_keypoint: float, side: int
+) -> NDArray[np.float64]:
     """Each keypoint's place among those of its block, as a share of the block's budget."""
-    columns, rows = max(round(width / _BLOCK), 1), max(round(height / _BLOCK), 1)
+    columns, rows = max(round(width / side), 1), max(round(height / side), 1)
     block = (points[:, 1] * (rows / height)).astype(int) * columns + (
         points[:, 0] * (columns / width)
     ).astype(int)
@@ -82,7 +86,8 @@ def _describe(tile: _Tile, shape: tuple[int, ...], open_: Grey) -> Blobs | None:
     own = ((at >= (left, top)) & (at < (right, bottom))).all(axis=1) & (open_[y, x] > 0)
     points, density = points[own], _PIXELS_A_KEYPOINT[min(tile.octave, len(_PIXELS_A_KEYPOINT) - 1)]
     table = np.column_stack([(at[own] - (left, top)) * tile.zoom, sift.strength(points)])
-    rank = _ranks(table, (right - left) * tile.zoom, (bottom - top) * tile.zoom, density)
+    width, height = (right - left) * tile.zoom, (bottom - top) * tile.zoom
+    rank = np.minimum(*(_ranks(table, width, height, density, side) for side in _BLOCKS))
     blobs = sift.describe(stack, points[rank < 1], rank[rank < 1])
     stretch = np.array(shape[1::-1]) / tile.image.shape[::-1]
     blobs.frames[:, :2] = (blobs.frames[:, :2] / tile.zoom + corner) * stretch
