@@ -14,9 +14,8 @@ from scipy.optimize import minimize
 from scripts.evidence_trials import MADE_UP, trials
 from scripts.fitting import Loss, Outcome, questions
 from worker import pipeline
-from worker.network.opinion import Clues, Opinion
+from worker.network.opinion import SILENT, Clues, Opinion
 
-_SILENT = Clues(1, 1, 0, 0, 0, 0, 0)  # the weights that leave the votes as they are
 _RIDGE = 4e-3
 
 
@@ -33,8 +32,8 @@ def main() -> None:
             rows += [claim.clues for claim in claims]
     clues, loss = np.array(rows, float), Loss(outcomes)
     scale = clues.std(axis=0)
-    best = minimize(lambda x: loss(clues @ (_SILENT + x / scale)) + _RIDGE * x @ x, 0 * scale).x
-    print(Clues(*np.round(_SILENT + best / scale, 2).tolist()))
+    best = minimize(lambda x: loss(clues @ (SILENT + x / scale)) + _RIDGE * x @ x, 0 * scale).x
+    print(Clues(*np.round(SILENT + best / scale, 2).tolist()))
 
 
 if __name__ == "__main__":

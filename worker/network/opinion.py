@@ -36,12 +36,15 @@ class Clues(NamedTuple):
 
 WEIGHTS = Clues(sure=0.74, unsure=0.95, choice=-0.47, ahead=10.22, behind=2.39, ahead_here=8.75, unvoted=1.61)
 
+SILENT = Clues(1, 1, 0, 0, 0, 0, 0)  # the weights that leave the odds as they are
+
 
 class Claim(NamedTuple):
     """A label, at one place or none. With no clues, the network has no say."""
 
     part: Finding
     clues: Clues | None = None
+    say: float = 1  # the network's, from 0 to 1
 
 
 def _lead(label: int, likenesses: Likenesses) -> float:
@@ -99,8 +102,12 @@ class Opinion:
         odds, choice = max(part.odds, P.unvoted), 1 - 1 / self._gallery.kinds
         lead, lead_here = _lead(part.label, whole), _lead(part.label, here)
         ahead, ahead_here = choice * max(lead, 0), choice * max(lead_here, 0)
+        nearest = max(whole.values(), key=lambda each: each.similarity).region
+        modest = self._query.method != "vote" and not self._query.snapshot.is_boxed(nearest)
         return Claim(
-            part, Clues(max(odds, 0), min(odds, 0), choice, ahead, min(lead, 0), ahead_here, unvoted)
+            part,
+            Clues(max(odds, 0), min(odds, 0), choice, ahead, min(lead, 0), ahead_here, unvoted),
+            P.beside_a_model if modest else 1,
         )
 
     def _of_crops(self, small: list[list[Finding]]) -> list[Claim]:
@@ -128,9 +135,9 @@ class Opinion:
 
 def weighed(claims: list[Claim]) -> list[Finding]:
     parts = []
-    for part, clues in claims:
+    for part, clues, say in claims:
         if clues:
-            odds = float(np.dot(clues, WEIGHTS))
+            odds = float(say * np.dot(clues, WEIGHTS) + (1 - say) * np.dot(clues, SILENT))
             part = replace(part, odds=odds, places=[replace(place, odds=odds) for place in part.places])
         parts.append(part)
     return contests.by_label(parts)
