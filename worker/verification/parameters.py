@@ -41,6 +41,7 @@ class Parameters(NamedTuple):
 
     # Silhouettes
     plain_descriptors: int = 2500  # a region with more is no plain mark
+    few_regions: int = 10  # a label with more has enough looks for keypoints, and contours add nothing
     plain_regions: int = 48  # that are compared with a picture's contours
     silhouettes: int = 8  # inspected in a neighbourhood, beyond those that are confirmed
 

@@ -67,7 +67,12 @@ class Verifier:
         pairs, regions = patches.correspondences, self._snapshot.regions
         best = np.zeros(len(pairs.regions), np.float32)
         np.maximum.at(best, patches.group, patches.score)
-        plain = np.flatnonzero(regions.descriptors[pairs.regions] <= P.plain_descriptors)
+        owner = self._owner[pairs.regions]
+        few = (
+            np.bincount(self._owner[regions.alive], minlength=owner.max(initial=0) + 1)[owner]
+            <= P.few_regions
+        )
+        plain = np.flatnonzero(few & (regions.descriptors[pairs.regions] <= P.plain_descriptors))
         ranked = pairs.regions[plain[np.argsort(-best[plain])]]
         if wanted:
             ranked = ranked[np.argsort(~self._shows(ranked, wanted), kind="stable")]
