@@ -15,7 +15,8 @@ from tests.live import Server
 
 def start(checkout: Path, scratch: Path) -> float:
     """Prints the seconds until ready, and those of the CPU until the service has stopped again."""
-    variables, program = {"NUMBA_CACHE_DIR": str(scratch / "kernels")}, [sys.executable, "-m", "service"]
+    variables = {"NUMBA_CACHE_DIR": str(scratch / "kernels"), "PYTHONPATH": str(checkout.absolute())}
+    program = [sys.executable, "-m", "service"]
     began, used = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     with Server(scratch / "data", program=program, env=variables, cwd=checkout) as server:
         server.wait()
