@@ -67,17 +67,14 @@ class Verifier:
         pairs, regions = patches.correspondences, self._snapshot.regions
         best = np.zeros(len(pairs.regions), np.float32)
         np.maximum.at(best, patches.group, patches.score)
-        owner = self._owner[pairs.regions]
-        few = (
-            np.bincount(self._owner[regions.alive], minlength=owner.max(initial=0) + 1)[owner]
-            <= P.few_regions
-        )
-        plain = np.flatnonzero(few & (regions.descriptors[pairs.regions] <= P.plain_descriptors))
+        plain = np.flatnonzero(regions.descriptors[pairs.regions] <= P.plain_descriptors)
         ranked = pairs.regions[plain[np.argsort(-best[plain])]]
         if wanted:
             ranked = ranked[np.argsort(~self._shows(ranked, wanted), kind="stable")]
         count = round(P.plain_regions * math.sqrt(pairs.grid.columns * pairs.grid.rows))
-        if found := silhouettes.propose(self._pyramid, pairs.grid, self._read(ranked[:count]), regions.box):
+        ranked, taught = ranked[:count], np.bincount(self._owner, regions.alive)
+        marks = self._read(ranked[taught[self._owner[ranked]] <= P.few_regions])
+        if found := silhouettes.propose(self._pyramid, pairs.grid, marks, regions.box):
             self._keep(found, self._inspect(found, P.silhouettes, allies=1))
 
     def _grow(self, patches: Patches, effort: float, wanted: NDArray[np.bool_] | None = None) -> Hypotheses:
