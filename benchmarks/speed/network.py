@@ -4,6 +4,7 @@ make bench-network EXTRAS=network DATA=path/to/data
 """
 
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.arguments import argument_parser
 from benchmarks.speed import timing
 from index_store.store import Store
+from insignia.errors import Invalid
 from insignia.models import Annotation, RecognizeOptions
 from scripts.evidence_trials import photos
 from worker import pipeline
@@ -39,7 +41,7 @@ def compare(store: Store, files: list[bytes]) -> None:
     ]
     without, both, one_pass = 1e3 * np.mean(seconds[1:], axis=0)
     print(
-        f"{len(snapshot.regions):,} regions; ms: without {without:.0f}, with {both:.0f}, a pass {one_pass:.0f}"
+        f"{len(snapshot.regions):,} regions; ms: without {without:.0f}, with {both:.0f}, pass {one_pass:.0f}"
     )
     print(f"over_request_and_pass={both / (without + one_pass):.2f}", flush=True)
 
@@ -54,10 +56,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store, threadpool_limits(1):
         store.ensure_collection(NAME)
         store.configure(NAME, network=True)
-        real = [
-            reference.describe(store, Options(), NAME, *photo)
-            for photo in photos(lists / "reference.csv")[::8]
-        ]
+        real = []
+        for photo in photos(lists / "reference.csv")[::8]:
+            with suppress(Invalid):
+                real.append(reference.describe(store, Options(), NAME, *photo))
         store.add_references(NAME, real)
         store.settle()
         compare(store, files)
