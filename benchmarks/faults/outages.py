@@ -63,12 +63,13 @@ class SpreadLoad(Load):
     """Each request goes to either host."""
 
     def __init__(self, hosts: list[Host]) -> None:
-        super().__init__(hosts[0].url)
+        super().__init__(hosts[0].url)  # type: ignore[no-untyped-call]
         self.hosts, self.statuses = hosts, Counter[int]()
         self.http.event_hooks["response"] = [lambda reply: self.statuses.update([reply.status_code])]
 
     def send(self, method: str, path: str, **options: Any) -> httpx.Response:
-        reply: httpx.Response = super().send(method, random.choice(self.hosts).url + path, **options)
+        url = random.choice(self.hosts).url + path
+        reply: httpx.Response = super().send(method, url, **options)  # type: ignore[no-untyped-call]
         return reply
 
     def recognise(self) -> None:
@@ -79,7 +80,7 @@ class SpreadLoad(Load):
 
     def await_recovery(self) -> None:
         for host in self.hosts:
-            super().send("GET", host.url + "/readyz")
+            super().send("GET", host.url + "/readyz")  # type: ignore[no-untyped-call]
         taught = self.done["teach"]
         wait_for(lambda: self.done["teach"] > taught, 120)
 
