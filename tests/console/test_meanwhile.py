@@ -77,7 +77,7 @@ def test_a_frozen_service_is_given_up_but_a_slow_answer_is_not(console):
             page.clock.run_for(4000)
     expect(page.get_by_text("Recognising…").first).to_be_visible()
 
-    page.route("**/healthz", lambda _: None)
+    page.route("**/*", lambda _: None)
     # In steps: the page may still be reading the last reply, and sets its next timer only then.
     wait_for(lambda: page.clock.run_for(10_000) or page.get_by_role("alert").count())
     expect(page.get_by_role("alert")).to_contain_text("The service did not answer")
