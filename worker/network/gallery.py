@@ -41,15 +41,16 @@ class Gallery:
         self._snapshot, self._data = snapshot, stored.data
         self._rows = rows[regions.alive[stored.region[rows]]]
         self.complete = len(self._rows) == int(regions.alive.sum())
-        self._rows = self._rows[~np.isin(stored.region[self._rows], () if exclude is None else exclude)]
+        if exclude is not None:
+            self._rows = self._rows[~np.isin(stored.region[self._rows], exclude)]
         self._region = stored.region[self._rows]
         self._at = np.full(len(regions), -1, np.int32)
         self._at[self._region] = np.arange(len(self._region))
         if len(self._rows):
             # What all references share, such as a studio's backdrop. Of few labels, the mean is the labels.
             sample = slice(None, None, len(self._rows) // _SAMPLE + 1)
-            self.kinds = kinds = len(np.unique(regions.label_set[self._region[sample]]))
-            self.centre: Floats = P.centring * (1 - 1 / kinds) * self._vectors(sample).mean(axis=0)
+            self.choice = 1 - 1 / len(np.unique(regions.label_set[self._region[sample]]))
+            self.centre: Floats = P.centring * self.choice * self._vectors(sample).mean(axis=0)
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -63,9 +63,9 @@ class Opinion:
     def claims(self, findings: list[Finding]) -> list[Claim]:
         if not len(self._gallery):
             return list(map(Claim, findings))
-        look, every = self._look, list(contests.by_place(findings, -np.inf))
-        large = [each for each in every if not look.is_too_small(each[0].places[0].outline)]
-        small = [each for each in every if look.is_too_small(each[0].places[0].outline)]
+        look, large, small = self._look, list[list[Finding]](), list[list[Finding]]()
+        for contest in contests.by_place(findings, -np.inf):
+            (small if look.is_too_small(contest[0].places[0].outline) else large).append(contest)
         voted = [{part.label: part.places[0].region for part in contest} for contest in large]
         anywhere = {one.label: one.places[0].region for one in findings if one.places}
         embeddings = look.pooled([contest[0].places[0].outline for contest in large])
@@ -99,7 +99,7 @@ class Opinion:
         # A correction stands. So does a vote for a region that the job has yet to embed.
         if part.odds < P.overruled or not all(self._gallery.holds(place.region) for place in part.places):
             return Claim(part)
-        odds, choice = max(part.odds, P.unvoted), 1 - 1 / self._gallery.kinds
+        odds, choice = max(part.odds, P.unvoted), self._gallery.choice
         lead, lead_here = _lead(part.label, whole), _lead(part.label, here)
         ahead, ahead_here = choice * max(lead, 0), choice * max(lead_here, 0)
         nearest = max(whole.values(), key=lambda each: each.similarity).region

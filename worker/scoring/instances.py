@@ -16,7 +16,7 @@ from worker.scoring import evidence
 from worker.scoring.evidence import Array, Contest
 from worker.scoring.parameters import PARAMETERS as P
 from worker.verification.inspection import Candidate, Clues
-from worker.verification.overlap import Overlaps, overlaps
+from worker.verification.overlap import Overlaps, contains, overlaps
 
 
 def _overlaps(signal: Signal, outlines: list[Floats]) -> Overlaps:
@@ -91,9 +91,7 @@ def _same_copy(candidates: list[Candidate], pairs: Overlaps) -> NDArray[np.bool_
     """Whether the second of each pair covers the first, or the middle of its matches."""
     middle = np.array([one.points[:, :2].mean(axis=0) for one in candidates])[pairs.first]
     corners = np.array([one.front for one in candidates])[pairs.second]
-    edges, offsets = np.roll(corners, -1, axis=1) - corners, middle[:, None] - corners
-    sides = (edges[..., 0] * offsets[..., 1] > edges[..., 1] * offsets[..., 0]).sum(axis=1)
-    return np.asarray((pairs.covered > 0.5) | (sides % 4 == 0))
+    return (pairs.covered > 0.5) | contains(corners, middle)
 
 
 def gather(

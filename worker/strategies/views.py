@@ -11,6 +11,7 @@ from worker.features.sift import negative
 from worker.media import Pixels, Rectangle
 from worker.media.pictures import crop
 from worker.strategies.base import Description
+from worker.verification.overlap import contains
 from worker.verification.pose import VIEWS, Pose, pack
 
 _SMALLEST, _LARGEST = 100.0, 560.0  # a region is described at a mean side between these, in pixels
@@ -83,9 +84,7 @@ def simulate(scheme: Scheme, pixels: Pixels, box: Rectangle, effort: float = 1) 
 
 def _within(view: View, corners: Floats) -> View:
     """Only the features in a convex outline."""
-    edges, offsets = np.roll(corners, -1, axis=0) - corners, view.features.frames[:, None, :2] - corners
-    sides = edges[:, 0] * offsets[..., 1] > edges[:, 1] * offsets[..., 0]
-    return view._replace(features=view.features.take(np.flatnonzero(sides.all(axis=1) | ~sides.any(axis=1))))
+    return view._replace(features=view.features.take(contains(corners, view.features.frames[:, :2])))
 
 
 def describe(views: list[View], box: Rectangle, outline: Floats | None = None) -> Description:

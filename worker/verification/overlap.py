@@ -79,6 +79,13 @@ def _shared(
     return area, pairs, shared
 
 
+def contains(outline: Floats, points: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """Whether each of `points` (n, 2) lies in a convex outline (4, 2), or in its own of (n, 4, 2)."""
+    edges, offsets = np.roll(outline, -1, axis=-2) - outline, points[:, None] - outline
+    sides = edges[..., 0] * offsets[..., 1] > edges[..., 1] * offsets[..., 0]
+    return np.asarray(sides.all(axis=1) | ~sides.any(axis=1))
+
+
 def overlaps(outlines: Floats, width: int, height: int) -> Overlaps:
     """Of convex outlines (n, 4, 2), cut to the image."""
     bounds = np.hstack([outlines.min(axis=1), outlines.max(axis=1)])
