@@ -154,7 +154,10 @@ class Console:
 
     def place(self, element, width):
         """Where an element lies over the picture, in pixels of a picture that wide."""
-        inner, outer = element.bounding_box(), self.page.locator(".frame").last.bounding_box()
+        element.wait_for()
+        # Found and measured in one step, since each frame of a video replaces its marks.
+        inner = element.evaluate_all("([one]) => one.getBoundingClientRect().toJSON()")
+        outer = self.page.locator(".frame").last.bounding_box()
         shown = inner["x"] - outer["x"], inner["y"] - outer["y"], inner["width"], inner["height"]
         return [value * width / outer["width"] for value in shown]
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import zipfile
 
 import pytest
@@ -24,6 +25,11 @@ EMBER, SECOND, NORTHWIND = ("Ember", 20, 60, 130), ("Ember", 160, 60, 130), ("No
 
 def photo(*things):
     return encode(Image.fromarray(scene(things=things)), "JPEG")
+
+
+def rounded(labels):
+    """Another process may have another build of a kernel, whose last digits differ."""
+    return [json.loads(one.model_dump_json(), parse_float=lambda x: round(float(x), 3)) for one in labels]
 
 
 def zipped(files):
@@ -58,7 +64,8 @@ def test_each_photo_has_its_own_answer_and_a_bad_file_is_named(client, brands, j
     files = list(client.scanned_files(job, page_size=2))
     assert [each.path for each in files] == list(FILES)[:5]
     assert [each.path for each in files if each.error] == ["b.jpg", "notes.txt"]
-    assert files[3].labels == client.recognize(brands, FILES["día 2/d.jpg"], saliency=False).labels
+    alone = client.recognize(brands, FILES["día 2/d.jpg"], saliency=False)
+    assert rounded(files[3].labels) == rounded(alone.labels) != []
     assert (job.result["files"], job.result["failed"], totals(job.result)) == (3, 2, TOTALS)
     with pytest.raises(Invalid, match="scanned_files"):
         client.scan_results(job)
