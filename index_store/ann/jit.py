@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
@@ -60,13 +62,34 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return super()._index_key(signature, codegen), digest, bool(numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
 
 
+class _Library(JITCodeLibrary):  # type: ignore[misc]
+    """Of a kernel that only kernels call. They link it in and optimise it, so doing that here is wasted."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_specific(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # which keeps a copy
+        for function in self.get_defined_functions():
+            function.linkage = "available_externally"  # for which LLVM makes no machine code
+        super()._finalize_specific()
+
+
+class _ForLinking(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
 class _Kernel(CPUDispatcher):
     """A function that is compiled once for all processes, and apart from that for its fellow kernels."""
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         # Kernels call a twin with no glue for Python, which often takes longer to compile than the rest.
-        self._inner = CPUDispatcher(function, targetoptions=options | {"no_cpython_wrapper": True})
+        inner = options | {"no_cpython_wrapper": True}
+        self._inner = CPUDispatcher(function, targetoptions=inner, pipeline_class=_ForLinking)
         super().__init__(function, targetoptions=options)
         self._cache = _Cache(function)
 

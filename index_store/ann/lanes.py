@@ -16,13 +16,16 @@ from numba.extending import intrinsic
 
 I16, I32, I64, F32 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 
+WIDE = 16  # 32-bit lanes that fill AVX-512's registers. Elsewhere LLVM splits them.
+
 _BYTES = {I16: 2, I32: 4, I64: 8, F32: 4}
 _FUSED = ("contract",)  # a product and a sum may be one instruction; NaNs behave as they should
 
 
-def has_avx2(context: Any) -> bool:
+def has(context: Any, feature: str) -> bool:
+    """Whether the CPU that is compiled for has a feature, by LLVM's name for it."""
     _triple, _cpu, features = context.codegen().magic_tuple()
-    return "+avx2" in features.split(",")
+    return f"+{feature}" in features.split(",")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,10 @@ class Lanes:
     def constant(self, kind: Any, number: float) -> "Lanes":
         return self._new(kind(number))
 
+    def onwards(self, count: int) -> "Lanes":
+        """This integer and the next ones, in 32 bits."""
+        return self.to(I32) + self._new(ir.VectorType(I32, count)(list(range(count))))
+
     def spread(self, count: int) -> "Lanes":
         if self.count >= count:
             return self
@@ -66,10 +73,10 @@ class Lanes:
             return self._new(getattr(self.builder, f"f{name}")(*self._with(other), flags=_FUSED))
         return self._new(getattr(self.builder, name)(*self._with(other)))
 
-    def _call(self, name: str, *arguments: Any) -> "Lanes":
-        kind = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
+    def _call(self, name: str, *arguments: Any, result: Any = None, **flags: Any) -> "Lanes":
+        kind = ir.FunctionType(result or arguments[0].type, [argument.type for argument in arguments])
         return self._new(
-            self.builder.call(get_or_insert_function(self.builder.module, kind, name), arguments)
+            self.builder.call(get_or_insert_function(self.builder.module, kind, name), arguments, **flags)
         )
 
     def __add__(self, other: "Operand") -> "Lanes":
@@ -93,6 +100,9 @@ class Lanes:
     def __rshift__(self, other: "Operand") -> "Lanes":
         return self._arithmetic("ashr", other)
 
+    def __lshift__(self, other: "Operand") -> "Lanes":
+        return self._arithmetic("shl", other)
+
     def __lt__(self, other: "Operand") -> "Lanes":
         compare = self.builder.fcmp_ordered if self.kind == F32 else self.builder.icmp_signed
         return self._new(compare("<", *self._with(other)))
@@ -106,6 +116,15 @@ class Lanes:
 
     def sqrt(self) -> "Lanes":
         return self._call(f"llvm.sqrt.v{self.count}f32", self.value)
+
+    def total(self) -> "Lanes":
+        """The sum of the lanes, in any order."""
+        if self.kind != F32:
+            return self._call(
+                f"llvm.vector.reduce.add.v{self.count}{self.kind}", self.value, result=self.kind
+            )
+        name = f"llvm.vector.reduce.fadd.v{self.count}f32"
+        return self._call(name, F32(-0.0), self.value, fastmath=("reassoc",))
 
     def choose(self, yes: "Lanes", no: "Operand") -> "Lanes":
         """By the result of a comparison."""
@@ -141,7 +160,7 @@ class Lanes:
 
     def times_fraction(self, fraction: "Lanes") -> "Lanes":
         """16-bit integers times `fraction` / 2 ** 15, rounded."""
-        if self.count == 16 and has_avx2(self.context):
+        if self.count == 16 and has(self.context, "avx2"):
             return self._call("llvm.x86.avx2.pmul.hr.sw", *self._with(fraction))
         return ((self.to(I32) * fraction.to(I32) + 2**14) >> 15).to(I16)
 
@@ -153,6 +172,22 @@ class Lanes:
         """`count` numbers of the array at this address, from its `item` on."""
         whole = ir.VectorType(kind, count) if count > 1 else kind
         return self._new(self.builder.load(self._pointer(kind, count, item), align=1, typ=whole))
+
+    def load_below(self, kind: Any, item: "Lanes", end: "Lanes") -> "Lanes":
+        """As `load` of WIDE numbers. Those from `end` on are not read, and count as 0."""
+        whole, wanted = ir.VectorType(kind, WIDE), item.onwards(WIDE) < end.to(I32)
+        name = f"llvm.masked.load.v{WIDE}{'f32' if kind == F32 else kind}.p0"
+        pointer = self._pointer(kind, WIDE, item)
+        return self._call(name, pointer, I32(1), wanted.value, whole(None), result=whole)
+
+    def load_pairs(self, kind: Any, items: "Lanes") -> tuple["Lanes", "Lanes"]:
+        """The 32-bit numbers at `items`, and those after them. One load takes both."""
+        places = (self.builder.extract_element(items.value, I32(lane)) for lane in range(items.count))
+        pairs = Lanes.joined(*((self + self._new(place).to(I64) * 4).load(I64) for place in places))
+        first, second = (
+            self.builder.bitcast(part.to(I32).value, items._shaped(kind)) for part in (pairs, pairs >> 32)
+        )
+        return self._new(first), self._new(second)
 
     def store(self, numbers: "Lanes", item: "Operand" = 0) -> None:
         self.builder.store(numbers.value, self._pointer(numbers.kind, numbers.count, item), align=1)
@@ -169,6 +204,10 @@ class Lanes:
         """A loop that runs so often, and its count from 0."""
         with for_range(self.builder, self.value) as loop:
             yield self._new(loop.index)
+
+    def vectors(self) -> "Lanes":
+        """How many of WIDE lanes hold so many numbers."""
+        return (self + (WIDE - 1)) >> (WIDE.bit_length() - 1)
 
     @contextmanager
     def summing(self, totals: list["Lanes"]) -> Iterator[tuple["Lanes", list["Lanes"]]]:

@@ -101,18 +101,17 @@ def _list_rows(
     """Add the blocks at one place of a segment's directory. Returns the visits so far, and its rows."""
     start = read_u32(segments[s, DIRECTORY] + 4 * place)
     stop = read_u32(segments[s, DIRECTORY] + 4 * place + 4)
-    row = start
-    while row < stop and count < len(visits):
-        first = row & -LANES
-        visit = visits[count]
-        visit["block"] = segments[s, BLOCKS] + (first >> 4) * _BLOCK_BYTES
-        visit["subs"] = segments[s, SUBS] + first if segments[s, SUBS] else 0
-        visit["owners"] = segments[s, OWNERS] + 8 * first
-        visit["lanes"] = (1 << min(stop - first, LANES)) - (1 << (row - first))
-        visit["base"] = base
-        count += 1
-        row = first + LANES
-    return count, stop - start
+    blocks, subs, owners = segments[s, BLOCKS], segments[s, SUBS], segments[s, OWNERS]
+    first = start & -LANES
+    listed = visits[count : count + (stop - first + LANES - 1 >> 4) * (start < stop)]
+    for i in range(len(listed)):
+        visit, row = listed[i], first + LANES * i
+        visit["block"], visit["owners"] = blocks + (row >> 4) * _BLOCK_BYTES, owners + 8 * row
+        visit["subs"], visit["lanes"], visit["base"] = subs + row if subs else 0, 0xFFFF, base
+    if len(listed):
+        listed[0]["lanes"] &= -1 << (start - first)
+        listed[-1]["lanes"] &= (1 << min(stop - first - LANES * (len(listed) - 1), LANES)) - 1
+    return count + len(listed), stop - start
 
 
 @kernel

@@ -14,6 +14,7 @@ from index_store.ann.codes import BITS, CODE_BYTES, LANES, Floats
 from index_store.ann.matmul import Operand, aligned
 from index_store.ann.scan import SUBS, VISIT, Addresses, Effort, Query, Scratch, nearest_neighbours
 from index_store.ann.segment import Segment
+from index_store.ann.simd import STRETCH
 
 # The codes scanned for a query at quality 1: so many at a million descriptors, times their number to a
 # power. Sub-buckets are chosen more finely than whole cells, so fewer of their codes find as much.
@@ -128,7 +129,7 @@ def _query(codebook: Codebook) -> Query:
     return Query(
         Operand.room(max(cells, len(codebook.subs), BITS)),
         aligned(cells, np.float32),
-        aligned(len(codebook.subs) + LANES, np.float32)[:-LANES],
+        aligned(len(codebook.subs) + STRETCH, np.float32)[:-STRETCH],
         aligned(BITS, np.float32),
         np.empty(cells, np.uint32),
         np.empty(BITS, np.int8),

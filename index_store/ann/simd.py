@@ -1,8 +1,8 @@
 """Operations on 16 lanes, written as LLVM vector code for the numba kernels.
 
-Three of them name an AVX2 instruction where the CPU has it. The rest, and those elsewhere, are
-portable: LLVM picks AVX-512, SSE or NEON. Memory is reached by plain addresses, so one compiled
-kernel serves any number of segments, mapped or not.
+Three of them name an AVX-512 or AVX2 instruction where the CPU has it. The rest, and those elsewhere,
+are portable. Memory is reached by plain addresses, so one compiled kernel serves any number of segments,
+mapped or not.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,15 +14,14 @@ from numba import extending, types
 from numba.core.cgutils import alloca_once_value, for_range, get_or_insert_function
 
 from index_store.ann.codes import CODE_BYTES, LANES
-from index_store.ann.lanes import has_avx2
+from index_store.ann.lanes import has
 
 FAR = 1e30  # stands for "no value"; finite, so that kernels may use fast arithmetic
-TILE = 4 * LANES  # columns of a matrix whose sums stay in registers
+TILE = 8 * LANES  # columns of a matrix whose sums stay in registers
+STRETCH = 2 * LANES  # floats that are read from a table at once
 
 _I8, _I16, _I32, _I64, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 _FLAGS, _BYTES, _SHORTS, _FLOATS = (ir.VectorType(t, LANES) for t in (ir.IntType(1), _I8, _I16, _F32))
-_PAIRS = ir.VectorType(_I8, 2 * LANES)
-_HALVES = range(LANES), range(LANES, 2 * LANES)
 _FAST = ("contract",)
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
@@ -44,9 +43,14 @@ def _pick(builder: Any, vector: Any, lanes: Sequence[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(list(lanes)))
 
 
-def _splat(builder: Any, value: Any) -> Any:
+def _splat(builder: Any, value: Any, count: int = LANES) -> Any:
     single = builder.insert_element(ir.VectorType(value.type, 1)(ir.Undefined), value, _I32(0))
-    return _pick(builder, single, [0] * LANES)
+    return _pick(builder, single, [0] * count)
+
+
+def _halves(builder: Any, vector: Any) -> tuple[Any, Any]:
+    half = vector.type.count // 2
+    return _pick(builder, vector, range(half)), _pick(builder, vector, range(half, 2 * half))
 
 
 def _multiply_add(builder: Any, left: Any, right: Any, total: Any) -> Any:
@@ -58,14 +62,21 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(get_or_insert_function(builder.module, kind, name), arguments)
 
 
+def _register(context: Any) -> Any:
+    """As many bytes as one shuffle takes."""
+    return ir.VectorType(_I8, 64 if has(context, "avx512bw") else 32)
+
+
 def _look_up(context: Any, builder: Any, tables: Any, keys: Any) -> Any:
-    """Each half of 32 four-bit keys, looked up in its own half of 32 bytes."""
-    if has_avx2(context):
-        return _call(builder, "llvm.x86.avx2.pshuf.b", _PAIRS, tables, keys)
+    """Each 16 of a register's four-bit keys, looked up in their own 16 bytes."""
+    if has(context, "avx512bw"):
+        return _call(builder, "llvm.x86.avx512.pshuf.b.512", keys.type, tables, keys)
+    if has(context, "avx2"):
+        return _call(builder, "llvm.x86.avx2.pshuf.b", keys.type, tables, keys)
     halves = []
-    for half in _HALVES:  # in this form LLVM finds SSSE3's pshufb and NEON's tbl
-        table, own, found = _pick(builder, tables, half), _pick(builder, keys, half), _BYTES(ir.Undefined)
-        for lane in map(_I32, range(LANES)):
+    for table, own in zip(_halves(builder, tables), _halves(builder, keys), strict=True):
+        found = _BYTES(ir.Undefined)
+        for lane in map(_I32, range(LANES)):  # in this form LLVM finds SSSE3's pshufb and NEON's tbl
             value = builder.extract_element(table, builder.extract_element(own, lane))
             found = builder.insert_element(found, value, lane)
         halves.append(found)
@@ -73,11 +84,13 @@ def _look_up(context: Any, builder: Any, tables: Any, keys: Any) -> Any:
 
 
 def _pair_products(context: Any, builder: Any, unsigned: Any, signed: Any) -> Any:
-    """The products of 32 pairs of bytes, added two by two. No sum may pass 16 bits."""
-    if has_avx2(context):
-        return _call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS, unsigned, signed)
-    left, right = builder.bitcast(unsigned, _SHORTS), builder.bitcast(signed, _SHORTS)
-    eight = _SHORTS([8] * LANES)
+    """The products of two registers of bytes, added two by two. No sum may pass 16 bits."""
+    shorts = ir.VectorType(_I16, signed.type.count // 2)
+    if has(context, "avx512bw"):
+        return _call(builder, "llvm.x86.avx512.pmaddubs.w.512", shorts, unsigned, signed)
+    if has(context, "avx2"):
+        return _call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, unsigned, signed)
+    left, right, eight = builder.bitcast(unsigned, shorts), builder.bitcast(signed, shorts), shorts(8)
     low = builder.lshr(builder.shl(left, eight), eight), builder.ashr(builder.shl(right, eight), eight)
     return builder.add(builder.mul(*low), builder.mul(builder.lshr(left, eight), builder.ashr(right, eight)))
 
@@ -145,9 +158,9 @@ def _gather(builder: Any, table: Any, keys: Any) -> Any:
 
 @intrinsic
 def add_looked_up(_: Any, values: Any, table: Any, keys: Any) -> Any:
-    """values[i] += table[keys[i]], for 16 floats and 16 bytes. The table needs 7 floats of room behind it.
+    """values[i] += table[keys[i]], for 16 floats and 16 bytes. The table needs a STRETCH of room behind it.
 
-    Keys mostly ascend slowly, and then each 8 of them are one shuffle of a stretch of the table.
+    Keys mostly ascend slowly, and then a register of them is one shuffle of a stretch of the table.
     """
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
@@ -156,19 +169,25 @@ def add_looked_up(_: Any, values: Any, table: Any, keys: Any) -> Any:
         def add(found: Any, offset: int = 0) -> None:
             _store(builder, builder.fadd(_load(builder, values, found.type, offset), found), values, offset)
 
-        if not has_avx2(context):
+        if not has(context, "avx2"):
             return add(_gather(builder, table, keys))
-        own, words, floats = _load(builder, keys, _BYTES), ir.VectorType(_I32, 8), ir.VectorType(_F32, 8)
-        steps = builder.sub(own, firsts := _pick(builder, own, [0] * 8 + [8] * 8))
-        far = builder.icmp_unsigned(">", steps, _BYTES([7] * LANES))
+        count, reach = (LANES, STRETCH) if has(context, "avx512bw") else (8, 8)
+        own, floats = _load(builder, keys, _BYTES), ir.VectorType(_F32, count)
+        firsts = _pick(builder, own, [lane - lane % count for lane in range(LANES)])
+        steps = builder.sub(own, firsts)
+        far = builder.icmp_unsigned(">=", steps, _BYTES(reach))
         beyond = builder.bitcast(builder.or_(far, builder.icmp_unsigned("<", own, firsts)), _I16)
-        with builder.if_else(builder.icmp_unsigned("==", beyond, _I16(0))) as (near, scattered):
+        with builder.if_else(builder.icmp_unsigned("==", beyond, _I16(0)), likely=True) as (near, scattered):
             with near:
-                for first in (0, 8):
+                for first in range(0, LANES, count):
                     start = builder.shl(builder.zext(_load(builder, keys, _I8, first), _I64), _I64(2))
-                    stretch = _load(builder, builder.add(table, start), floats)
-                    places = builder.zext(_pick(builder, steps, range(first, first + 8)), words)
-                    add(_call(builder, "llvm.x86.avx2.permps", floats, stretch, places), 4 * first)
+                    low, high = (_load(builder, builder.add(table, start), floats, at) for at in (0, 64))
+                    places = _pick(builder, steps, range(first, first + count))
+                    places = builder.zext(places, ir.VectorType(_I32, count))
+                    if count == LANES:
+                        add(_call(builder, "llvm.x86.avx512.vpermi2var.ps.512", floats, low, places, high))
+                    else:
+                        add(_call(builder, "llvm.x86.avx2.permps", floats, low, places), 4 * first)
             with scattered:
                 add(_gather(builder, table, keys))
         return None
@@ -204,15 +223,18 @@ def estimate_block(
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         out, block, lanes, tables, even, base, offset_step, slope = arguments
-        found = []
-        for offset in range(0, CODE_BYTES * LANES, 2 * LANES):
-            codes = _load(builder, block, _PAIRS, offset)
-            low = builder.and_(codes, _PAIRS([15] * 2 * LANES))
-            for high, keys in enumerate((low, builder.lshr(codes, _PAIRS([4] * 2 * LANES)))):
-                table = _load(builder, tables, _PAIRS, high * CODE_BYTES * LANES + offset)
+        found, register = [], _register(context)
+        for offset in range(0, CODE_BYTES * LANES, register.count):
+            codes = _load(builder, block, register, offset)
+            for high, keys in enumerate(
+                (builder.and_(codes, register(15)), builder.lshr(codes, register(4)))
+            ):
+                table = _load(builder, tables, register, high * CODE_BYTES * LANES + offset)
                 found.append(_look_up(context, builder, table, keys))
         sums = reduce(builder.add, found)
-        agreement = builder.add(*(builder.zext(_pick(builder, sums, half), _SHORTS) for half in _HALVES))
+        if register.count > 2 * LANES:
+            sums = builder.add(*_halves(builder, sums))
+        agreement = builder.add(*(builder.zext(half, _SHORTS) for half in _halves(builder, sums)))
         product = builder.sub(_splat(builder, builder.trunc(even, _I16)), builder.add(agreement, agreement))
         product = builder.fmul(builder.sitofp(product, _FLOATS), _splat(builder, slope))
         distance = _splat(builder, base)
@@ -234,14 +256,15 @@ def multiply_tile(_: Any, sums: Any, start: Any, weights: Any, levels: Any, pair
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         sums, start, weights, levels, pairs = arguments
-        offsets = range(0, 2 * TILE, 2 * LANES)
-        totals = {at: alloca_once_value(builder, _load(builder, start, _SHORTS, at)) for at in offsets}
+        register = _register(context)
+        offsets, shorts = range(0, 2 * TILE, register.count), ir.VectorType(_I16, register.count // 2)
+        totals = {at: alloca_once_value(builder, _load(builder, start, shorts, at)) for at in offsets}
         with for_range(builder, pairs) as loop:
             pair = _load(builder, builder.add(levels, builder.mul(loop.index, _I64(2))), _I16)
-            pair = builder.bitcast(_splat(builder, pair), _PAIRS)
+            pair = builder.bitcast(_splat(builder, pair, shorts.count), register)
             row = builder.add(weights, builder.mul(loop.index, _I64(2 * TILE)))
             for at, total in totals.items():
-                products = _pair_products(context, builder, pair, _load(builder, row, _PAIRS, at))
+                products = _pair_products(context, builder, pair, _load(builder, row, register, at))
                 builder.store(builder.add(builder.load(total), products), total)
         for at, total in totals.items():
             _store(builder, builder.load(total), sums, at)

@@ -62,7 +62,12 @@ def smallest(
     limit = _threshold(values, size, wanted, spare.view(np.float32))
     found = 0
     low, high = np.float32(FAR), np.float32(-FAR)
-    for start in range(0, size, LANES):
+    hits, count = spare[size:], 0
+    for start in range(0, size, LANES):  # with no branch, which would be mispredicted at each hit
+        hits[count] = start
+        count += lanes_at_most(address(values) + 4 * start, limit) != 0
+    for hit in range(count):
+        start = hits[hit]
         lanes = lanes_at_most(address(values) + 4 * start, limit)
         while lanes:
             place = np.uint32(start + lowest_bit(lanes))

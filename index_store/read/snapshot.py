@@ -1,7 +1,7 @@
 """A collection as one request sees it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +59,7 @@ class Snapshot:
     threshold: float
     network: bool
     embeddings: EmbeddingLog
+    token: object = field(default_factory=object, kw_only=True)  # a key for caches, which its views share
 
     @property
     def version(self) -> int:

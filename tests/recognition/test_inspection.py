@@ -19,10 +19,6 @@ def rgba(image):
     return np.array(image.convert("RGBA"))
 
 
-def levelled(pixels):
-    return warp.levelled(warp.grey(pixels))
-
-
 @pytest.mark.parametrize("x", [330, 635])
 def test_rectifying_samples_through_the_homography(x):
     pixels, homography = np.asarray(clutter(1)), np.array([[50, -12, x], [9, 55, 250], [0.01, -0.02, 1.0]])
@@ -44,13 +40,13 @@ def test_levelling_removes_the_local_mean_and_contrast():
     detail = ndimage.convolve(grey, np.outer(taps, taps), mode="nearest")
     detail -= ndimage.uniform_filter(grey, 9, mode="nearest")
     plain = detail / np.sqrt(ndimage.uniform_filter(detail**2, 9, mode="nearest") + 25)
-    assert levelled(pixels) == pytest.approx(plain, abs=1e-3)
+    assert warp.levelled(pixels) == pytest.approx(plain, abs=1e-3)
 
 
 def test_alignment_finds_the_perspective_that_the_matches_missed():
     query = warp.pyramid(np.asarray(logo(4, (640, 480)).resize((160, 120)).resize((640, 480))))
     truth = np.array([[300, -20, 320], [30, 290, 240], [0.15, -0.1, 1.0]])
-    template = levelled(warp.rectify(query, truth, EXTENT, 30, 40, 0))
+    template = warp.levelled(warp.rectify(query, truth, EXTENT, 30, 40, 0))
     found, centre = truth.copy(), np.float32([[0, 0, 320, 240]])
     found[2, :2], found[:2, :2] = 0, np.reshape(warp.local_map(truth), (2, 2))
 
@@ -89,7 +85,7 @@ def test_shapes_are_correlated_where_the_query_reaches():
 
 def test_colours_are_compared_cell_by_cell():
     template, seen = rgba(logo(1, (42, 30))), rgba(logo(1, (42, 30)))[..., [1, 0, 2, 3]].copy()
-    seen[..., 3], detail = 1, levelled(template)
+    seen[..., 3], detail = 1, warp.levelled(template)
     weight = abs(detail).reshape(10, 3, 14, 3).sum(axis=(1, 3)).ravel()
     weight /= weight.sum()
 
@@ -127,7 +123,7 @@ def test_blocks_are_correlated_at_their_best_shift():
     rng = np.random.default_rng(3)
     own, other = rng.normal(size=(19, 34)).astype(np.float32), rng.normal(size=(23, 38)).astype(np.float32)
     other[1:20, 4:38] += own
-    best, own_energy, other_energy = differences.correlations(own, other)
+    best, own_energy, other_energy = differences.correlations(own, other).transpose(2, 0, 1)
     for row, column in np.ndindex(2, 4):
         y, x = 1 + 8 * row, 1 + 8 * column
         block = own[y : y + 8, x : x + 8]

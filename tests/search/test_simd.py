@@ -1,4 +1,4 @@
-"""Each vector operation against numpy: for this CPU, and for one with no instruction to spare."""
+"""Each vector operation against numpy: for this CPU, and for older ones."""
 
 import os
 import subprocess
@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 from index_store.ann import simd
-from index_store.ann.lanes import F32, I16, has_avx2, routine
+from index_store.ann.lanes import F32, I16, I32, I64, WIDE, has, routine
 from index_store.ann.segment import BLOCK
-from index_store.ann.simd import FAR, TILE
+from index_store.ann.simd import FAR, STRETCH, TILE
 
-GENERIC = os.environ.get("NUMBA_CPU_NAME") == "generic"
+CONTEXT = numba.core.registry.cpu_target.target_context
+OLDER = {"generic": "", "haswell": "+avx,+avx2,+fma"}  # CPUs, and their features
 
 
 def compiled(operation):
@@ -42,9 +43,19 @@ def test_least_lanes(rng):
 
 
 def test_add_looked_up(rng):
-    values, table = rng.random(16, np.float32), rng.random(256 + 7, np.float32)
+    values, table = rng.random(16, np.float32), rng.random(256 + STRETCH, np.float32)
     add_looked_up = compiled(simd.add_looked_up)
-    for first, stride in ((0, 0), (9, 0.5), (240, 1), (250, 1), (9, 1.2), (9, 37), (200, -1)):
+    for first, stride in (
+        (0, 0),
+        (9, 0.5),
+        (240, 1),
+        (250, 1),
+        (9, 1.2),
+        (9, 2.1),
+        (9, 2.2),
+        (9, 37),
+        (200, -1),
+    ):
         keys = (first + stride * np.arange(16)).astype(int).astype(np.uint8)
         expected = values + table[keys]
         add_looked_up(values, table, keys)
@@ -90,12 +101,26 @@ def test_fractions_and_indexes_in_lanes(rng):
     assert floats.view(np.uint32)[:4].tolist() == [0, 3, 9, 9] and (floats.view(np.uint32) <= 9).all()
 
 
-def test_the_same_without_avx2():
-    if GENERIC:
-        assert not has_avx2(numba.core.registry.cpu_target.target_context)
-        return
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
-    run = subprocess.run(
-        command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True
+def test_loads_in_pairs_and_below_an_end(rng):
+    @routine
+    def gather(out, floats, places):
+        first, second = floats.load_pairs(F32, places.load(I32, 0, WIDE))
+        out.store(first - second)
+        out.store(floats.load_below(F32, places.load(I32).to(I64), out.constant(I64, 40)).total(), WIDE)
+
+    out, floats, places = (
+        np.empty(17, np.float32),
+        rng.random(50, np.float32),
+        rng.integers(0, 49, 16, np.int32),
     )
+    places[0] = 33
+    numba.njit(lambda *arrays: gather(*arrays))(out, floats, places)
+    assert out == pytest.approx([*floats[places] - floats[places + 1], floats[33:40].sum()])
+
+
+@pytest.mark.parametrize("cpu", OLDER if has(CONTEXT, "avx2") else ["generic"])
+def test_the_same_on_an_older_cpu(cpu):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not older", __file__]
+    variables = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": OLDER[cpu]}
+    run = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout

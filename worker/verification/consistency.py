@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, exact
+from index_store.ann.jit import compiled, kernel
+from index_store.ann.lanes import F32, WIDE, Lanes, routine
+from index_store.ann.simd import lowest_bit
 from worker import budget
 from worker.features.base import Floats
 from worker.matching import Matches, portions
@@ -125,28 +127,24 @@ def correspond(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE
     )
 
 
-@compiled
-def _agree(table: Floats, seed: int, start: int, stop: int, agrees: NDArray[np.bool_]) -> None:
-    """Flag the matches near the seed that its transform explains. No branches, so that it vectorises."""
-    qx, qy, rx, ry = table[QX, seed], table[QY, seed], table[RX, seed], table[RY, seed]
-    a, b, c, d = table[A, seed], table[B, seed], table[C, seed], table[D, seed]
-    log_scale, cos, sin = table[LOG_SCALE, seed], table[COS, seed], table[SIN, seed]
-    inverted = table[INVERTED, seed]
-    for offset in range(stop - start):
-        i = np.uint64(start + offset)
-        dx, dy = table[RX, i] - rx, table[RY, i] - ry
-        px, py = a * dx + b * dy, c * dx + d * dy
-        ex, ey = table[QX, i] - qx - px, table[QY, i] - qy - py
-        agrees[offset] = (
-            (ex * ex + ey * ey < np.float32(P.drift**2) * (px * px + py * py) + np.float32(4))
-            & (dx * dx + dy * dy < np.float32(P.reach**2))
-            & (abs(table[LOG_SCALE, i] - log_scale) < np.float32(P.log_scale))
-            & (table[COS, i] * cos + table[SIN, i] * sin > np.float32(P.cos))
-            & (table[INVERTED, i] == inverted)
-        )
+@routine
+def _agree(table: Lanes, count: Lanes, seed: Lanes, start: Lanes, stop: Lanes) -> Lanes:
+    """A bit for each match from `start` on that lies near the seed, and that its transform explains."""
+    own = [table.load(F32, count * row + seed) for row in range(SIZE)]
+    others = [(table + count * (4 * row)).load_below(F32, start, stop) for row in range(SIZE)]
+    dx, dy = others[RX] - own[RX], others[RY] - own[RY]
+    px, py = dx * own[A] + dy * own[B], dx * own[C] + dy * own[D]
+    ex, ey = others[QX] - own[QX] - px, others[QY] - own[QY] - py
+    return (
+        (ex * ex + ey * ey < (px * px + py * py) * P.drift**2 + 4)
+        & (dx * dx + dy * dy < P.reach**2)
+        & (abs(others[LOG_SCALE] - own[LOG_SCALE]) < P.log_scale)
+        & (others[COS] * own[COS] + others[SIN] * own[SIN] > P.cos)  # which none past `stop` is
+        & (abs(others[INVERTED] - own[INVERTED]) < 0.5)
+    ).mask()
 
 
-@exact
+@kernel
 def _slide(
     table: Floats,
     query_site: NDArray[np.int32],
@@ -154,14 +152,13 @@ def _slide(
     neighbourhood: NDArray[np.int32],
     grid: Grid,
     starts: NDArray[np.intp],
-    sites: int,
+    room: tuple[NDArray[np.intp], ...],
+    spans: NDArray[np.intp],
     seeded: Floats,
     consistency: Floats,
 ) -> None:
     """Fill in the score of the patch that each correspondence seeds, and of the best one that it is in."""
-    count, spans = starts[-1] - starts[0], np.empty((grid.rows, 2), np.intp)
-    agrees, members = np.empty(count, np.bool_), np.empty(count, np.intp)
-    query_seen, region_seen = np.full(sites, -1), np.full(REGION_GRID**2, -1)
+    members, query_seen, region_seen = room
     for group in range(len(starts) - 1):
         start, stop, failures = starts[group], starts[group + 1], 0
         for seed in range(start, stop):
@@ -172,12 +169,11 @@ def _slide(
             x, y, radius = table[QX, seed], table[QY, seed], P.reach * np.exp(table[LOG_SCALE, seed])
             score, distinct, size = np.float32(0), 0, 0
             for span in range(spans_near(grid, neighbourhood, start, stop, x, y, radius, spans)):
-                first, last = spans[span, 0], spans[span, 1]
-                _agree(table, seed, first, last, agrees)
-                for i in range(first, last):
-                    if agrees[i - first]:
-                        members[size] = i
-                        size += 1
+                for first in range(spans[span, 0], spans[span, 1], WIDE):
+                    lanes = _agree(table, table.shape[1], seed, first, spans[span, 1])
+                    while lanes:
+                        members[size] = i = first + lowest_bit(lanes)
+                        size, lanes = size + 1, lanes & lanes - 1
                         if query_seen[query_site[i]] != seed and region_seen[region_site[i]] != seed:
                             query_seen[query_site[i]] = region_seen[region_site[i]] = seed
                             score += table[WEIGHT, i]
@@ -195,18 +191,14 @@ def verify(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE) ->
     seeded, consistent = np.zeros((2, len(pairs.match)), np.float32)
 
     def slide(groups: slice) -> None:
-        starts, sites = pairs.starts[groups.start : groups.stop + 1], len(matches.frames)
-        _slide(
-            pairs.table,
-            pairs.query_site,
-            pairs.region_site,
-            pairs.neighbourhood,
-            grid,
-            starts,
-            sites,
-            seeded,
-            consistent,
+        starts = pairs.starts[groups.start : groups.stop + 1]
+        room = (
+            np.empty(starts[-1] - starts[0], np.intp),
+            np.full(len(matches.frames), -1),
+            np.full(REGION_GRID**2, -1),
         )
+        sites, spans = (pairs.query_site, pairs.region_site), np.empty((grid.rows, 2), np.intp)
+        _slide(pairs.table, *sites, pairs.neighbourhood, grid, starts, room, spans, seeded, consistent)
 
     budget.map(slide, portions(len(pairs.regions), len(pairs.match) // 100_000 + 1))
     seed = np.flatnonzero(seeded)

@@ -5,12 +5,14 @@ detail, where a look-alike shows other detail: only a block that has detail on b
 """
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, index, signed
+from index_store.ann.jit import compiled, index
+from index_store.ann.lanes import F32, I32, I64, Lanes, routine
 from worker.features.base import Floats
 from worker.media import Pixels
 
@@ -37,43 +39,44 @@ class Differences(NamedTuple):
     residual: float  # log of the difference in colour where that is least: a screenshot has none
 
 
+def _product(first: list[Lanes], second: list[Lanes]) -> Lanes:
+    return reduce(Lanes.__add__, map(Lanes.__mul__, first, second)).total()
+
+
+@routine
+def _correlate(result: Lanes, own: Lanes, other: Lanes, x: Lanes, y: Lanes, width: Lanes) -> None:
+    """The block at x and y of an image that wide: its three numbers of `correlations`."""
+
+    def under(shift: Lanes | int) -> list[Lanes]:
+        return [
+            other.load(F32, (y + j) * (width + 2 * SHIFT) + x + shift, BLOCK)
+            for j in range(BLOCK + 2 * SHIFT)
+        ]
+
+    block = [own.load(F32, (y + j) * width + x, BLOCK) for j in range(BLOCK)]
+    energy, best = _product(block, block), [x.constant(F32, -1)]
+    with x.constant(I64, 2 * SHIFT + 1).summing(best) as (dx, best):
+        rows = under(dx)
+        for part in (rows[dy : dy + BLOCK] for dy in range(2 * SHIFT + 1)):
+            best[0] = (_product(block, part) / (_product(part, part) * energy + 1).sqrt()).maximum(best[0])
+    middle = under(SHIFT)[SHIFT:-SHIFT]
+    for place, value in enumerate((best[0], energy / BLOCK**2, _product(middle, middle) / BLOCK**2)):
+        result.store(value, place)
+
+
 @compiled
-def correlations(own: Floats, other: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each block's best correlation, and its mean square in both. `other` has a margin of `SHIFT`."""
-    rows, columns = own.shape[0] // BLOCK, own.shape[1] // BLOCK
-    top, left, width = own.shape[0] % BLOCK // 2, own.shape[1] % BLOCK // 2, columns * BLOCK
-    best = np.full((rows, columns), -1, np.float32)
-    own_energy, other_energy = np.zeros((rows, columns), np.float32), np.zeros((rows, columns), np.float32)
-    both, squares = np.empty(width, np.float32), np.empty(width + 2 * SHIFT, np.float32)
-    for row in range(rows):
-        first = top + row * BLOCK
-        for j in range(BLOCK):
-            for i in range(width):
-                own_energy[row, i // BLOCK] += own[first + j, left + i] ** 2
-        for dy in range(2 * SHIFT + 1):
-            squares[:] = 0
-            for j in range(BLOCK):
-                theirs = other[first + j + dy, left:]
-                for i in range(len(squares)):
-                    squares[i] += theirs[i] * theirs[i]
-            for dx in range(2 * SHIFT + 1):
-                both[:] = 0
-                for j in range(BLOCK):
-                    mine, theirs = own[first + j, left:], other[first + j + dy, left + dx :]
-                    for i in range(width):
-                        both[i] += mine[i] * theirs[i]
-                for column in range(columns):
-                    product, energy = np.float32(0), np.float32(0)
-                    for i in range(BLOCK):
-                        product += both[column * BLOCK + i]
-                        energy += squares[column * BLOCK + i + dx]
-                    correlation = product / np.sqrt(energy * own_energy[row, column] + np.float32(1))
-                    best[row, column] = max(best[row, column], correlation)
-                    if dx == dy == SHIFT:
-                        other_energy[row, column] = energy
-    own_energy /= BLOCK**2
-    other_energy /= BLOCK**2
-    return best, own_energy, other_energy
+def correlations(own: Floats, other: Floats) -> Floats:
+    """(rows, columns, 3): each block's best correlation, and its mean square in both.
+
+    `other` has a margin of `SHIFT`.
+    """
+    height, width = own.shape
+    result = np.empty((height // BLOCK, width // BLOCK, 3), np.float32)
+    for row in range(height // BLOCK):
+        for column in range(width // BLOCK):
+            x, y = width % BLOCK // 2 + column * BLOCK, height % BLOCK // 2 + row * BLOCK
+            _correlate(result[row, column], own, other, x, y, width)
+    return result
 
 
 @compiled
@@ -87,17 +90,24 @@ def _enclosed(agrees: Mask, row: int, column: int) -> bool:
     return left & right & above & below
 
 
+@routine
+def _average(means: Lanes, pixels: Lanes, x: Lanes, y: Lanes, width: Lanes) -> None:
+    half = BLOCK // 2
+    for quarter in range(4):
+        corner = (y + quarter // 2 * half) * width + x + quarter % 2 * half
+        rows = [pixels.load(I32, corner + width * j, half) for j in range(half)]
+        for channel in range(3):
+            total = reduce(Lanes.__add__, (row >> 8 * channel & 255 for row in rows)).total()
+            means.store(total.to(F32) / half**2, 4 * channel + quarter)
+
+
 @compiled
 def _quarters(pixels: Pixels, top: int, left: int, rows: int, columns: int) -> Floats:
     """The mean colour of each quarter of each block: (rows, columns, 3, 4)."""
-    means, half = np.empty((rows, columns, 3, 4), np.float32), BLOCK // 2
-    for row, column, quarter in _each(rows, columns, 4):
-        y, x = top + row * BLOCK + quarter // 2 * half, left + column * BLOCK + quarter % 2 * half
-        for channel in range(3):
-            total = 0
-            for j, i in _each(half, half):
-                total += signed(pixels[y + j, x + i, channel])
-            means[row, column, channel, quarter] = total / half**2
+    means = np.empty((rows, columns, 3, 4), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            _average(means[row, column], pixels, left + column * BLOCK, top + row * BLOCK, pixels.shape[1])
     return means
 
 
@@ -184,9 +194,9 @@ def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple
 
     Also gives the part of the template that is the thing's front: left, top, right and bottom from 0 to 1.
     """
-    best, own_energy, other_energy = correlations(own, other)
-    (rows, columns), top, left = best.shape, own.shape[0] % BLOCK // 2, own.shape[1] % BLOCK // 2
-    gains = np.full(best.shape, _UNJUDGED, np.float32)
+    blocks = correlations(own, other)
+    (rows, columns, _), top, left = blocks.shape, own.shape[0] % BLOCK // 2, own.shape[1] % BLOCK // 2
+    gains = np.empty((rows, columns), np.float32)
     shown, judged, agrees, differs = np.zeros((4, rows, columns), np.bool_)
     count = agreeing = enclosed = plain = 0
     total, crisp, central, middle = 0.0, 0.0, 0.7, 1.0  # a plain middle is no sign of a look-alike
@@ -194,9 +204,10 @@ def compare(template: Pixels, own: Floats, seen: Pixels, other: Floats) -> tuple
         y, x, last = top + row * BLOCK + SHIFT, left + column * BLOCK + SHIFT, BLOCK - 1
         taught = template[y - SHIFT + BLOCK // 2, x - SHIFT + BLOCK // 2, 3]
         shown[row, column] = taught and seen[y, x, 3] and seen[y + last, x + last, 3]
-        plain += own_energy[row, column] <= _DETAILED
-        if shown[row, column] and own_energy[row, column] > _DETAILED:
-            value, hidden = best[row, column], other_energy[row, column] <= _DETAILED
+        value, own_energy, other_energy = blocks[row, column]
+        plain, gains[row, column] = plain + (own_energy <= _DETAILED), _UNJUDGED
+        if shown[row, column] and own_energy > _DETAILED:
+            hidden = other_energy <= _DETAILED
             judged[row, column], agrees[row, column] = True, value > _AGREES
             differs[row, column] = value < _DIFFERS and not hidden
             gains[row, column] = max(value - _DIFFERS, -_UNJUDGED if hidden else -1)

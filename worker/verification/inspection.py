@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from index_store.ann.jit import compiled, signed
+from index_store.ann.jit import compiled, exact, signed
 from worker.features.base import Floats
 from worker.media import Pixels
 from worker.verification import alignment, differences, photometric, warp
@@ -63,9 +62,15 @@ class Candidate:
 
 @compiled
 def _align(
-    query: Pyramid, transform: Floats, extent: Floats, inliers: Floats, coarse: Floats, own: Floats
-) -> tuple[Matrix, Pixels]:
-    """The homography, and the query as the template sees it."""
+    query: Pyramid,
+    transform: Floats,
+    extent: Floats,
+    inliers: Floats,
+    coarse: Floats,
+    pixels: Pixels,
+    own: Floats,
+) -> tuple[Matrix, Pixels, tuple[float, float, float, float]]:
+    """The homography, the query as the template sees it, and `photometric.shapes` of the two."""
     homography, pairs = np.zeros((3, 3)), np.empty((len(inliers), 4), np.float32)
     for row in range(2):
         a, b, c = transform[row, 0], transform[row, 1], transform[row, 2]
@@ -75,9 +80,34 @@ def _align(
     for k in range(len(pairs)):
         pairs[k, 0], pairs[k, 1] = inliers[k, 0] - extent[0] / 2, inliers[k, 1] - extent[1] / 2
         pairs[k, 2], pairs[k, 3] = inliers[k, 2], inliers[k, 3]
-    homography = alignment.refine(query, coarse, extent, homography, pairs)
-    homography = alignment.refine(query, own, extent, homography, pairs)
-    return homography, warp.rectify(query, homography, extent, len(own), own.shape[1], signed(0))
+    for template in (coarse, own):
+        homography = alignment.refine(query, template, extent, homography, pairs)
+    seen = warp.rectify(query, homography, extent, len(own), own.shape[1], signed(0))
+    for j in range(len(own)):
+        for i in range(own.shape[1]):
+            seen[j, i, 3] &= pixels[j, i, 3]  # which is 0 outside an outline that was taught
+    return homography, seen, photometric.shapes(own, warp.levelled(seen), seen)
+
+
+@compiled
+def _look_closely(query: Pyramid, homography: Matrix, extent: Floats, own: Floats) -> tuple[Pixels, Floats]:
+    seen = warp.rectify(query, homography, extent, len(own), own.shape[1], signed(differences.SHIFT))
+    return seen, warp.levelled(seen)
+
+
+@exact
+def _project(homography: Matrix, extent: Floats, outline: Floats, sides: Floats) -> tuple[Floats, bool]:
+    """The corners in the query of the outline, the box and the box up to `sides`, and if all are finite."""
+    corners, finite, h = np.empty((3, 4, 2), np.float32), True, homography
+    for corner in range(4):
+        right, low = CORNERS[corner, 0], CORNERS[corner, 1]
+        front = sides[2 if right else 0], sides[3 if low else 1]
+        for kind, (u, v) in enumerate(((outline[corner, 0], outline[corner, 1]), (right, low), front)):
+            x, y = (u - 0.5) * extent[0], (v - 0.5) * extent[1]
+            for axis in range(2):
+                place = (h[axis, 0] * x + h[axis, 1] * y + h[axis, 2]) / (h[2, 0] * x + h[2, 1] * y + h[2, 2])
+                corners[kind, corner, axis], finite = place, finite and abs(place) < 1e30
+    return corners, finite
 
 
 def _nearest(sides: tuple[int, ...], side: float) -> int:
@@ -88,33 +118,24 @@ def inspect(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Ca
     """None if hypothesis `i` is too small to judge, has no promise, or its alignment runs away."""
     extent, transform, inliers = found.extent[i], found.transform[i], found.inliers_of(i)
     (a, b, _), (c, d, _) = transform.tolist()
-    side, inverted = math.sqrt(abs(a * d - b * c) * extent[0] * extent[1]), bool(found.inverted[i])
+    side, inverted = math.sqrt(abs(a * d - b * c) * math.prod(extent.tolist())), bool(found.inverted[i])
     if not side >= P.smallest:
         return None
 
-    def at(side: int) -> tuple[Pixels, Floats]:
-        pixels, levelled = template.at(side)
-        return pixels, -levelled if inverted else levelled
-
-    pixels, own = at(_nearest(_MIDDLE, side))
-    homography, seen = _align(query, transform, extent, inliers, at(_COARSE)[1], own)
-    other = warp.levelled(warp.grey(seen))
-    if outlined := template.outline is not CORNERS:
-        seen[..., 3] &= pixels[..., 3]
-    shape, bare_shape, detail, visible = photometric.shapes(own, other, seen)
-    support = math.log(found.support[i] + 0.5)
-    if not shape + P.promise[0] * (support + found.likeness[i]) > P.promise[1]:
+    pixels, own = template.at(_nearest(_MIDDLE, side), inverted)
+    coarse = template.at(_COARSE, inverted)[1]
+    homography, seen, (shape, bare_shape, detail, visible) = _align(
+        query, transform, extent, inliers, coarse, pixels, own
+    )
+    support, likeness = math.log(found.support.item(i) + 0.5), found.likeness.item(i)
+    if not shape + P.promise[0] * (support + likeness) > P.promise[1]:
         return None
     pattern, shift, distance = (0, 0, 0) if inverted else photometric.colours(pixels, seen, own)
-    pixels, own = at(_nearest(_CLOSE, 0.9 * side))
-    seen = warp.rectify(query, homography, extent, len(own), own.shape[1], differences.SHIFT)
-    close, sides = differences.compare(pixels, own, seen, warp.levelled(warp.grey(seen)))
-    front = template.outline if outlined else sides[:2] + CORNERS * (sides[2:] - sides[:2])
-
+    pixels, own = template.at(_nearest(_CLOSE, 0.9 * side), inverted)
+    close, sides = differences.compare(pixels, own, *_look_closely(query, homography, extent, own))
+    (outline, bounds, front), finite = _project(homography, extent, template.outline, sides)
     a, b, c, d = warp.local_map(homography)
-    corners = (np.concatenate([template.outline, CORNERS, front]) - 0.5) * extent
-    corners = cv2.perspectiveTransform(corners[None], homography).reshape(3, 4, 2).astype(np.float32)
-    if not (np.isfinite(corners).all() and a * d != b * c):
+    if not (finite and a * d != b * c):
         return None
     mirrored = a * d < b * c
     a, b = (-a, -b) if mirrored else (a, b)
@@ -122,8 +143,8 @@ def inspect(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Ca
     trust = (detail / (detail + P.ample_detail)) ** 0.5
     clues = Clues(
         support,
-        math.log(found.loose_support[i] + 0.5),
-        float(found.likeness[i]),
+        math.log(found.loose_support.item(i) + 0.5),
+        likeness,
         trust * shape,
         trust * bare_shape,
         min(visible, 0.5),
@@ -137,6 +158,6 @@ def inspect(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Ca
         min(distance, 0.5),
         *close,
     )
-    outline, bounds, front = corners
+    front = front if template.outline is CORNERS else outline
     places = inliers[:, :2] / extent
     return Candidate(int(found.region[i]), outline, bounds, front, inliers[:, 2:], places, shape, clues)

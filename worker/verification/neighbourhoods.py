@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, index
+from index_store.ann.jit import index, kernel
 from worker.verification.parameters import PARAMETERS
 
 
@@ -30,7 +30,7 @@ class Grid(NamedTuple):
 WHOLE = Grid()
 
 
-@compiled
+@kernel
 def spans_near(
     grid: Grid,
     numbers: NDArray[np.int32],

@@ -11,31 +11,31 @@ _DARK = 30.0  # grey levels added before dividing by brightness: the hue of blac
 
 
 @compiled
-def _correlation(own: Floats, other: Floats) -> float:
-    both = own_energy = other_energy = np.float32(1e-2)
-    first, second = own.ravel(), other.ravel()
-    for i in range(len(first)):
-        both += first[i] * second[i]
-        own_energy, other_energy = own_energy + first[i] ** 2, other_energy + second[i] ** 2
-    return float((both - 1e-2) / np.sqrt(own_energy * other_energy))
+def _products(own: Floats, other: Floats) -> tuple[float, float]:
+    """Their correlation, and the first one's energy."""
+    both = own_energy = other_energy = np.float32(0)
+    for i in range(len(own)):
+        both += own[i] * other[i]
+        own_energy, other_energy = own_energy + own[i] * own[i], other_energy + other[i] * other[i]
+    return both / np.sqrt((own_energy + 1e-2) * (other_energy + 1e-2)), own_energy
 
 
 @compiled
-def _without_lines(image: Floats, inside: Floats) -> Floats:
-    """Take out what whole rows and columns share: any two frames, or lines of text, agree in that."""
-    height, width = image.shape
-    result, totals, counts = np.empty_like(image), np.zeros(width, np.float32), np.ones(width, np.float32)
-    for j in range(height):
-        total, count = np.float32(0), np.float32(1)
+def _take_out_lines(image: Floats, inside: Floats, width: int) -> None:
+    """What whole rows and columns share: any two frames, or lines of text, agree in that."""
+    sums = np.zeros((2, width), np.float32)
+    totals, counts = sums[0], sums[1]
+    for start in range(0, len(image), width):
+        row, shown, total, count = image[start:], inside[start:], np.float32(0), np.float32(1)
         for i in range(width):
-            total, count = total + image[j, i], count + inside[j, i]
+            total, count = total + row[i], count + shown[i]
         for i in range(width):
-            result[j, i] = image[j, i] - inside[j, i] * total / count
-            totals[i], counts[i] = totals[i] + result[j, i], counts[i] + inside[j, i]
-    for j in range(height):
+            row[i] -= shown[i] * total / count
+            totals[i], counts[i] = totals[i] + row[i], counts[i] + shown[i]
+    for start in range(0, len(image), width):
+        row, shown = image[start:], inside[start:]
         for i in range(width):
-            result[j, i] -= inside[j, i] * totals[i] / counts[i]
-    return result
+            row[i] -= shown[i] * totals[i] / (counts[i] + np.float32(1))
 
 
 @compiled
@@ -44,14 +44,19 @@ def shapes(own: Floats, other: Floats, seen: Pixels) -> tuple[float, float, floa
 
     Gives their correlation, the same without lines, the template's detail there, and its share of the whole.
     """
-    inside, whole = np.empty_like(own), (own * own).sum() + 1e-3
-    for j in range(own.shape[0]):
-        for i in range(own.shape[1]):
-            inside[j, i] = seen[j, i, 3]
-    own, other = own * inside, other * inside
-    bare = _without_lines(own, inside)
-    correlation = _correlation(bare, _without_lines(other, inside))
-    return _correlation(own, other), correlation, (bare * bare).sum(), (own * own).sum() / whole
+    (height, width), whole = own.shape, np.float32(1e-3)
+    parts = np.empty((3, height * width), np.float32)
+    first, second, inside = parts[0], parts[1], parts[2]
+    for j in range(height):
+        for i in range(width):
+            at, shown = np.uint64(j * width + i), np.float32(seen[j, i, 3])
+            first[at], second[at], inside[at] = own[j, i] * shown, other[j, i] * shown, shown
+            whole += own[j, i] * own[j, i]
+    correlation, energy = _products(first, second)
+    _take_out_lines(first, inside, width)
+    _take_out_lines(second, inside, width)
+    bare, detail = _products(first, second)
+    return correlation, bare, detail, energy / whole
 
 
 @compiled
@@ -77,13 +82,14 @@ def colours(template: Pixels, seen: Pixels, detail: Floats) -> tuple[float, floa
     Gives their correlation, and their distance over all and cell by cell.
     """
     own, other, columns = _hues(template), _hues(seen), seen.shape[1] // _CELL
-    weight = np.zeros(len(own))
+    weight, mass = np.zeros((1, len(own)))[0], 1e-3
     for cell in range(len(own)):
         top, left = cell // columns * _CELL, cell % columns * _CELL
         for j in range(top, top + _CELL):
             for i in range(left, left + _CELL):
                 weight[cell] += abs(detail[j, i]) * seen[j, i, 3]
-    mass, a0, b0, x0, y0, own_tint, other_tint = weight.sum() + 1e-3, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        mass += weight[cell]
+    a0, b0, x0, y0, own_tint, other_tint = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
     for cell in range(len(own)):
         a, b, x, y, w = own[cell, 0], own[cell, 1], other[cell, 0], other[cell, 1], weight[cell] / mass
         a0, b0, x0, y0 = a0 + w * a, b0 + w * b, x0 + w * x, y0 + w * y

@@ -2,12 +2,14 @@
 
 import io
 import json
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from index_store.store import Snapshot
 from worker.features.base import Floats
 from worker.media import Pixels, Rectangle
 from worker.media.pictures import crop
@@ -38,26 +40,41 @@ class Template:
         self.side = (image.width * image.height) ** 0.5
         comment = image.info.get("comment")
         self.outline: Floats = np.array(json.loads(comment), np.float32) if comment else CORNERS
-        self._sizes: dict[int, tuple[Pixels, Floats]] = {}
+        self._sizes: dict[tuple[int, bool], tuple[Pixels, Floats]] = {}
 
-    def at(self, side: int) -> tuple[Pixels, Floats]:
+    def at(self, side: int, inverted: bool = False) -> tuple[Pixels, Floats]:
         """RGBA pixels of that mean side at most, and their levelled grey. Both are 0 outside the outline."""
-        if side not in self._sizes:
+        if (side, inverted) not in self._sizes:
             pixels = self.pixels
             if (zoom := side / self.side) <= 0.95:
                 size = [max(round(length * zoom), 6) for length in pixels.shape[1::-1]]
                 pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
-            levelled = warp.levelled(warp.grey(pixels))
+            levelled = warp.levelled(pixels)
             if self.outline is not CORNERS:
                 corners = np.rint(self.outline * pixels.shape[1::-1] - 0.5).astype(np.int32)
                 inside = cv2.fillConvexPoly(np.zeros(levelled.shape, np.uint8), corners, 1)
                 pixels, levelled = pixels * inside[..., None], levelled * inside
-            self._sizes[side] = pixels, levelled
-        return self._sizes[side]
+            self._sizes[side, inverted] = pixels, -levelled if inverted else levelled
+        return self._sizes[side, inverted]
 
     @cached_property
     def silhouettes(self) -> contours.Shapes:
         return contours.of_mark(np.asarray(cv2.cvtColor(self.pixels, cv2.COLOR_RGBA2GRAY), np.uint8))
 
 
-read = lru_cache(_KEPT)(Template)
+_decoded = lru_cache(_KEPT)(Template)
+
+
+@lru_cache(4 * _KEPT)
+def _slot(token: object, region: int) -> list[bytes]:
+    """Holds a region's JPEG once it was read. The catalog is asked for many at a time."""
+    return []
+
+
+def read(snapshot: Snapshot, regions: Iterable[int]) -> dict[int, Template]:
+    """A region that was deleted since the snapshot may have none."""
+    slots = {region: _slot(snapshot.token, region) for region in regions}
+    if new := [region for region, slot in slots.items() if not slot]:
+        for region, data in zip(new, snapshot.templates(new), strict=True):
+            slots[region][:] = [data] if data else []
+    return {region: _decoded(data) for region, slot in slots.items() for data in slot[:1]}

@@ -16,7 +16,6 @@ from worker.verification.inspection import Candidate, inspect
 from worker.verification.neighbourhoods import Grid
 from worker.verification.overlap import overlaps
 from worker.verification.parameters import PARAMETERS as P
-from worker.verification.template import Template
 
 _FITS_A_PLACE = 4  # of ample support: a place has allies and rivals
 _LEAST_CHANCE, _MOST_CHANCE = 0.3, 3.0
@@ -37,7 +36,6 @@ class Verifier:
         self._snapshot, self._pyramid, self._most_places = snapshot, warp.pyramid(pixels), most_places
         self._owner = snapshot.regions.reference if apart else snapshot.regions.label_set
         self._height, self._width = pixels.shape[:2]
-        self._templates: dict[int, Template | None] = {}
         self._chance: NDArray[np.float64] = np.ones(1)
 
     def add(self, patches: Patches, wanted: frozenset[int] = frozenset()) -> None:
@@ -73,7 +71,7 @@ class Verifier:
             ranked = ranked[np.argsort(~self._shows(ranked, wanted), kind="stable")]
         count = round(P.plain_regions * math.sqrt(pairs.grid.columns * pairs.grid.rows))
         ranked, taught = ranked[:count], np.bincount(self._owner, regions.alive)
-        marks = self._read(ranked[taught[self._owner[ranked]] <= P.few_regions])
+        marks = template.read(self._snapshot, ranked[taught[self._owner[ranked]] <= P.few_regions].tolist())
         if found := silhouettes.propose(self._pyramid, pairs.grid, marks, regions.box):
             self._keep(found, self._inspect(found, P.silhouettes, allies=1))
 
@@ -91,14 +89,6 @@ class Verifier:
         return np.array([not labels.isdisjoint(snapshot.labels_of(id)) for id in regions[first]], bool)[
             member
         ]
-
-    def _read(self, regions: NDArray[np.int32]) -> dict[int, Template]:
-        """A region that was deleted since the snapshot has no template."""
-        ids = list(dict.fromkeys(regions.tolist()))
-        if new := [id for id in ids if id not in self._templates]:
-            for id, data in zip(new, self._snapshot.templates(new), strict=True):
-                self._templates[id] = template.read(data) if data else None
-        return {id: one for id in ids if (one := self._templates[id])}
 
     def _inspect(
         self,
@@ -124,7 +114,7 @@ class Verifier:
             inspected, room, done = {}, failures, 0
             while room > 0 and done < len(queue):
                 batch, done = queue[done : done + math.ceil(room)], done + math.ceil(room)
-                templates = self._read(found.region[batch])
+                templates = template.read(self._snapshot, found.region[batch].tolist())
                 for i in batch:
                     drawn = templates.get(found.region[i])
                     if drawn and (candidate := inspect(self._pyramid, found, i, drawn)):

@@ -3,27 +3,31 @@
 A homography here leads from the region, in shares of its longer side from its centre, to the query's pixels.
 """
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from index_store.ann.jit import compiled, index
+from index_store.ann.lanes import F32, I32, WIDE, Lanes, routine
 from worker.features.base import Floats
 from worker.media import Pixels
 
 Matrix = NDArray[np.float64]
 
+_SMOOTH = 0.21, 0.58, 0.21
 _WINDOW = 9  # pixels over which mean and contrast are levelled
+_MEAN, _RIM = (1 / _WINDOW,) * _WINDOW, _WINDOW // 2
 _FAINT = 5.0  # grey levels: levelling does not amplify what varies less
 
 
 class Pyramid(NamedTuple):
     """The query at ever smaller sizes, so that any part of it can be sampled without aliasing."""
 
-    pixels: NDArray[np.uint32]  # RGBA, level after level
+    pixels: NDArray[np.uint32]  # RGBA, level after level, and one more that is read but has no weight
     levels: NDArray[np.intp]  # rows of start, height and width
 
     def level(self, number: int) -> Pixels:
@@ -36,7 +40,7 @@ def pyramid(pixels: Pixels) -> Pyramid:
     while min(sizes[-1]) >= 24:
         sizes.append(tuple((side + 1) // 2 for side in sizes[-1]))
     areas = np.prod(sizes, axis=1)
-    query = Pyramid(np.empty(areas.sum(), np.uint32), np.column_stack([np.cumsum(areas) - areas, sizes]))
+    query = Pyramid(np.empty(areas.sum() + 1, np.uint32), np.column_stack([np.cumsum(areas) - areas, sizes]))
     cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA, query.level(0))
     for number in range(1, len(sizes)):
         cv2.pyrDown(query.level(number - 1), query.level(number))
@@ -52,105 +56,117 @@ def local_map(homography: Matrix) -> tuple[float, float, float, float]:
     return a, b, (h[1, 0] - y * h[2, 0]) / w, (h[1, 1] - y * h[2, 1]) / w
 
 
-@compiled
-def mean_side(homography: Matrix, extent: Floats) -> float:
-    """The side of a square as large as the region's place in the query, in pixels."""
-    a, b, c, d = local_map(homography)
-    return float(np.sqrt(abs(a * d - b * c) * extent[0] * extent[1]))
+def column_and_row(at: Lanes, width: Lanes) -> tuple[Lanes, Lanes]:
+    """Of the pixels from `at` on, in an image that wide, as floats."""
+    places, across = at.onwards(WIDE).to(F32), width.to(F32)
+    row = ((places + 0.5) / across).index(2**20).to(F32)
+    return places - row * across, row
 
 
-@njit(inline="always")
-def _blend(first: np.uint32, second: np.uint32, share: np.uint32) -> np.uint32:
-    """Two RGBA pixels mixed by `share` of 256, two channels in each product."""
-    mask, rest, byte = np.uint32(0x00FF00FF), np.uint32(256 - share), np.uint32(8)
-    half = np.uint32(0x00800080)
-    even = np.uint32((first & mask) * rest + (second & mask) * share + half)
-    odd = np.uint32(((first >> byte) & mask) * rest + ((second >> byte) & mask) * share + half)
-    return np.uint32(((even >> byte) & mask) | (odd & np.uint32(0xFF00FF00)))
+def _blend(first: Lanes, second: Lanes, share: Lanes) -> Lanes:
+    """RGBA pixels mixed by `share` of 256, two channels in each product."""
+    mask, rest = 0x00FF00FF, share * -1 + 256
+    even, odd = ((first >> by & mask) * rest + (second >> by & mask) * share + 0x00800080 for by in (0, 8))
+    return (even >> 8 & mask) | (odd & ~mask)
+
+
+@routine
+def _resample(
+    result: Lanes, count: Lanes, width: Lanes, matrix: Lanes, image: Lanes, rows: Lanes, columns: Lanes
+) -> None:
+    """Bilinear. `matrix` leads from a column and row of the result to those of the image."""
+    a, b, c, d, e, f, g, h, w = (matrix.load(F32, entry) for entry in range(9))
+    stride, last_row = columns.to(I32), rows.to(I32) - 1
+    with count.vectors().times() as vector:
+        u, v = column_and_row(vector * WIDE, width)
+        depth = (u * g + v * h + w).maximum(1e-3)
+        x, y = (u * a + v * b + c) / depth, (u * d + v * e + f) / depth
+        inside = (x > -1) & (y > -1) & (x < columns.to(F32)) & (y < rows.to(F32))
+        x, y = (x.maximum(0) * 256).index((stride - 1) << 8), (y.maximum(0) * 256).index(last_row << 8)
+        upper, lower = (
+            _blend(*image.load_pairs(I32, row * stride + (x >> 8)), x & 255)
+            for row in (y >> 8, ((y >> 8) + 1).minimum(last_row))
+        )
+        colour = _blend(upper, lower, y & 255) & 0xFFFFFF
+        result.store(inside.choose(colour | 1 << 24, colour), vector * WIDE)
 
 
 @compiled
 def rectify(
     query: Pyramid, homography: Matrix, extent: Floats, height: int, width: int, margin: int
 ) -> Pixels:
-    """The region's place as RGBA, in that many pixels and a margin. Alpha is 0 outside the query."""
-    step = mean_side(homography, extent) / np.sqrt(width * height)
-    level = index(max(np.log2(1.3 * step + 1e-6), 0.0), len(query.levels) - 1)
+    """The region's place as RGBA, in that many pixels and a margin. Alpha is 0 outside the query, else 1."""
+    a, b, c, d = local_map(homography)
+    across, down = extent[0] / width, extent[1] / height
+    step = np.sqrt(abs(a * d - b * c) * across * down)
+    level = index(np.log2(1.3 * step) if 1.3 * step > 1 else 0.0, len(query.levels) - 1)
+    matrix, left, top = np.empty(9, np.float32), 0.5 - margin - width / 2, 0.5 - margin - height / 2
+    for row in range(3):
+        x, y = homography[row, 0] * across, homography[row, 1] * down
+        matrix[3 * row], matrix[3 * row + 1], matrix[3 * row + 2] = (
+            x,
+            y,
+            x * left + y * top + homography[row, 2],
+        )
+    for entry in range(6):  # from the image's corner to the level's first pixel's centre
+        matrix[entry] = (matrix[entry] - 0.5 * matrix[6 + entry % 3]) / (1 << level)
+    height, width = height + 2 * margin, width + 2 * margin
+    result = np.empty(4 * (height * width + WIDE), np.uint8)
     start, rows, columns = query.levels[level]
-    image, shrink = query.pixels[start:], np.float32(0.5**level)
-    right, bottom, zero = np.float32(columns - 1), np.float32(rows - 1), np.float32(0)
-    stride, last_x, last_y = np.uint32(columns), np.uint32(columns - 1), np.uint32(rows - 1)
-    a, b, c, d, e, f, g, h, w = homography.ravel().astype(np.float32)
-    result = np.empty((height + 2 * margin, width + 2 * margin, 1), np.uint32)
-    us = ((np.arange(result.shape[1]) + 0.5 - margin - width / 2) * extent[0] / width).astype(np.float32)
-    fine_x, fine_y, alpha = np.empty((3, len(us)), np.uint32)
-    for j in range(len(result)):
-        v = np.float32((j + 0.5 - margin - height / 2) * extent[1] / height)
-        for i in range(len(us)):  # apart from the lookups, so that it vectorises
-            depth = shrink / max(g * us[i] + h * v + w, np.float32(1e-3))
-            x = (a * us[i] + b * v + c) * depth - np.float32(0.5) * shrink
-            y = (d * us[i] + e * v + f) * depth - np.float32(0.5) * shrink
-            inside = (x > -1) & (y > -1) & (x < right + 1) & (y < bottom + 1)
-            alpha[i] = np.uint32(inside) << np.uint32(24)
-            fine_x[i] = index(max(x, zero) * np.float32(256), 256 * last_x)
-            fine_y[i] = index(max(y, zero) * np.float32(256), 256 * last_y)
-        for i in range(len(us)):
-            x0, y0 = np.uint32(fine_x[i] >> 8), np.uint32(fine_y[i] >> 8)
-            x1, y1 = min(np.uint32(x0 + 1), last_x), min(np.uint32(y0 + 1), last_y)
-            fx, fy = np.uint32(fine_x[i] & 255), np.uint32(fine_y[i] & 255)
-            upper = _blend(image[y0 * stride + x0], image[y0 * stride + x1], fx)
-            lower = _blend(image[y1 * stride + x0], image[y1 * stride + x1], fx)
-            result[j, i, 0] = _blend(upper, lower, fy) & np.uint32(0xFFFFFF) | alpha[i]
-    return result.view(np.uint8)
+    _resample(result, height * width, width, matrix, query.pixels[start:], rows, columns)
+    return result[: 4 * height * width].reshape(height, width, 4)
+
+
+def _blur(
+    target: Lanes, source: Lanes, room: Lanes, height: Lanes, width: Lanes, taps: Sequence[float]
+) -> None:
+    """A separable filter that repeats the edge. A row's last vector runs on into the next row."""
+    reach, stride = len(taps) // 2, width + 2 * _RIM
+
+    def weighted(starts: Sequence[Lanes], at: Lanes) -> Lanes:
+        return reduce(
+            Lanes.__add__, (start.load(F32, at, WIDE) * tap for start, tap in zip(starts, taps, strict=True))
+        )
+
+    with height.times() as y:
+        rows = [
+            source + (y + by).maximum(0).minimum(height - 1) * width * 4 for by in range(-reach, reach + 1)
+        ]
+        line = room + (y * stride + _RIM) * 4
+        with width.vectors().times() as vector:
+            line.store(weighted(rows, vector * WIDE), vector * WIDE)
+        line.store(line.load(F32).spread(_RIM), -_RIM)
+        line.store(line.load(F32, width - 1).spread(_RIM), width)
+    with height.times() as y, width.vectors().times() as vector:
+        shifted = [room + (y * stride + _RIM + by) * 4 for by in range(-reach, reach + 1)]
+        target.store(weighted(shifted, vector * WIDE), y * width + vector * WIDE)
+
+
+@routine
+def _level(detail: Lanes, pixels: Lanes, height: Lanes, width: Lanes, room: Lanes, size: Lanes) -> None:
+    """`room` holds three images of that `size`."""
+    count, (grey, mean, lines) = height * width, (room + size * 4 * part for part in range(3))
+    with count.vectors().times() as vector:
+        word = pixels.load_below(I32, vector * WIDE, count)
+        level = (word & 255) * 77 + (word >> 8 & 255) * 150 + (word >> 16 & 255) * 29
+        grey.store(level.to(F32) * (1 / 256), vector * WIDE)
+    _blur(detail, grey, lines, height, width, _SMOOTH)
+    _blur(mean, grey, lines, height, width, _MEAN)
+    with count.vectors().times() as vector:
+        at = vector * WIDE
+        detail.store(value := detail.load(F32, at, WIDE) - mean.load(F32, at, WIDE), at)
+        grey.store(value * value, at)
+    _blur(mean, grey, lines, height, width, _MEAN)
+    with count.vectors().times() as vector:
+        at = vector * WIDE
+        detail.store(detail.load(F32, at, WIDE) / (mean.load(F32, at, WIDE) + _FAINT**2).sqrt(), at)
 
 
 @compiled
-def grey(pixels: Pixels) -> Floats:
-    """Of RGBA pixels."""
-    words, result = pixels.ravel().view(np.int32), np.empty(pixels.shape[:2], np.float32)
-    flat = result.ravel()
-    for i in range(len(words)):
-        word = words[i]
-        level = np.int32(77 * (word & 255) + 150 * (word >> 8 & 255) + 29 * (word >> 16 & 255))
-        flat[i] = np.float32(level) * np.float32(1 / 256)
-    return result
-
-
-@compiled
-def _blur(image: Floats, taps: Floats) -> Floats:
-    """A separable filter that repeats the edge. Both passes run over the whole image as one line."""
-    (height, width), reach = image.shape, len(taps) // 2
-    stride = width + 2 * reach
-    padded = np.empty((height + 2 * reach + 1, stride), np.float32)
-    for j in range(len(padded)):
-        source, target = image[min(max(j - reach, 0), height - 1)], padded[j]
-        for i in range(width):
-            target[reach + i] = source[i]
-        for i in range(reach):
-            target[i], target[reach + width + i] = source[0], source[width - 1]
-    line = padded.ravel()
-    for step, length in ((stride, (height + 1) * stride), (1, height * stride)):
-        total = np.zeros(length, np.float32)
-        for tap in range(len(taps)):
-            shifted, weight = line[tap * step :], taps[tap]
-            for i in range(length):
-                total[i] += weight * shifted[i]
-        line = total
-    result = np.empty_like(image)
-    for j in range(height):
-        source, target = line[j * stride :], result[j]
-        for i in range(width):
-            target[i] = source[i]
-    return result
-
-
-_SMOOTH = np.array([0.21, 0.58, 0.21], np.float32)
-_MEAN = np.full(_WINDOW, 1 / _WINDOW, np.float32)
-
-
-@compiled
-def levelled(image: Floats) -> Floats:
-    """Grey levels at the same local mean and contrast everywhere."""
-    detail = _blur(image, _SMOOTH) - _blur(image, _MEAN)
-    result: Floats = detail / np.sqrt(_blur(detail * detail, _MEAN) + np.float32(_FAINT**2))
-    return result
+def levelled(pixels: Pixels) -> Floats:
+    """The grey levels of RGBA pixels, at the same local mean and contrast everywhere."""
+    height, width, _ = pixels.shape
+    size = height * (width + 2 * _RIM) + WIDE
+    result = np.empty(height * width + WIDE, np.float32)
+    _level(result, pixels, height, width, np.empty(3 * size, np.float32), size)
+    return result[: height * width].reshape(height, width)
