@@ -1,6 +1,6 @@
 """Each stage of a recognition on made-up input, with no store, which runs every kernel once.
 
-Where kernels must first be compiled, a second process takes the last stage meanwhile.
+Where kernels must first be compiled, a second process takes the stages from the other end.
 """
 
 import gc
@@ -21,6 +21,7 @@ from index_store.ann.segment import Segment
 from worker import budget, features, matching
 from worker.options import Options
 from worker.verification import affine, consistency, inspection, overlap, pose, silhouettes, template, warp
+from worker.verification.hypotheses import CORNERS
 from worker.verification.neighbourhoods import WHOLE
 
 SIDE = 128
@@ -48,14 +49,18 @@ def _describe_and_search(options: Options) -> None:
     search(codebook, [Segment.from_entries(codebook, codebook.encode(vectors, zeros, zeros))], vectors, 4)
 
 
-def _trace() -> None:
-    silhouettes.propose(warp.pyramid(PIXELS), WHOLE, {0: drawn()}, BOXES)
+def _overlap() -> None:
+    overlap.overlaps(CORNERS[None], SIDE, SIDE)
 
 
-def _verify() -> None:
-    hypotheses, _ = affine.grow(consistency.verify(matches_in_place(), BOXES), np.zeros(1, np.int32))
-    inspection.inspect(warp.pyramid(PIXELS), hypotheses, 0, drawn())
-    overlap.overlaps(hypotheses.outlines(), SIDE, SIDE)
+def _inspect() -> None:
+    pyramid, own = warp.pyramid(PIXELS), drawn()
+    if hypotheses := silhouettes.propose(pyramid, WHOLE, {0: own}, BOXES):
+        inspection.inspect(pyramid, hypotheses, 0, own)
+
+
+def _fit() -> None:
+    affine.grow(consistency.verify(matches_in_place(), BOXES), np.zeros(1, np.int32))
 
 
 class _Helper(event.Listener):
@@ -85,8 +90,8 @@ def _run(stages: Iterable[Callable[[], None]]) -> None:
 
 def rehearse(options: Options) -> None:
     with ExitStack() as stack, event.install_listener("numba:compile", _Helper(stack)):
-        _run([lambda: _describe_and_search(options), _trace, _verify])
+        _run([lambda: _describe_and_search(options), _fit, _overlap, _inspect])
 
 
 if __name__ == "__main__":
-    _run([_verify])
+    _run([_inspect, _overlap, _fit])

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index_store.ann.codes import BITS, CENTRE_AXES, LANES, Floats
-from index_store.ann.jit import kernel
-from index_store.ann.matmul import Bytes, Matrix, Operand, aligned, load, multiply
-from index_store.ann.simd import address, lanes_at_most, lowest_bit
+from index_store.ann.jit import kernel, signed
+from index_store.ann.matmul import Bytes, Matrix, Operand, load, multiply, rows
+from index_store.ann.simd import GROUP, address, lanes_at_most, lowest_bit
 from index_store.ann.top_k import place_of_least
 
 _PASSES = 4  # nearly every code has settled by then
@@ -52,8 +52,8 @@ class Hash(NamedTuple):
         bucket, bits = np.empty(len(points), np.uint32), np.empty((len(points), BITS // LANES), np.uint16)
         factors = np.empty((3, len(points)), np.float32)
         width = max(len(self.cells), len(self.subs), BITS)
-        rows = aligned(4 * width, np.float32).reshape(4, width)
-        _hash(points, self, Operand.room(width), rows, bucket, bits, factors)
+        room = rows(BITS), rows(BITS), rows(BITS), rows(width)
+        _hash(points, self, Operand.room(width), room, bucket, bits, factors)
         return bucket, bits.view(np.uint8), factors[0], factors[1], factors[2]
 
 
@@ -84,54 +84,72 @@ def refine(signs: Floats, pull: Floats, gram: Floats, diagonal: Floats, cost: Fl
 
 
 @kernel
+def _assign(
+    points: Floats, hash_: Hash, operand: Operand, work: Floats, bucket: NDArray[np.uint32], residuals: Floats
+) -> None:
+    """A group's buckets, and what is left of each point beyond its bucket's centre."""
+    cells, subs = hash_.cells, hash_.subs
+    load(points, signed(CENTRE_AXES), operand)
+    multiply(operand, hash_.to_cells, work)
+    for row in range(len(points)):
+        bucket[row] = place_of_least(work[row, : len(cells)], residuals[row])
+    multiply(operand, hash_.along_subs, work)
+    for row in range(len(points)):
+        cell, distances, residual = bucket[row], work[row, : len(subs)], residuals[row]
+        for i in range(len(subs)):
+            distances[i] += hash_.cross_terms[cell, i]
+        sub = place_of_least(distances, residual)
+        bucket[row] = cell * len(subs) + sub
+        for i in range(BITS):
+            residual[i] = points[row, i]
+        for i in range(CENTRE_AXES):
+            residual[i] -= cells[cell, i] + subs[sub, i]
+
+
+@kernel
 def _hash(
     points: Floats,
     hash_: Hash,
     operand: Operand,
-    rows: Floats,
+    room: tuple[Floats, Floats, Floats, Floats],
     bucket: NDArray[np.uint32],
     bits: NDArray[np.uint16],
     factors: Floats,
 ) -> None:
-    residual, signs, pull, work = rows[0, :BITS], rows[1, :BITS], rows[2], rows[3]
-    cells, subs, cross_terms = hash_.cells, hash_.subs, hash_.cross_terms
-    for row in range(len(points)):
-        point = points[row]
-        step = load(point[:CENTRE_AXES], operand)
-        multiply(operand, step, hash_.to_cells, work)
-        cell = place_of_least(work[: len(cells)], pull)
-        multiply(operand, step, hash_.along_subs, work)
-        for i in range(len(subs)):
-            work[i] += cross_terms[cell, i]
-        sub = place_of_least(work[: len(subs)], pull)
-        bucket[row] = cell * len(subs) + sub
-
-        norm = np.float32(0)
-        for i in range(BITS):
-            residual[i] = point[i]
-        for i in range(CENTRE_AXES):
-            residual[i] -= cells[cell, i] + subs[sub, i]
-        for i in range(BITS):
-            norm += residual[i] * residual[i]
-
-        step = load(residual, operand)
-        multiply(operand, step, hash_.rotation, work)
-        multiply(operand, step, hash_.weighted, pull)
-        for i in range(BITS):
-            signs[i] = 1 if work[i] > 0 else -1
-        multiply(operand, load(signs, operand), hash_.rounded_gram, work)
-        gain = np.float32(_TARGET_LENGTH) / np.sqrt(norm + np.float32(1e-12))
-        for i in range(BITS):
-            pull[i] = pull[i] * gain - work[i]
-        refine(signs, pull, hash_.gram, hash_.diagonal, work)
-        for word in range(BITS // LANES):
-            bits[row, word] = ~lanes_at_most(address(signs) + 4 * LANES * word, np.float32(0))
-
-        multiply(operand, load(signs, operand), hash_.decoder, work)
-        with_residual = with_point = np.float32(0)
-        for i in range(BITS):
-            with_residual += work[i] * residual[i]
-            with_point += work[i] * point[i]
-        factors[0, row] = norm + cross_terms[cell, sub]
-        factors[1, row] = with_point - with_residual
-        factors[2, row] = norm / max(with_residual, np.float32(1e-12))
+    (residuals, signs, pulls, work), axes = room, signed(BITS)
+    for first in range(0, len(points), GROUP):
+        count = min(len(points) - first, GROUP)
+        _assign(points[first : first + count], hash_, operand, work, bucket[first:], residuals)
+        load(residuals[:count], axes, operand)
+        multiply(operand, hash_.rotation, signs)
+        multiply(operand, hash_.weighted, pulls)
+        for row in range(count):
+            for i in range(BITS):
+                signs[row, i] = 1 if signs[row, i] > 0 else -1
+        load(signs[:count], axes, operand)
+        multiply(operand, hash_.rounded_gram, work)
+        for row in range(count):
+            norm = np.float32(0)
+            for i in range(BITS):
+                norm += residuals[row, i] * residuals[row, i]
+            factors[0, first + row], gain = (
+                norm,
+                np.float32(_TARGET_LENGTH) / np.sqrt(norm + np.float32(1e-12)),
+            )
+            for i in range(BITS):
+                pulls[row, i] = pulls[row, i] * gain - work[row, i]
+            refine(signs[row], pulls[row], hash_.gram, hash_.diagonal, work[row])
+            for word in range(BITS // LANES):
+                bits[first + row, word] = ~lanes_at_most(
+                    address(signs[row]) + 4 * LANES * word, np.float32(0)
+                )
+        load(signs[:count], axes, operand)
+        multiply(operand, hash_.decoder, work)
+        for row in range(count):
+            at, with_residual, with_point = first + row, np.float32(0), np.float32(0)
+            for i in range(BITS):
+                with_residual += work[row, i] * residuals[row, i]
+                with_point += work[row, i] * points[at, i]
+            factors[2, at] = factors[0, at] / max(with_residual, np.float32(1e-12))
+            factors[1, at] = with_point - with_residual
+            factors[0, at] += hash_.cross_terms[bucket[at] // len(hash_.subs), bucket[at] % len(hash_.subs)]

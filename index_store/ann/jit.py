@@ -65,8 +65,15 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 class _Library(JITCodeLibrary):  # type: ignore[misc]
     """Of a kernel that only kernels call. They link it in and optimise it, so doing that here is wasted."""
 
+    inlined = True
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
-        pass
+        for function in () if self.inlined else self.get_defined_functions():
+            if function.linkage.name == "external":
+                function.add_function_attribute("noinline")
 
     def _finalize_specific(self) -> None:
         self._finalized = True
@@ -77,19 +84,26 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _ForLinking(Compiler):  # type: ignore[misc]
+    inlined = True
+
     def define_pipelines(self) -> Any:
         self.state.library = _Library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.inlined = self.inlined
         return super().define_pipelines()
+
+
+class _ForCalling(_ForLinking):
+    inlined = False
 
 
 class _Kernel(CPUDispatcher):
     """A function that is compiled once for all processes, and apart from that for its fellow kernels."""
 
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+    def __init__(self, function: Callable[..., Any], twin: type = _ForLinking, **options: Any) -> None:
         options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         # Kernels call a twin with no glue for Python, which often takes longer to compile than the rest.
         inner = options | {"no_cpython_wrapper": True}
-        self._inner = CPUDispatcher(function, targetoptions=inner, pipeline_class=_ForLinking)
+        self._inner = CPUDispatcher(function, targetoptions=inner, pipeline_class=twin)
         super().__init__(function, targetoptions=options)
         self._cache = _Cache(function)
 
@@ -119,6 +133,11 @@ def exact(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """As `compiled`, for code that allocates nothing: reference counts cost an atomic write a slice."""
     return cast(Function, _Kernel(function, fastmath=True, _nrt=False))
+
+
+def subroutine(function: Function) -> Function:
+    """As `kernel`, but never inlined: each copy would be vectorised anew, which slows the first start."""
+    return cast(Function, _Kernel(function, _ForCalling, fastmath=True, _nrt=False))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -1,6 +1,6 @@
-"""A vector times a fixed matrix, in bytes: two to three times as fast as in floats.
+"""A few vectors times a fixed matrix, in bytes: several times as fast as in floats.
 
-Both the vector and each column are rounded at a length of about 174, so their product fits in 16
+Both a vector and each column are rounded at a length of about 174, so their product fits in 16
 bits. Its error is about 0.003 of the product of their lengths, a small part of what a code loses.
 """
 
@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from index_store.ann.codes import BITS, Floats
-from index_store.ann.jit import kernel
-from index_store.ann.simd import TILE, address, multiply_tile
+from index_store.ann.jit import subroutine
+from index_store.ann.simd import GROUP, TILE, address, multiply_tile
 
 Bytes = NDArray[np.uint8]
 
@@ -28,7 +28,7 @@ def aligned(count: int, kind: DTypeLike) -> NDArray[Any]:
 class Matrix(NamedTuple):
     """Up to BITS rows, and a term to add to each column's product."""
 
-    weights: NDArray[np.int8]  # (tiles, rows / 2, TILE, 2)
+    weights: NDArray[np.int8]  # (tiles, rows / 4, TILE, 4)
     start: NDArray[np.int16]  # takes _ZERO out of the sums
     step: Floats
     bias: Floats
@@ -40,7 +40,7 @@ class Matrix(NamedTuple):
         pairs = np.abs(padded).reshape(rows // 2, 2, -1).sum(axis=1).max(axis=0)  # which must not saturate
         step = np.maximum(np.linalg.norm(padded, axis=0) / _LENGTH, pairs / 126) + 1e-20
         rounded = np.rint(padded / step).astype(np.int64)
-        tiled = rounded.reshape(rows // 2, 2, -1, TILE).transpose(2, 0, 3, 1)
+        tiled = rounded.reshape(rows // 4, 4, -1, TILE).transpose(2, 0, 3, 1)
         weights = aligned(tiled.size, np.int8).reshape(tiled.shape)
         weights[:] = tiled
         start = (-_ZERO * rounded.sum(axis=0)).astype(np.int16)
@@ -48,41 +48,52 @@ class Matrix(NamedTuple):
 
 
 class Operand(NamedTuple):
-    """Room for a rounded vector and its sums."""
+    """Room for a GROUP of rounded vectors, their steps and their sums."""
 
     levels: Bytes
+    steps: Floats
     sums: NDArray[np.int16]
 
     @classmethod
     def room(cls, columns: int) -> "Operand":
-        return cls(np.empty(BITS, np.uint8), aligned(columns + TILE, np.int16))
+        sums = rows(columns + -columns % TILE, np.int16)
+        return cls(rows(BITS, np.uint8), np.zeros(GROUP, np.float32), sums)
 
 
-@kernel
-def load(vector: Floats, operand: Operand) -> np.float32:
-    """Round a vector into `operand`, and return its step."""
-    energy = np.float32(1e-20)
-    for i in range(len(vector)):
-        energy += vector[i] * vector[i]
-    gain, levels = np.float32(_LENGTH) / np.sqrt(energy), operand.levels
-    while True:
-        product, beyond = np.float32(1e-20), np.int32(0)
-        for i in range(len(vector)):
-            level = np.rint(vector[i] * gain)
-            levels[i] = np.int32(level) + _ZERO
-            product += level * vector[i]
-            beyond = np.int32(beyond + (abs(level) >= np.float32(_ZERO)))
-        if not beyond:
-            return energy / product
-        gain *= np.float32(0.7)
+def rows(width: int, kind: DTypeLike = np.float32) -> NDArray[Any]:
+    """Room for each vector of a GROUP."""
+    return aligned(GROUP * width, kind).reshape(GROUP, width)
 
 
-@kernel
-def multiply(operand: Operand, step: np.float32, matrix: Matrix, out: Floats) -> None:
-    """out = the loaded vector @ matrix + bias."""
-    (levels, sums), (weights, start, steps, bias) = operand, matrix
+@subroutine
+def load(vectors: Floats, axes: int, operand: Operand) -> None:
+    """Round the first `axes` of up to a GROUP of vectors into `operand`."""
+    for row in range(len(vectors)):
+        vector, levels, energy = vectors[row], operand.levels[row], np.float32(1e-20)
+        for i in range(axes):
+            energy += vector[i] * vector[i]
+        gain = np.float32(_LENGTH) / np.sqrt(energy)
+        while True:
+            product, beyond = np.float32(1e-20), np.int32(0)
+            for i in range(axes):
+                level = np.rint(vector[i] * gain)
+                levels[i] = np.int32(level) + _ZERO
+                product += level * vector[i]
+                beyond = np.int32(beyond + (abs(level) >= np.float32(_ZERO)))
+            if not beyond:
+                break
+            gain *= np.float32(0.7)
+        operand.steps[row] = energy / product
+
+
+@subroutine
+def multiply(operand: Operand, matrix: Matrix, out: Floats) -> None:
+    """Each row of `out` = a loaded vector @ matrix + bias."""
+    (levels, own_steps, sums), (weights, start, steps, bias) = operand, matrix
     for tile in range(len(weights)):
-        at, block = 2 * TILE * tile, address(weights) + tile * weights.strides[0]
-        multiply_tile(address(sums) + at, address(start) + at, block, address(levels), weights.shape[1])
-    for i in range(len(bias)):
-        out[i] = np.float32(sums[i]) * steps[i] * step + bias[i]
+        at, block = address(sums) + 2 * TILE * tile, address(weights) + tile * weights.strides[0]
+        multiply_tile(at, sums.strides[0], block, address(levels), weights.shape[1])
+    for row in range(GROUP):
+        step = own_steps[row]
+        for i in range(len(bias)):
+            out[row, i] = np.float32(np.int16(sums[row, i] + start[i])) * steps[i] * step + bias[i]

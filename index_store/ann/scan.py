@@ -11,10 +11,18 @@ from numpy.typing import NDArray
 
 from index_store.ann.codes import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
 from index_store.ann.hashing import Hash
-from index_store.ann.jit import kernel
+from index_store.ann.jit import kernel, signed
 from index_store.ann.matmul import Bytes, Operand, load, multiply
 from index_store.ann.segment import BLOCK
-from index_store.ann.simd import add_looked_up, address, estimate_block, prefetch, read_u32, subset_sums
+from index_store.ann.simd import (
+    GROUP,
+    add_looked_up,
+    address,
+    estimate_block,
+    prefetch,
+    read_u32,
+    subset_sums,
+)
 from index_store.ann.top_k import smallest
 
 Index = int | np.int64  # a literal 0 would have numba compile a kernel once more
@@ -45,7 +53,7 @@ class Scratch(NamedTuple):
 
 
 class Query(NamedTuple):
-    """Room for what is worked out once for each query."""
+    """Room for what is worked out once for each query. The three arrays of floats hold a GROUP."""
 
     operand: Operand
     to_cells: Floats  # |q - cell|^2 - |q|^2
@@ -249,13 +257,15 @@ def nearest_neighbours(
     pose: NDArray[np.uint32],
 ) -> None:
     """Search for each of `points`, the projected queries."""
-    operand, to_cells, to_subs, decoded, nearest, weights, tables = query
+    operand, all_cells, all_subs, decoded, nearest, weights, tables = query
     for q in range(len(points)):
-        point = points[q]
-        step = load(point[:CENTRE_AXES], operand)
-        multiply(operand, step, hash_.to_cells, to_cells)
-        multiply(operand, step, hash_.along_subs, to_subs)
-        multiply(operand, load(point, operand), hash_.to_signs, decoded)
+        if not q % GROUP:
+            load(points[q : q + GROUP], signed(CENTRE_AXES), operand)
+            multiply(operand, hash_.to_cells, all_cells)
+            multiply(operand, hash_.along_subs, all_subs)
+            load(points[q : q + GROUP], signed(BITS), operand)
+            multiply(operand, hash_.to_signs, decoded)
+        point, to_cells, to_subs = points[q], all_cells[q % GROUP], all_subs[q % GROUP, : len(hash_.subs)]
         wanted = max(small_effort.cells, large_effort.cells)
         cells = nearest[: smallest(to_cells, len(to_cells), wanted, nearest, scratch.spare)]
         count = _probe_cells(small, small_effort, cells[: small_effort.cells], to_cells, scratch.visits)
@@ -264,7 +274,7 @@ def nearest_neighbours(
             count = _probe_sub_buckets(
                 large, large_effort, ranked, to_cells, to_subs, hash_.cross_terms, scratch, count
             )
-        even, step = tabulate(decoded, weights, tables)
+        even, step = tabulate(decoded[q % GROUP], weights, tables)
         slope = np.float32(2) * steps[2] * step
         _scan(scratch.visits[:count], tables, even, to_subs, steps[1], slope, scratch.values)
         shared = steps[0]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from index_store.ann.codebook import Codebook
 from index_store.ann.codes import BITS, CODE_BYTES, LANES, Floats
-from index_store.ann.matmul import Operand, aligned
+from index_store.ann.matmul import Operand, aligned, rows
 from index_store.ann.scan import SUBS, VISIT, Addresses, Effort, Query, Scratch, nearest_neighbours
 from index_store.ann.segment import Segment
 from index_store.ann.simd import STRETCH
@@ -110,12 +110,12 @@ def _effort(codebook: Codebook, segments: Sequence[Segment], k: int, quality: fl
     if split:
         at_a_million *= (_BUCKETS / (cells * subs)) ** 0.4
     usual = min(at_a_million * (total / 1e6) ** growth, _MOST_SHARE * total)
-    rows = math.ceil(min(quality * max(usual, 16 * k), total))
-    share = rows / total
+    codes = math.ceil(min(quality * max(usual, 16 * k), total))
+    share = codes / total
     if not split:
-        return Effort(rows, min(math.ceil(1.5 * share * cells) + 2, cells), 0)
+        return Effort(codes, min(math.ceil(1.5 * share * cells) + 2, cells), 0)
     buckets = min(math.ceil(share * cells * subs) + 4, cells * subs)
-    return Effort(rows, min(math.ceil(max(1.5 * math.sqrt(buckets), 4 * buckets / subs)), cells), buckets)
+    return Effort(codes, min(math.ceil(max(1.5 * math.sqrt(buckets), 4 * buckets / subs)), cells), buckets)
 
 
 def _addresses(segments: Sequence[Segment]) -> Addresses:
@@ -128,9 +128,9 @@ def _query(codebook: Codebook) -> Query:
     cells = len(codebook.cells)
     return Query(
         Operand.room(max(cells, len(codebook.subs), BITS)),
-        aligned(cells, np.float32),
-        aligned(len(codebook.subs) + STRETCH, np.float32)[:-STRETCH],
-        aligned(BITS, np.float32),
+        rows(cells),
+        rows(len(codebook.subs) + STRETCH),
+        rows(BITS),
         np.empty(cells, np.uint32),
         np.empty(BITS, np.int8),
         aligned(2 * CODE_BYTES * LANES, np.uint8).reshape(2, CODE_BYTES, LANES),

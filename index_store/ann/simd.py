@@ -1,6 +1,6 @@
 """Operations on 16 lanes, written as LLVM vector code for the numba kernels.
 
-Three of them name an AVX-512 or AVX2 instruction where the CPU has it. The rest, and those elsewhere,
+A few of them name an AVX-512 or AVX2 instruction where the CPU has it. The rest, and those elsewhere,
 are portable. Memory is reached by plain addresses, so one compiled kernel serves any number of segments,
 mapped or not.
 """
@@ -13,11 +13,12 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core.cgutils import alloca_once_value, for_range, get_or_insert_function
 
-from index_store.ann.codes import CODE_BYTES, LANES
+from index_store.ann.codes import BITS, CODE_BYTES, LANES
 from index_store.ann.lanes import has
 
 FAR = 1e30  # stands for "no value"; finite, so that kernels may use fast arithmetic
-TILE = 8 * LANES  # columns of a matrix whose sums stay in registers
+TILE = 4 * LANES  # columns of a matrix that lie together
+GROUP = 4  # vectors that are multiplied at once, so that a matrix is read a quarter as often
 STRETCH = 2 * LANES  # floats that are read from a table at once
 
 _I8, _I16, _I32, _I64, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
@@ -95,6 +96,22 @@ def _pair_products(context: Any, builder: Any, unsigned: Any, signed: Any) -> An
     return builder.add(builder.mul(*low), builder.mul(builder.lshr(left, eight), builder.ashr(right, eight)))
 
 
+def _add_products(context: Any, builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
+    """Add the products of two registers of bytes to 32-bit totals, four to each. See `_settled`."""
+    if has(context, "avx512vnni"):
+        words = (builder.bitcast(register, total.type) for register in (unsigned, signed))
+        return _call(builder, "llvm.x86.avx512.vpdpbusd.512", total.type, total, *words)
+    products = _pair_products(context, builder, unsigned, signed)
+    return builder.bitcast(builder.add(builder.bitcast(total, products.type), products), total.type)
+
+
+def _settled(context: Any, builder: Any, total: Any) -> Any:
+    """In 16 bits. Without VNNI, each half of a total has been a sum of its own."""
+    if not has(context, "avx512vnni"):
+        total = builder.add(total, builder.lshr(total, total.type(16)))
+    return builder.trunc(total, ir.VectorType(_I16, total.type.count))
+
+
 def _lower(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", left, right), left, right)
 
@@ -132,6 +149,14 @@ def lowest_bit(_: Any, mask: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def ones(_: Any, word: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(word), generate
 
 
 @intrinsic
@@ -248,26 +273,35 @@ def estimate_block(
 
 
 @intrinsic
-def multiply_tile(_: Any, sums: Any, start: Any, weights: Any, levels: Any, pairs: Any) -> Any:
-    """sums = start + levels @ weights, modulo 2 ** 16, for TILE columns.
+def multiply_tile(_: Any, sums: Any, stride: Any, weights: Any, levels: Any, quads: Any) -> Any:
+    """sums = levels @ weights, modulo 2 ** 16, for GROUP rows, `stride` bytes apart, and TILE columns.
 
-    `levels` is (pairs, 2) unsigned bytes, and `weights` (pairs, TILE, 2) signed ones.
+    `levels` is (GROUP, BITS) unsigned bytes, and `weights` (quads, TILE, 4) signed ones.
     """
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        sums, start, weights, levels, pairs = arguments
+        sums, stride, weights, levels, quads = arguments
         register = _register(context)
-        offsets, shorts = range(0, 2 * TILE, register.count), ir.VectorType(_I16, register.count // 2)
-        totals = {at: alloca_once_value(builder, _load(builder, start, shorts, at)) for at in offsets}
-        with for_range(builder, pairs) as loop:
-            pair = _load(builder, builder.add(levels, builder.mul(loop.index, _I64(2))), _I16)
-            pair = builder.bitcast(_splat(builder, pair, shorts.count), register)
-            row = builder.add(weights, builder.mul(loop.index, _I64(2 * TILE)))
-            for at, total in totals.items():
-                products = _pair_products(context, builder, pair, _load(builder, row, register, at))
-                builder.store(builder.add(builder.load(total), products), total)
-        for at, total in totals.items():
-            _store(builder, builder.load(total), sums, at)
+        words, part = ir.VectorType(_I32, register.count // 4), 4 * TILE if register.count == 64 else TILE
+        for first in range(0, 4 * TILE, part):  # as many columns as have room in registers
+            places = [(row, at) for row in range(GROUP) for at in range(first, first + part, register.count)]
+            totals = {place: alloca_once_value(builder, words(0)) for place in places}
+            with for_range(builder, quads) as loop:
+                own, line = (
+                    builder.add(start, builder.mul(loop.index, _I64(size)))
+                    for start, size in ((levels, 4), (weights, 4 * TILE))
+                )
+                for (row, at), total in totals.items():
+                    quad = builder.bitcast(
+                        _splat(builder, _load(builder, own, _I32, row * BITS), words.count), register
+                    )
+                    more = _add_products(
+                        context, builder, builder.load(total), quad, _load(builder, line, register, at)
+                    )
+                    builder.store(more, total)
+            for (row, at), total in totals.items():
+                out = builder.add(sums, builder.mul(stride, _I64(row)))
+                _store(builder, _settled(context, builder, builder.load(total)), out, at // 2)
 
     return types.void(*[types.int64] * 5), generate
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from index_store.ann.codes import LANES, Floats
 from index_store.ann.jit import index, kernel
-from index_store.ann.simd import FAR, address, lanes_at_most, least_lanes, lowest_bit
+from index_store.ann.simd import FAR, address, lanes_at_most, least_lanes, lowest_bit, ones
 
 
 @kernel
@@ -43,9 +43,9 @@ def _threshold(values: Floats, size: int, wanted: int, minima: Floats) -> np.flo
         return np.float32(FAR / 2)
     for _ in range(10):
         middle = (low + high) * np.float32(0.5)
-        under = np.int32(0)
-        for i in range(groups):
-            under = np.int32(under + (minima[i] <= middle))
+        under = 0
+        for first in range(0, groups, LANES):
+            under += ones(lanes_at_most(address(minima) + 4 * first, middle))
         low, high = (low, middle) if under >= wanted else (middle, high)
     return high
 

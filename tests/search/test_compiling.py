@@ -42,6 +42,32 @@ def test_a_kernel_is_compiled_again_when_anything_that_it_imports_changes(tmp_pa
     assert printed == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
 
 
+REHEARSED = """
+import sys
+from pathlib import Path
+from index_store.store import Store
+from insignia.models import Annotation, RecognizeOptions
+from tests.pictures import encode, logo
+from worker.engine import Engine
+from worker.options import Options
+from index_store.ann.jit import _Kernel
+
+with Store(Path(sys.argv[1])) as store:
+    engine = Engine(store, Options())
+    engine.warm_up()
+    _Kernel.compile = lambda self, signature: sys.exit(f"{self} was not rehearsed with {signature}")
+    engine.teach("c", encode(logo(1)), Annotation(labels=["a"]))
+    assert engine.recognize("c", encode(logo(1)), RecognizeOptions()).labels
+"""
+
+
+def test_no_kernel_is_left_for_the_first_request_to_compile(tmp_path):
+    run = subprocess.run(
+        [sys.executable, "-c", REHEARSED, tmp_path], cwd=ROOT, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+
+
 def verified(matches):
     patches = consistency.verify(matches, rehearsal.BOXES, Grid.over(4000, 3000))
     return affine.grow(patches, np.zeros(1, np.int32))[0]
@@ -78,7 +104,7 @@ def test_the_same_with_bounds_checks():
         "-p",
         "no:cacheprovider",
         "-k",
-        "not (with_bounds or compiled_again)",
+        "not (with_bounds or compiled_again or first_request)",
     ]
     command += [__file__, *(ROOT / "tests" / name for name in CHECKED)]
     run = subprocess.run(command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True)

@@ -5,7 +5,7 @@ import pytest
 
 from index_store.ann.codes import BITS
 from index_store.ann.hashing import refine
-from index_store.ann.matmul import Matrix, Operand, load, multiply
+from index_store.ann.matmul import Matrix, Operand, load, multiply, rows
 from index_store.ann.scan import tabulate
 from index_store.ann.simd import FAR
 from index_store.ann.top_k import place_of_least, smallest
@@ -60,10 +60,11 @@ def test_a_product_in_bytes_is_near_that_in_floats(rng, kind):
     vector, bias = VECTORS[kind](rng).astype(np.float32), rng.random(80, np.float32)
     matrix = rng.standard_normal((BITS, 80), np.float32)
     matrix[:, :3] = np.transpose([vector, -vector, np.eye(BITS)[3]])  # the largest sums there can be
-    operand, out = Operand.room(80), np.empty(80, np.float32)
-    multiply(operand, np.float32(load(vector, operand)), Matrix.of(matrix, bias), out)
-    lengths = np.linalg.norm(vector) * np.linalg.norm(matrix, axis=0)
-    assert (abs(out - (vector @ matrix + bias)) <= 0.03 * lengths + 1e-6).all()
+    vectors, operand, out = np.array([vector, -vector, vector / 9]), Operand.room(80), rows(80)
+    load(vectors, BITS, operand)
+    multiply(operand, Matrix.of(matrix, bias), out)
+    lengths = np.outer(np.linalg.norm(vectors, axis=1), np.linalg.norm(matrix, axis=0))
+    assert (abs(out[:3] - (vectors @ matrix + bias)) <= 0.03 * lengths + 1e-6).all()
 
 
 @pytest.mark.parametrize("kind", VECTORS)

@@ -11,10 +11,11 @@ import pytest
 from index_store.ann import simd
 from index_store.ann.lanes import F32, I16, I32, I64, WIDE, has, routine
 from index_store.ann.segment import BLOCK
-from index_store.ann.simd import FAR, STRETCH, TILE
+from index_store.ann.simd import FAR, GROUP, STRETCH, TILE
 
 CONTEXT = numba.core.registry.cpu_target.target_context
-OLDER = {"generic": "", "haswell": "+avx,+avx2,+fma"}  # CPUs, and their features
+# CPUs, and the features that they bring
+OLDER = {"generic": (), "haswell": ("avx2", "fma"), "skylake-avx512": ("avx512f", "avx512bw", "avx512vl")}
 
 
 def compiled(operation):
@@ -81,10 +82,13 @@ def test_estimate_block(rng):
 
 
 def test_multiply_tile(rng):
-    levels, weights = rng.integers(0, 256, (9, 2), np.uint8), rng.integers(-63, 64, (9, TILE, 2), np.int8)
-    start, sums = rng.integers(-(2**15), 2**15, TILE, np.int16), np.empty(TILE, np.int16)
-    compiled(simd.multiply_tile)(sums, start, weights, levels, 9)
-    assert (sums == (start + np.einsum("pi,pci->c", levels.astype(int), weights)).astype(np.int16)).all()
+    levels, weights = (
+        rng.integers(0, 256, (GROUP, 128), np.uint8),
+        rng.integers(-63, 64, (9, TILE, 4), np.int8),
+    )
+    sums = np.empty((GROUP, TILE), np.int16)
+    compiled(simd.multiply_tile)(sums, 2 * TILE, weights, levels, 9)
+    assert (sums == (levels[:, :36].astype(int) @ weights.mT.reshape(36, TILE)).astype(np.int16)).all()
 
 
 def test_fractions_and_indexes_in_lanes(rng):
@@ -118,9 +122,9 @@ def test_loads_in_pairs_and_below_an_end(rng):
     assert out == pytest.approx([*floats[places] - floats[places + 1], floats[33:40].sum()])
 
 
-@pytest.mark.parametrize("cpu", OLDER if has(CONTEXT, "avx2") else ["generic"])
+@pytest.mark.parametrize("cpu", [cpu for cpu in OLDER if all(has(CONTEXT, each) for each in OLDER[cpu])])
 def test_the_same_on_an_older_cpu(cpu):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not older", __file__]
-    variables = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": OLDER[cpu]}
+    variables = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ",".join(f"+{each}" for each in OLDER[cpu])}
     run = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout

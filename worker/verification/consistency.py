@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, kernel
+from index_store.ann.jit import kernel
 from index_store.ann.lanes import F32, WIDE, Lanes, routine
 from index_store.ann.simd import lowest_bit
 from worker import budget
@@ -29,7 +29,8 @@ _ANGLES, _SIZES = (
     poses.unpack(np.arange(0, 32 << 4, 1 << 4, dtype=np.uint32)).angle,
     poses.unpack(np.arange(0, 32 << 9, 1 << 9, dtype=np.uint32)).size,
 )
-_COS, _SIN, _LOG_SIZES, _VIEWS = np.cos(_ANGLES), np.sin(_ANGLES), np.log(_SIZES), poses.VIEWS
+_COS, _SIN, _LOG_SIZES = np.cos(_ANGLES), np.sin(_ANGLES), np.log(_SIZES)
+_VIEWS = poses.VIEWS.take(np.arange(8), axis=0, mode="clip")  # for any three bits
 
 
 @dataclass(frozen=True)
@@ -66,65 +67,64 @@ class Patches:
     consistency: Floats
 
 
-@compiled
+@kernel
 def _tabulate(
     frames: Floats,
-    feature: NDArray[np.intp],
+    features: NDArray[np.int32],
+    match: NDArray[np.intp],
     packed: NDArray[np.uint32],
     weight: Floats,
     starts: NDArray[np.intp],
     extents: Floats,
-) -> tuple[Floats, NDArray[np.int32]]:
-    """The table, and the region sites. `frames` are x, y, size, log size, and the angle's cosine and sine."""
-    table, sites = np.empty((14, len(packed)), np.float32), np.empty(len(packed), np.int32)
+    table: Floats,
+    sites: NDArray[np.int32],
+) -> None:
+    """Fill in the table, and three rows of `sites`: in the query, in the region, and the neighbourhood.
+
+    `frames` are x, y, size, log size, and the angle's cosine and sine; `features` a site and a neighbourhood.
+    """
+    k = np.uint32(len(packed) // max(len(frames), 1))
     for group in range(len(extents)):
         for i in range(starts[group], starts[group + 1]):
-            pose, frame = packed[i], frames[feature[i]]
+            pose, feature = packed[match[i]], np.uint32(match[i]) // k
             column, row, size, angle = pose >> 23, (pose >> 14) & 511, (pose >> 9) & 31, (pose >> 4) & 31
-            view, scale = _VIEWS[min(pose & 7, len(_VIEWS) - 1)], frame[2] / _SIZES[size]
+            frame, view = frames[feature], _VIEWS[pose & 7]
             cos = frame[4] * _COS[angle] + frame[5] * _SIN[angle]
             sin = frame[5] * _COS[angle] - frame[4] * _SIN[angle]
-            table[QX, i], table[QY, i], table[SIZE, i], table[WEIGHT, i] = (
-                frame[0],
-                frame[1],
-                frame[2],
-                weight[i],
-            )
+            table[QX, i], table[QY, i], table[SIZE, i] = frame[0], frame[1], frame[2]
             table[RX, i] = (column + 0.5) / 512 * extents[group, 0]
             table[RY, i] = (row + 0.5) / 512 * extents[group, 1]
+            scale = frame[2] / _SIZES[size]
             for axis in range(2):
                 table[A + axis, i] = scale * (cos * view[0, axis] - sin * view[1, axis])
                 table[C + axis, i] = scale * (sin * view[0, axis] + cos * view[1, axis])
             table[LOG_SCALE, i], table[COS, i], table[SIN, i] = frame[3] - _LOG_SIZES[size], cos, sin
-            table[INVERTED, i] = (pose >> 3) & 1
-            sites[i] = row * REGION_GRID // 512 * REGION_GRID + column * REGION_GRID // 512
-    return table, sites
+            table[WEIGHT, i], table[INVERTED, i] = weight[match[i]], (pose >> 3) & 1
+            sites[0, i], sites[2, i] = features[feature, 0], features[feature, 1]
+            sites[1, i] = row * REGION_GRID // 512 * REGION_GRID + column * REGION_GRID // 512
 
 
 def correspond(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE) -> Correspondences:
     """Unpack and group the matches. `boxes` is x, y, width and height by region id."""
     x, y, size, angle = matches.frames.T
-    near, k, weights = grid.of(x, y), matches.region.shape[1], matches.weight.ravel()
-    flat = np.flatnonzero(weights > 0)
+    near, weights = grid.of(x, y), matches.weight.ravel()
     # Two sorts of packed keys are several times faster than a lexsort.
-    rank = near[flat // k].astype(np.int64) << 8 | ((1 - weights[flat]) * 255).astype(np.int64)
-    flat = np.sort(rank << 32 | flat) & _LOW
-    keys = np.sort(matches.region.ravel()[flat].astype(np.int64) << 32 | np.arange(len(flat)))
-    flat, region = flat[keys & _LOW], (keys >> 32).astype(np.int32)
-    starts = np.append(np.flatnonzero(np.diff(region, prepend=-1)), len(region))
-    sides = boxes[region[starts[:-1]], 2:].astype(np.float32)
-    extents = sides / sides.max(axis=1, keepdims=True, initial=1e-6)
+    rank = near[:, None] << 8 | ((1 - matches.weight) * 255).astype(np.int32)
+    flat = np.flatnonzero(weights > 0)
+    flat = np.sort(rank.take(flat).astype(np.int64) << 32 | flat) & _LOW
+    keys = np.sort(matches.region.take(flat).astype(np.int64) << 32 | np.arange(len(flat)))
+    flat, region = flat.take(keys & _LOW), (keys >> 32).astype(np.int32)
+    starts = np.flatnonzero(np.diff(region, prepend=np.int32(-1), append=np.int32(-2)) != 0)
+    regions = region[starts[:-1]]
+    sides = boxes[regions, 2:].astype(np.float32)
+    extents = sides / np.maximum(np.maximum(sides[:, :1], sides[:, 1:]), 1e-6)
 
-    feature = flat // k
     frames = np.column_stack([x, y, size, np.log(size), np.cos(angle), np.sin(angle)])
-    table, region_site = _tabulate(
-        frames, feature, matches.pose.ravel()[flat], weights[flat], starts, extents
-    )
     places = (x // _QUERY_SITE).astype(np.int64) << 32 | (y // _QUERY_SITE).astype(np.int64) & _LOW
-    query_site = np.unique(places, return_inverse=True)[1].astype(np.int32)[feature]
-    return Correspondences(
-        table, flat, query_site, region_site, near[feature], starts, region[starts[:-1]], extents, grid
-    )
+    features = np.column_stack([np.unique(places, return_inverse=True)[1].astype(np.int32), near])
+    table, sites = np.empty((SIZE + 1, len(flat)), np.float32), np.empty((3, len(flat)), np.int32)
+    _tabulate(frames, features, flat, matches.pose.ravel(), weights, starts, extents, table, sites)
+    return Correspondences(table, flat, sites[0], sites[1], sites[2], starts, regions, extents, grid)
 
 
 @routine
@@ -201,8 +201,8 @@ def verify(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE) ->
         _slide(pairs.table, *sites, pairs.neighbourhood, grid, starts, room, spans, seeded, consistent)
 
     budget.map(slide, portions(len(pairs.regions), len(pairs.match) // 100_000 + 1))
-    seed = np.flatnonzero(seeded)
+    seed = np.flatnonzero(seeded > 0)
     consistency = np.zeros(matches.weight.shape, np.float32)
     consistency.ravel()[pairs.match] = consistent
-    group = np.searchsorted(pairs.starts, seed, side="right") - 1
+    group = np.repeat(np.arange(len(pairs.regions)), np.diff(pairs.starts))[seed]
     return Patches(pairs, seed, group, seeded[seed], consistency)

@@ -1,15 +1,13 @@
 """Hypotheses for plain marks, which have too few blobs for SIFT: a contour of the query has their shape."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import cv2
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from index_store.ann.jit import compiled
+from index_store.ann.simd import ones
 from worker import budget
 from worker.features.base import Floats
 from worker.verification import contours
@@ -31,11 +29,6 @@ _AREAS = np.arange(1, RINGS + 1)  # that a bit stands for, ring by ring
 _ANCHORS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]], np.float32)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _ones(_: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, words: builder.ctpop(words[0])
-
-
 @compiled
 def _compare(
     marks: Rings, mark_counts: NDArray[np.intp], limits: Floats, shapes: Rings, counts: NDArray[np.intp]
@@ -55,7 +48,7 @@ def _compare(
                 word, other = marks[mark, ring], shapes[shape, ring]
                 for turn in range(RAYS):  # innermost, so that it vectorises
                     turned = word << np.uint64(turn) | word >> np.uint64(-turn % RAYS)
-                    distances[turn] += (ring + 1) * _ones(turned ^ other)
+                    distances[turn] += (ring + 1) * ones(turned ^ other)
             for turn in range(RAYS):
                 if distances[turn] < nearest * limits[mark]:
                     nearest = distances[turn] / limits[mark]
