@@ -34,7 +34,7 @@ Curve = list[tuple[float, float]]  # recall, and queries a second
 
 OPERATING_POINTS = {100: 0.8, 24: 0.6}  # returned, and recall. A request asks for 24.
 RECALLS = (0.5, 0.6, 0.7, 0.8, 0.9)
-QUALITIES = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.5, 2, 3, 4)
+QUALITIES = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.5, 2, 3, 4, 6)
 OURS = "Insignia"
 _SLOWEST = 400e-6  # seconds a query, beyond which more effort is of no interest
 

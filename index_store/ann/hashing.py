@@ -15,17 +15,23 @@ _PASSES = 4  # nearly every code has settled by then
 _TARGET_LENGTH = 0.75  # the signs are fitted to the residual's direction at this length; measured on SIFT
 
 
+class Probe(NamedTuple):
+    """What a search needs of a codebook."""
+
+    cross_terms: Floats  # (cells, sub-buckets): |cell + sub|^2 - |cell|^2
+    to_cells: Matrix  # q -> |q - cell|^2 - |q|^2
+    along_subs: Matrix  # q -> -2 <q, sub>
+    to_signs: Matrix  # q -> q @ decoder.T
+
+
 class Hash(NamedTuple):
     """A codebook in the form that the kernels take."""
 
     cells: Floats
     subs: Floats
-    cross_terms: Floats  # (cells, sub-buckets): |cell + sub|^2 - |cell|^2
+    probe: Probe
     gram: Floats  # decoder @ weighted
     diagonal: Floats  # of `gram`
-    to_cells: Matrix  # q -> |q - cell|^2 - |q|^2
-    along_subs: Matrix  # q -> -2 <q, sub>
-    to_signs: Matrix  # q -> q @ decoder.T
     rotation: Matrix
     weighted: Matrix
     rounded_gram: Matrix
@@ -35,17 +41,14 @@ class Hash(NamedTuple):
     def of(cls, cells: Floats, subs: Floats, rotation: Floats, decoder: Floats, weighted: Floats) -> "Hash":
         cells, subs = np.array(cells, order="C"), np.array(subs, order="C")
         gram = decoder @ weighted
-        return cls(
-            cells,
-            subs,
+        probe = Probe(
             2 * cells @ subs.T + np.vecdot(subs, subs),
-            gram,
-            gram.diagonal().copy(),
             Matrix.of(-2 * cells.T, np.vecdot(cells, cells)),
             Matrix.of(-2 * subs.T),
             Matrix.of(decoder.T),
-            *map(Matrix.of, (rotation, weighted, gram, decoder)),
         )
+        matrices = map(Matrix.of, (rotation, weighted, gram, decoder))
+        return cls(cells, subs, probe, gram, gram.diagonal().copy(), *matrices)
 
     def apply(self, points: Floats) -> tuple[NDArray[np.uint32], Bytes, Floats, Floats, Floats]:
         """Bucket, bits, the offset without its term in scale, that term's factor, and the scale."""
@@ -85,19 +88,25 @@ def refine(signs: Floats, pull: Floats, gram: Floats, diagonal: Floats, cost: Fl
 
 @kernel
 def _assign(
-    points: Floats, hash_: Hash, operand: Operand, work: Floats, bucket: NDArray[np.uint32], residuals: Floats
+    points: Floats,
+    cells: Floats,
+    subs: Floats,
+    probe: Probe,
+    operand: Operand,
+    work: Floats,
+    bucket: NDArray[np.uint32],
+    residuals: Floats,
 ) -> None:
     """A group's buckets, and what is left of each point beyond its bucket's centre."""
-    cells, subs = hash_.cells, hash_.subs
     load(points, signed(CENTRE_AXES), operand)
-    multiply(operand, hash_.to_cells, work)
+    multiply(operand, probe.to_cells, work)
     for row in range(len(points)):
         bucket[row] = place_of_least(work[row, : len(cells)], residuals[row])
-    multiply(operand, hash_.along_subs, work)
+    multiply(operand, probe.along_subs, work)
     for row in range(len(points)):
         cell, distances, residual = bucket[row], work[row, : len(subs)], residuals[row]
         for i in range(len(subs)):
-            distances[i] += hash_.cross_terms[cell, i]
+            distances[i] += probe.cross_terms[cell, i]
         sub = place_of_least(distances, residual)
         bucket[row] = cell * len(subs) + sub
         for i in range(BITS):
@@ -119,7 +128,16 @@ def _hash(
     (residuals, signs, pulls, work), axes = room, signed(BITS)
     for first in range(0, len(points), GROUP):
         count = min(len(points) - first, GROUP)
-        _assign(points[first : first + count], hash_, operand, work, bucket[first:], residuals)
+        _assign(
+            points[first : first + count],
+            hash_.cells,
+            hash_.subs,
+            hash_.probe,
+            operand,
+            work,
+            bucket[first:],
+            residuals,
+        )
         load(residuals[:count], axes, operand)
         multiply(operand, hash_.rotation, signs)
         multiply(operand, hash_.weighted, pulls)
@@ -152,4 +170,4 @@ def _hash(
                 with_point += work[row, i] * points[at, i]
             factors[2, at] = factors[0, at] / max(with_residual, np.float32(1e-12))
             factors[1, at] = with_point - with_residual
-            factors[0, at] += hash_.cross_terms[bucket[at] // len(hash_.subs), bucket[at] % len(hash_.subs)]
+            factors[0, at] += hash_.probe.cross_terms[divmod(bucket[at], len(hash_.subs))]

@@ -63,48 +63,53 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
-    """Of a kernel that only kernels call. They link it in and optimise it, so doing that here is wasted."""
-
-    inlined = True
+    """numba optimises each function alone, then with its callees, then with each caller. Once is enough."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
+
+class _Inner(_Library):
+    """Of a kernel as other kernels see it. They link it in, so it needs no machine code of its own."""
+
     def _optimize_final_module(self) -> None:
-        for function in () if self.inlined else self.get_defined_functions():
-            if function.linkage.name == "external":
-                function.add_function_attribute("noinline")
+        pass
 
     def _finalize_specific(self) -> None:
         self._finalized = True
         self._get_module_for_linking()  # which keeps a copy
         for function in self.get_defined_functions():
-            function.linkage = "available_externally"  # for which LLVM makes no machine code
+            function.linkage = "available_externally"  # which LLVM passes over
         super()._finalize_specific()
 
 
-class _ForLinking(Compiler):  # type: ignore[misc]
-    inlined = True
-
-    def define_pipelines(self) -> Any:
-        self.state.library = _Library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
-        self.state.library.inlined = self.inlined
-        return super().define_pipelines()
+class _Subroutine(_Inner):
+    def _optimize_final_module(self) -> None:
+        for function in self.get_defined_functions():
+            if function.linkage.name == "external":  # not one of its callees
+                function.add_function_attribute("noinline")
 
 
-class _ForCalling(_ForLinking):
-    inlined = False
+@cache
+def _compiler(library: type[_Library]) -> type:
+    class Into(Compiler):  # type: ignore[misc]
+        def define_pipelines(self) -> Any:
+            self.state.library = library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+            self.state.library.enable_object_caching()
+            return super().define_pipelines()
+
+    return Into
 
 
 class _Kernel(CPUDispatcher):
     """A function that is compiled once for all processes, and apart from that for its fellow kernels."""
 
-    def __init__(self, function: Callable[..., Any], twin: type = _ForLinking, **options: Any) -> None:
+    def __init__(self, function: Callable[..., Any], twin: type[_Inner] = _Inner, **options: Any) -> None:
         options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         # Kernels call a twin with no glue for Python, which often takes longer to compile than the rest.
         inner = options | {"no_cpython_wrapper": True}
-        self._inner = CPUDispatcher(function, targetoptions=inner, pipeline_class=twin)
-        super().__init__(function, targetoptions=options)
+        self._inner = CPUDispatcher(function, targetoptions=inner, pipeline_class=_compiler(twin))
+        super().__init__(function, targetoptions=options, pipeline_class=_compiler(_Library))
         self._cache = _Cache(function)
 
     @property
@@ -137,7 +142,7 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """As `kernel`, but never inlined: each copy would be vectorised anew, which slows the first start."""
-    return cast(Function, _Kernel(function, _ForCalling, fastmath=True, _nrt=False))
+    return cast(Function, _Kernel(function, _Subroutine, fastmath=True, _nrt=False))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

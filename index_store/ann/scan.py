@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index_store.ann.codes import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
-from index_store.ann.hashing import Hash
+from index_store.ann.hashing import Probe
 from index_store.ann.jit import kernel, signed
 from index_store.ann.matmul import Bytes, Operand, load, multiply
 from index_store.ann.segment import BLOCK
@@ -242,7 +242,7 @@ def _keep_nearest(
 @kernel
 def nearest_neighbours(
     points: Floats,
-    hash_: Hash,
+    probe: Probe,
     steps: Floats,
     small: Addresses,
     small_effort: Effort,
@@ -261,18 +261,22 @@ def nearest_neighbours(
     for q in range(len(points)):
         if not q % GROUP:
             load(points[q : q + GROUP], signed(CENTRE_AXES), operand)
-            multiply(operand, hash_.to_cells, all_cells)
-            multiply(operand, hash_.along_subs, all_subs)
+            multiply(operand, probe.to_cells, all_cells)
+            multiply(operand, probe.along_subs, all_subs)
             load(points[q : q + GROUP], signed(BITS), operand)
-            multiply(operand, hash_.to_signs, decoded)
-        point, to_cells, to_subs = points[q], all_cells[q % GROUP], all_subs[q % GROUP, : len(hash_.subs)]
+            multiply(operand, probe.to_signs, decoded)
+        point, to_cells, to_subs = (
+            points[q],
+            all_cells[q % GROUP],
+            all_subs[q % GROUP, : probe.cross_terms.shape[1]],
+        )
         wanted = max(small_effort.cells, large_effort.cells)
         cells = nearest[: smallest(to_cells, len(to_cells), wanted, nearest, scratch.spare)]
         count = _probe_cells(small, small_effort, cells[: small_effort.cells], to_cells, scratch.visits)
         if len(large):
             ranked = cells[: large_effort.cells]
             count = _probe_sub_buckets(
-                large, large_effort, ranked, to_cells, to_subs, hash_.cross_terms, scratch, count
+                large, large_effort, ranked, to_cells, to_subs, probe.cross_terms, scratch, count
             )
         even, step = tabulate(decoded[q % GROUP], weights, tables)
         slope = np.float32(2) * steps[2] * step

@@ -19,7 +19,7 @@ from index_store.ann.simd import STRETCH
 # The codes scanned for a query at quality 1: so many at a million descriptors, times their number to a
 # power. Sub-buckets are chosen more finely than whole cells, so fewer of their codes find as much.
 _IN_CELLS = 4000, 0.25
-_IN_SUB_BUCKETS = 1200, 0.65
+_IN_SUB_BUCKETS = 1420, 0.42
 _BUCKETS = 2**18  # for which that holds; a coarser codebook needs more codes scanned
 _MOST_SHARE = 0.1  # of a tiny index, whose cells hold a code or two and cost a block each
 _WIDER = (1, 8, 64)  # multiples of the effort, for queries that found too few neighbours alive
@@ -68,7 +68,7 @@ def search(
         efforts = _effort(codebook, small, k, quality), _effort(codebook, large, k, quality)
         nearest_neighbours(
             points,
-            codebook.compiled,
+            codebook.compiled.probe,
             codebook.steps,
             _addresses(small),
             efforts[0],

@@ -15,6 +15,7 @@ from worker.options import Options
 
 MIN_CONTRAST = 1.0  # grey levels. Low, for night and haze: the budget drops the faint ones elsewhere.
 _SIZE_BONUS = 0.25  # large blobs survive a change of view better than small ones
+_FLIPPED = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
 
 def negative(features: Features) -> Features:
@@ -27,11 +28,10 @@ def negative(features: Features) -> Features:
 
 def mirrored(features: Features, width: float) -> Features:
     """The features of the image flipped left to right: rows of cells, and orientations, in reverse order."""
-    cells = features.descriptors["sift"].reshape(-1, 4, 4, 8)[:, ::-1, :, -np.arange(8)]
     frames = features.frames * np.array([-1, 1, 1, -1], np.float32) + np.array(
         [width, 0, 0, np.pi], np.float32
     )
-    return Features(frames, {"sift": cells.reshape(-1, 128)})
+    return Features(frames, {"sift": features.descriptors["sift"].take(_FLIPPED, axis=1)})
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,8 @@ def _lucas_kanade(template: Floats, inside: Pixels, extent: Floats, prior: Matri
     (height, width), seen = template.shape, levelled(inside)
     per_x, per_y, size = width / extent[0], height / extent[1], ((height - 2) * width + WIDE - 1) & -WIDE
     table, sums = np.empty((_ROWS + 1, size), np.float32), np.zeros((_VALUE + 3, _VALUE + 1), np.float32)
-    warped, with_warped, change, inverse = table[_ROWS], sums[-2], sums[-1], np.zeros((9, 8))
+    warped, with_warped, inverse = table[_ROWS], sums[-2], np.zeros((9, 8))
+    change: Floats = sums[-1]
     _tabulate(table, size, template, inside, height, width, per_x, per_y)
     for p in range(_VALUE + 1):
         _products(sums[p], table, size, table[p])

@@ -24,6 +24,7 @@ QX, QY, RX, RY, A, B, C, D, LOG_SCALE, COS, SIN, WEIGHT, INVERTED, SIZE = range(
 
 REGION_GRID = 64
 _QUERY_SITE = 3.0  # pixels
+_PORTION = 100_000  # matches that one core takes at a time
 _LOW = 2**32 - 1
 _ANGLES, _SIZES = (
     poses.unpack(np.arange(0, 32 << 4, 1 << 4, dtype=np.uint32)).angle,
@@ -70,8 +71,8 @@ class Patches:
 @kernel
 def _tabulate(
     frames: Floats,
-    features: NDArray[np.int32],
-    match: NDArray[np.intp],
+    places: NDArray[np.int32],
+    feature: NDArray[np.uint32],
     packed: NDArray[np.uint32],
     weight: Floats,
     starts: NDArray[np.intp],
@@ -81,14 +82,14 @@ def _tabulate(
 ) -> None:
     """Fill in the table, and three rows of `sites`: in the query, in the region, and the neighbourhood.
 
-    `frames` are x, y, size, log size, and the angle's cosine and sine; `features` a site and a neighbourhood.
+    `frames` are x, y, size, log size, and the angle's cosine and sine; `places` a site and a neighbourhood.
+    The next three arrays begin at the first of `starts`.
     """
-    k = np.uint32(len(packed) // max(len(frames), 1))
     for group in range(len(extents)):
         for i in range(starts[group], starts[group + 1]):
-            pose, feature = packed[match[i]], np.uint32(match[i]) // k
+            pose, own = packed[i - starts[0]], feature[i - starts[0]]
             column, row, size, angle = pose >> 23, (pose >> 14) & 511, (pose >> 9) & 31, (pose >> 4) & 31
-            frame, view = frames[feature], _VIEWS[pose & 7]
+            frame, view = frames[own], _VIEWS[pose & 7]
             cos = frame[4] * _COS[angle] + frame[5] * _SIN[angle]
             sin = frame[5] * _COS[angle] - frame[4] * _SIN[angle]
             table[QX, i], table[QY, i], table[SIZE, i] = frame[0], frame[1], frame[2]
@@ -99,8 +100,8 @@ def _tabulate(
                 table[A + axis, i] = scale * (cos * view[0, axis] - sin * view[1, axis])
                 table[C + axis, i] = scale * (sin * view[0, axis] + cos * view[1, axis])
             table[LOG_SCALE, i], table[COS, i], table[SIN, i] = frame[3] - _LOG_SIZES[size], cos, sin
-            table[WEIGHT, i], table[INVERTED, i] = weight[match[i]], (pose >> 3) & 1
-            sites[0, i], sites[2, i] = features[feature, 0], features[feature, 1]
+            table[WEIGHT, i], table[INVERTED, i] = weight[i - starts[0]], (pose >> 3) & 1
+            sites[0, i], sites[2, i] = places[own, 0], places[own, 1]
             sites[1, i] = row * REGION_GRID // 512 * REGION_GRID + column * REGION_GRID // 512
 
 
@@ -117,13 +118,20 @@ def correspond(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE
     starts = np.flatnonzero(np.diff(region, prepend=np.int32(-1), append=np.int32(-2)) != 0)
     regions = region[starts[:-1]]
     sides = boxes[regions, 2:].astype(np.float32)
-    extents = sides / np.maximum(np.maximum(sides[:, :1], sides[:, 1:]), 1e-6)
+    extents = sides / np.maximum(sides[:, :1], sides[:, 1:]).clip(np.float32(1e-6))
 
     frames = np.column_stack([x, y, size, np.log(size), np.cos(angle), np.sin(angle)])
-    places = (x // _QUERY_SITE).astype(np.int64) << 32 | (y // _QUERY_SITE).astype(np.int64) & _LOW
-    features = np.column_stack([np.unique(places, return_inverse=True)[1].astype(np.int32), near])
+    cells = (x // _QUERY_SITE).astype(np.int64) << 32 | (y // _QUERY_SITE).astype(np.int64) & _LOW
+    places = np.column_stack([np.unique(cells, return_inverse=True)[1].astype(np.int32), near])
     table, sites = np.empty((SIZE + 1, len(flat)), np.float32), np.empty((3, len(flat)), np.int32)
-    _tabulate(frames, features, flat, matches.pose.ravel(), weights, starts, extents, table, sites)
+
+    def tabulate(groups: slice) -> None:
+        bounds = starts[groups.start : groups.stop + 1]
+        own = flat[bounds[0] : bounds[-1]]  # gathered apart, so that many reads of memory overlap
+        columns = own.astype(np.uint32) // matches.weight.shape[1], matches.pose.take(own), weights.take(own)
+        _tabulate(frames, places, *columns, bounds, extents[groups], table, sites)
+
+    budget.map(tabulate, portions(len(regions), len(flat) // _PORTION + 1))
     return Correspondences(table, flat, sites[0], sites[1], sites[2], starts, regions, extents, grid)
 
 
@@ -200,7 +208,7 @@ def verify(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE) ->
         sites, spans = (pairs.query_site, pairs.region_site), np.empty((grid.rows, 2), np.intp)
         _slide(pairs.table, *sites, pairs.neighbourhood, grid, starts, room, spans, seeded, consistent)
 
-    budget.map(slide, portions(len(pairs.regions), len(pairs.match) // 100_000 + 1))
+    budget.map(slide, portions(len(pairs.regions), len(pairs.match) // _PORTION + 1))
     seed = np.flatnonzero(seeded > 0)
     consistency = np.zeros(matches.weight.shape, np.float32)
     consistency.ravel()[pairs.match] = consistent

@@ -17,7 +17,7 @@ def _products(own: Floats, other: Floats) -> tuple[float, float]:
     for i in range(len(own)):
         both += own[i] * other[i]
         own_energy, other_energy = own_energy + own[i] * own[i], other_energy + other[i] * other[i]
-    return both / np.sqrt((own_energy + 1e-2) * (other_energy + 1e-2)), own_energy
+    return both / np.sqrt((own_energy + 1e-2) * (other_energy + 1e-2)), float(own_energy)
 
 
 @compiled
@@ -56,7 +56,7 @@ def shapes(own: Floats, other: Floats, seen: Pixels) -> tuple[float, float, floa
     _take_out_lines(first, inside, width)
     _take_out_lines(second, inside, width)
     bare, detail = _products(first, second)
-    return correlation, bare, detail, energy / whole
+    return correlation, bare, detail, energy / float(whole)
 
 
 @compiled
