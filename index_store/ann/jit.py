@@ -90,7 +90,6 @@ class _Subroutine(_Inner):
                 function.add_function_attribute("noinline")
 
 
-@cache
 def _compiler(library: type[_Library]) -> type:
     class Into(Compiler):  # type: ignore[misc]
         def define_pipelines(self) -> Any:
