@@ -25,6 +25,8 @@ from index_store.store import Store
 from tests.live import Process, Redis, Server, Worker
 from tests.relay import Relay
 from tests.servers import S3, Postgres
+from worker.options import Options
+from worker.rehearsal import rehearse
 
 MEASURES = ("warm", "scaling", "joining")
 COLLECTION = "logos"
@@ -116,6 +118,7 @@ def scaling(cluster: Cluster, photos: Sequence[bytes]) -> None:
 
 def joining(cluster: Cluster, photo: bytes) -> None:
     """From a worker's start on an empty cache to its first answer. Its kernels are compiled already."""
+    rehearse(Options())
     objects, copy = S3Store.from_url(cluster.files_url), cluster.folder / "download"
     copy.mkdir()
     start = time.monotonic()
