@@ -34,7 +34,7 @@ DIRECTORY, BLOCKS, SUBS, OWNERS = range(4)
 VISIT = np.dtype([("block", "i8"), ("subs", "i8"), ("owners", "i8"), ("lanes", "u4"), ("base", "f4")])
 
 _BLOCK_BYTES = BLOCK.itemsize
-_AHEAD = 12  # blocks between a prefetch and its use
+_AHEAD = 48  # blocks between a prefetch and its use
 
 
 class Effort(NamedTuple):

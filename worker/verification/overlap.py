@@ -94,6 +94,8 @@ def overlaps(outlines: Floats, width: int, height: int) -> Overlaps:
     pairs, shared = pairs[shared > 0], shared[shared > 0]
     small, large = area[pairs].T
     first, second = order[np.concatenate([pairs, pairs[:, ::-1]])].T
-    rows = np.argsort(first, kind="stable")
+    rows = (
+        np.sort(first << 32 | np.arange(len(first))) & 2**32 - 1
+    )  # several times as quick as a stable argsort
     union, covered = shared / (small + large - shared + 1e-6), shared / (small + 1e-6)
     return Overlaps(first[rows], second[rows], np.tile(union, 2)[rows], np.tile(covered, 2)[rows])

@@ -35,7 +35,7 @@ class Template:
     """Decoded, with each size made when it is first needed."""
 
     def __init__(self, data: bytes) -> None:
-        image = Image.open(io.BytesIO(data))
+        image = Image.open(io.BytesIO(data), formats=["JPEG"])
         self.pixels = np.array(image.convert("RGBA"))
         self.side = (image.width * image.height) ** 0.5
         comment = image.info.get("comment")
