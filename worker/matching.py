@@ -70,14 +70,13 @@ def match(
     """Search one channel. The regions in `exclude` are skipped, to leave a reference out."""
     k = k or neighbourhood_size(index.size(channel))
     vectors = features.descriptors[channel]
-    parts = budget.map(
-        lambda rows: index.search(channel, vectors[rows], k, quality, exclude),
-        portions(len(vectors), len(vectors) // _BATCH + 1),
-    )
-    distance, region, pose = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("distance", "region", "pose")
-    )
-    return Matches(features.frames, distance, region, pose, distinctiveness(distance))
+
+    def weighed(rows: slice) -> tuple[NDArray[Any], ...]:
+        found = index.search(channel, vectors[rows], k, quality, exclude)
+        return found.distance, found.region, found.pose, distinctiveness(found.distance)
+
+    parts = budget.map(weighed, portions(len(vectors), len(vectors) // _BATCH + 1))
+    return Matches(features.frames, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def portions(length: int, count: int) -> list[slice]:

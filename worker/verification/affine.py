@@ -117,7 +117,7 @@ def _grow(
     grown, ends, models = np.empty(most, np.intp), np.empty(most, np.intp), np.empty((most, 11), np.float32)
     latest, earlier = np.full(len(owners), -1), np.empty(most, np.intp)  # each label's fits, as a linked list
     loose = np.zeros(most, np.float32)
-    room = np.full(grid.columns * grid.rows, weak)
+    room, left = np.full(grid.columns * grid.rows, weak), weak * grid.columns * grid.rows
     inliers, found, end = np.empty(count + 1, np.intp), 0, 0
     for patch in range(len(seeds)):
         seed, group = seeds[patch], groups[patch]
@@ -169,8 +169,8 @@ def _grow(
             grown[found], ends[found] = patch, end
             earlier[found], latest[owners[group]] = latest[owners[group]], found
             room[neighbourhood[seed]] -= support < P.ample_support
-            found += 1
-            if found == most:
+            found, left = found + 1, left - (support < P.ample_support)
+            if found == most or not left:
                 break
     return grown[:found], models[:found], loose[:found], inliers[:end], ends[:found]
 
@@ -187,9 +187,13 @@ def grow(
     There is room for `ample` fits of ample support. `label_set` is by region id, and `wanted` by group.
     """
     pairs, grid = patches.correspondences, patches.correspondences.grid
-    order = np.argsort(-patches.score)
+    # Positive floats are ordered as their bits are, and sorting packed keys is several times quicker.
+    order = (
+        np.sort(-patches.score.view(np.int32).astype(np.int64) << 32 | np.arange(len(patches.score)))
+        & 2**32 - 1
+    )
     order = order if wanted is None else order[wanted[patches.group[order]]]
-    seeds, groups, weak = patches.seed[order], patches.group[order], round(P.fits * effort)
+    seeds, groups, weak = patches.seed.take(order), patches.group.take(order), round(P.fits * effort)
     owners, most = (
         np.unique(label_set[pairs.regions], return_inverse=True)[1],
         ample + weak * grid.columns * grid.rows,

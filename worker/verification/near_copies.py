@@ -27,10 +27,16 @@ def pooled(matches: Matches, label_set: NDArray[np.int32]) -> Matches:
     region = matches.region
     if region.shape[1] < _FEWEST_NEIGHBOURS or not len(region):
         return matches
-    labels = label_set[region]
-    rows = np.flatnonzero(((labels == labels[:, :1]).mean(axis=1) >= _FILLED) & (region[:, -1] >= 0))
+    # Most features fail on their first few neighbours already.
+    spare = int((1 - _FILLED) * region.shape[1] + 1e-6)
+    first = label_set[region[:, : spare + 2].T]
+    rows = np.flatnonzero((first[1:] == first[0]).any(axis=0) & (region[:, -1] >= 0))
+    labels = label_set[region[rows]]
+    agree = labels == labels[:, :1]
+    filled = agree.mean(axis=1) >= _FILLED
+    rows, agree = rows[filled], agree[filled]
     x, y = position(matches.pose[rows])
-    alike = (np.hypot(x - x[:, :1], y - y[:, :1]) < _SAME_PLACE) & (labels[rows] == labels[rows, :1])
+    alike = (np.hypot(x - x[:, :1], y - y[:, :1]) < _SAME_PLACE) & agree
     filled = alike.mean(axis=1) >= _ALIKE
     rows, alike = rows[filled], alike[filled]
     if len(rows) < _FEWEST_FEATURES:
