@@ -11,7 +11,7 @@ comma := ,
 installed = $(addprefix .venv/.installed-,core $(subst $(comma), ,$(1) $(EXTRAS)))
 install = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: help install run test lint format constraints clean
+.PHONY: help install run test lint format accuracy constraints clean
 .NOTPARALLEL:
 .PRECIOUS: .venv/.installed-%
 
@@ -38,6 +38,11 @@ format: $(call installed,dev)  ## Fix what ruff can
 
 bench-%: $(call installed,bench)  ## Run the benchmark of that name; DATA=folder for those that read photos
 	$(BIN)/python -m $(subst /,.,$(basename $(wildcard $(addsuffix /$(subst -,_,$*).py,benchmarks benchmarks/*)))) $(DATA) $(ARGS)
+
+accuracy: $(call installed,bench network)  ## Remake every table of docs/accuracy.md from DATA=folder
+	$(BIN)/python -m benchmarks.quality.accuracy $(DATA) --sides insignia network recipe
+	$(BIN)/python -m benchmarks.quality.crowded $(DATA)
+	$(BIN)/python -m scripts.fit_evidence $(DATA) --held-out
 
 constraints:  ## Pin the versions that are in .venv now
 	{ echo '# The tested versions, from `make constraints`. A Python too new for them takes the latest.'; \

@@ -59,7 +59,7 @@ def open_store(settings: Settings, fetch_seconds: float | None = FETCH_SECONDS) 
 
 def load_engine(store: Store, settings: Settings, serves: Callable[[str], bool] = lambda _: True) -> "Engine":
     """An engine with its kernels compiled, and the large collections that it `serves` on this host."""
-    log.info("warming up; the first start compiles the kernels, which can take a minute")
+    log.info("warming up; the first start compiles the kernels, which can take half a minute")
     start = time.perf_counter()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for libraries that load later
     import cv2

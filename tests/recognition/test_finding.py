@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from index_store.store import Snapshot
 from insignia.models import LabelledBox, TrainOptions
 from tests.pictures import clutter, encode, logo, paste
 from tests.recognition.shelf import centres, photo
 from worker.learning import training
 from worker.options import Options
+from worker.verification import template
 
 
 def test_three_copies_give_three_boxes_and_two_things_two_labels(known):
@@ -126,3 +128,12 @@ def test_a_label_taught_after_training_scores_on_the_same_scale(shelf):
     assert set(found) == {"new", "mark 2"}
     assert min(result.score for result in found.values()) > 0.9
     assert shelf.ask(clutter(21)) == {}
+
+
+def test_a_snapshot_reads_each_template_from_the_catalog_once(shelf, monkeypatch):
+    for seed in range(2):
+        shelf.teach(logo(seed), f"mark {seed}")
+    snapshot, asked, original = shelf.store.snapshot("shelf"), [], Snapshot.templates
+    monkeypatch.setattr(Snapshot, "templates", lambda self, ids: asked.append(ids) or original(self, ids))
+    first, both = template.read(snapshot, [1]), template.read(snapshot.frozen(), [0, 1, 7])
+    assert asked == [[1], [0, 7]] and list(both) == [0, 1] and both[1] is first[1] is not both[0]

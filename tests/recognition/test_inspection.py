@@ -33,8 +33,15 @@ def test_rectifying_samples_through_the_homography(x):
     assert (seen[..., 3] == (places[..., 0] < 640)).all()
 
 
-def test_levelling_removes_the_local_mean_and_contrast():
-    pixels = rgba(logo(1, (47, 31)))
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1)])
+def test_a_query_that_is_one_pixel_thin_is_sampled_within_itself(shape):
+    seen = warp.rectify(warp.pyramid(np.full((*shape, 3), 77, np.uint8)), HOMOGRAPHY, EXTENT, 6, 7, 0)
+    assert (seen[..., :3] == 77).all()
+
+
+@pytest.mark.parametrize("size", [(47, 31), (48, 6), (6, 33), (1, 1)])
+def test_levelling_removes_the_local_mean_and_contrast(size):
+    pixels = rgba(logo(1).resize(size))
     grey = pixels[..., :3] @ (np.array([77, 150, 29]) / 256)
     taps = np.array([0.21, 0.58, 0.21])
     detail = ndimage.convolve(grey, np.outer(taps, taps), mode="nearest")
@@ -57,6 +64,44 @@ def test_alignment_finds_the_perspective_that_the_matches_missed():
 
     assert error(found) > 15
     assert error(alignment.refine(query, template, EXTENT, found, centre)) < 5
+
+
+@pytest.mark.parametrize("x", [320, 560])
+def test_alignment_takes_the_steps_of_a_plain_lucas_kanade(x):
+    query = warp.pyramid(np.asarray(logo(4, (640, 480)).resize((160, 120)).resize((640, 480))))
+    start = np.array([[300, -20, x], [30, 290, 240], [0, 0, 1.0]])
+    template = warp.levelled(
+        warp.rectify(query, np.add(start, [[6, 0, 5], [0, -8, 3], [0, 0, 0]]), EXTENT, 30, 40, 0)
+    )
+    pairs = np.float32([[0, 0, x + 4, 244], [0.2, -0.1, x + 69, 220]])
+
+    def descent(gx, gy, u, v):
+        return np.array(
+            [gx * u, gx * v, gx, gy * u, gy * v, gy, -(gx * u + gy * v) * u, -(gx * u + gy * v) * v]
+        )
+
+    seen = warp.rectify(query, start, EXTENT, 30, 40, 5)
+    inner, (one, zero) = seen[6:-6, 6:-6, 3] > 0, np.array([[1, 1], [0, 0]])
+    v, u = ((np.mgrid[1:29, 1:39] + 0.5).T - (15, 20)).T[:, inner] / 40
+    gy, gx = np.array(np.gradient(template))[:, 1:-1, 1:-1][:, inner] * 40
+    values, rows = template[1:-1, 1:-1][inner], descent(gx, gy, u, v)
+    anchors = np.hstack([descent(one, zero, *pairs.T[:2]), descent(zero, one, *pairs.T[:2])])
+    errors = cv2.perspectiveTransform(pairs[None, :, 2:], np.linalg.inv(start))[0] - pairs[:, :2]
+    prior = 40**2 * (0.7 * anchors @ anchors.T + np.diag([0.4, 0.4, 0.01, 0.4, 0.4, 0.01, 0.6, 0.6]))
+    change = np.zeros(9)
+    for _ in range(6):
+        moved = (np.eye(3) + change.reshape(3, 3)) @ [u, v, np.ones_like(u)]
+        places = moved[1::-1] / moved[2] * 40 + [[19.495], [24.495]]
+        warped = ndimage.map_coordinates(warp.levelled(seen), places, order=1, mode="nearest")
+        pull = (
+            rows @ (warped @ values / (values @ values) * values - warped)
+            + 0.7 * 40**2 * anchors @ errors.T.ravel()
+        )
+        change[:8] += (step := np.linalg.solve(0.7 * rows @ rows.T + prior, pull - prior @ change[:8]))
+        if abs(step).max() * 40 < 0.2:
+            break
+    plain = start @ (np.eye(3) + change.reshape(3, 3))
+    assert alignment.refine(query, template, EXTENT, start, pairs) == pytest.approx(plain, rel=1e-3, abs=2e-3)
 
 
 def test_shapes_are_correlated_where_the_query_reaches():

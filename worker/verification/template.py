@@ -2,11 +2,13 @@
 
 import io
 import json
+import threading
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
+from cachetools import LRUCache
 from PIL import Image
 
 from index_store.store import Snapshot
@@ -63,18 +65,15 @@ class Template:
 
 
 _decoded = lru_cache(_KEPT)(Template)
-
-
-@lru_cache(4 * _KEPT)
-def _slot(token: object, region: int) -> list[bytes]:
-    """Holds a region's JPEG once it was read. The catalog is asked for many at a time."""
-    return []
+_files, _lock = LRUCache[tuple[object, int], bytes | None](4 * _KEPT), threading.Lock()
 
 
 def read(snapshot: Snapshot, regions: Iterable[int]) -> dict[int, Template]:
     """A region that was deleted since the snapshot may have none."""
-    slots = {region: _slot(snapshot.token, region) for region in regions}
-    if new := [region for region, slot in slots.items() if not slot]:
-        for region, data in zip(new, snapshot.templates(new), strict=True):
-            slots[region][:] = [data] if data else []
-    return {region: _decoded(data) for region, slot in slots.items() for data in slot[:1]}
+    with _lock:
+        files = {region: _files.get((snapshot.token, region)) for region in regions}
+    if new := [region for region, data in files.items() if data is None]:
+        files |= zip(new, snapshot.templates(new), strict=True)
+        with _lock:
+            _files.update({(snapshot.token, region): files[region] for region in new})
+    return {region: _decoded(data) for region, data in files.items() if data}
