@@ -19,7 +19,8 @@ from index_store.ann.simd import STRETCH
 # The codes scanned for a query at quality 1: so many at a million descriptors, times their number to a
 # power. Sub-buckets are chosen more finely than whole cells, so fewer of their codes find as much.
 _IN_CELLS = 4000, 0.25
-_IN_SUB_BUCKETS = 1420, 0.42
+_IN_SUB_BUCKETS = 1200, 0.65
+_KNEE, _GROWTH_BEYOND = 8e6, 0.3  # in a larger index, more effort finds nearer neighbours but no more things
 _BUCKETS = 2**18  # for which that holds; a coarser codebook needs more codes scanned
 _MOST_SHARE = 0.1  # of a tiny index, whose cells hold a code or two and cost a block each
 _WIDER = (1, 8, 64)  # multiples of the effort, for queries that found too few neighbours alive
@@ -109,7 +110,8 @@ def _effort(codebook: Codebook, segments: Sequence[Segment], k: int, quality: fl
     at_a_million, growth = _IN_SUB_BUCKETS if split else _IN_CELLS
     if split:
         at_a_million *= (_BUCKETS / (cells * subs)) ** 0.4
-    usual = min(at_a_million * (total / 1e6) ** growth, _MOST_SHARE * total)
+    knee = min(total, _KNEE)
+    usual = min(at_a_million * (knee / 1e6) ** growth * (total / knee) ** _GROWTH_BEYOND, _MOST_SHARE * total)
     codes = math.ceil(min(quality * max(usual, 16 * k), total))
     share = codes / total
     if not split:
