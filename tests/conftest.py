@@ -5,6 +5,7 @@ import uuid
 from contextlib import ExitStack
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from tests.live import Server
 from tests.servers import S3, Postgres, program
@@ -25,6 +26,13 @@ def _no_skips_in_ci(report):
     if report.skipped and os.environ.get("REQUIRE_ALL_TESTS") and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"CI may skip nothing: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread_for_blas():
+    """As in a worker. Its idle threads spin, on the cores that other tests need."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

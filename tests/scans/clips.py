@@ -1,6 +1,7 @@
 """Short videos, made at run time, in which everything is known."""
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import cache
 
@@ -36,8 +37,9 @@ def encode(
 ):
     """`setup` is given the stream. `sound` is (mono samples, rate)."""
     with tempfile.NamedTemporaryFile() as file:
-        with av.open(file.name, "w", format, options=muxing) as output:
-            _fill(output, pictures, codec, times, setup, options, sound)
+        # Under root, SVT-AV1 leaves its caller's thread at real-time priority, which starves the machine.
+        with av.open(file.name, "w", format, options=muxing) as output, ThreadPoolExecutor(1) as aside:
+            aside.submit(_fill, output, pictures, codec, times, setup, options, sound).result()
         return file.read()
 
 

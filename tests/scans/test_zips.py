@@ -28,7 +28,7 @@ def photo(*things):
 
 
 def rounded(labels):
-    """Another process may have another build of a kernel, whose last digits differ."""
+    """The last digits of a score can differ between processes."""
     return [json.loads(one.model_dump_json(), parse_float=lambda x: round(float(x), 3)) for one in labels]
 
 
