@@ -84,10 +84,11 @@ class _Inner(_Library):
 
 
 class _Subroutine(_Inner):
-    def _optimize_final_module(self) -> None:
-        for function in self.get_defined_functions():
-            if function.linkage.name == "external":  # not one of its callees
-                function.add_function_attribute("noinline")
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not (function.is_declaration or function.linkage):  # not one of its callees
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
 
 
 def _compiler(library: type[_Library]) -> type:
