@@ -94,5 +94,13 @@ def test_planted_transforms_are_recovered(view):
         assert abs(found.outlines()[best[:2]] - corners @ transform.T).max(axis=(1, 2)).min() < 3
 
 
+def test_faint_matches_are_left_out_and_the_thing_is_still_found():
+    matches = planted([transform := turned(300, 0.4, 200, 100)])
+    patches = consistency.verify(matches, BOXES, least=0.4)
+    assert sorted(patches.correspondences.match) == np.flatnonzero(matches.weight > 0.4).tolist()
+    found, _ = affine.grow(patches, LABELS)
+    assert found.transform[found.support.argmax()] == pytest.approx(transform, abs=3)
+
+
 def test_no_matches_give_no_hypotheses():
     assert len(affine.grow(consistency.verify(planted([], outliers=0), BOXES), LABELS)[0]) == 0

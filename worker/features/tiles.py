@@ -20,6 +20,7 @@ _TILE, _MARGIN = 720, 24  # pixels of an octave
 # Each block has its own budget. The small ones leave a share to a faint icon among bold text.
 _BLOCKS = 240, 60
 _PIXELS_A_KEYPOINT = (900, 330, 200)  # from the finest octave on, as one pass spends them on a small photo
+_BOLD = 20  # the strength of crisp print, which a camera seldom gives in the finest octave
 _SHARP = 16  # Laplacian, in grey levels: a tile with no more holds nothing that the next octave lacks
 _SHARP_OCTAVES = 2
 
@@ -87,6 +88,8 @@ def _describe(tile: _Tile, shape: tuple[int, ...], open_: Grey) -> Blobs | None:
     points, density = points[own], _PIXELS_A_KEYPOINT[min(tile.octave, len(_PIXELS_A_KEYPOINT) - 1)]
     table = np.column_stack([(at[own] - (left, top)) * tile.zoom, sift.strength(points)])
     width, height = (right - left) * tile.zoom, (bottom - top) * tile.zoom
+    if np.count_nonzero(table[:, 2] > _BOLD) * density > width * height:  # print would take the whole budget
+        density = min(density, _PIXELS_A_KEYPOINT[1])
     rank = np.minimum(*(_ranks(table, width, height, density, side) for side in _BLOCKS))
     blobs = sift.describe(stack, points[rank < 1], rank[rank < 1])
     stretch = np.array(shape[1::-1]) / tile.image.shape[::-1]

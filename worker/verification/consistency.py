@@ -105,13 +105,15 @@ def _tabulate(
             sites[1, i] = row * REGION_GRID // 512 * REGION_GRID + column * REGION_GRID // 512
 
 
-def correspond(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE) -> Correspondences:
-    """Unpack and group the matches. `boxes` is x, y, width and height by region id."""
+def correspond(
+    matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE, least: float = 0
+) -> Correspondences:
+    """Unpack and group the matches heavier than `least`. `boxes` is x, y, width, height by region."""
     x, y, size, angle = matches.frames.T
     near, weights = grid.of(x, y), matches.weight.ravel()
     # Two sorts of packed keys are several times faster than a lexsort.
     rank = near[:, None] << 8 | ((1 - matches.weight) * 255).astype(np.int32)
-    flat = np.flatnonzero(weights > 0)
+    flat = np.flatnonzero(weights > least)
     flat = np.sort(rank.take(flat).astype(np.int64) << 32 | flat) & _LOW
     keys = np.sort(matches.region.take(flat).astype(np.int64) << 32 | np.arange(len(flat)))
     flat, region = flat.take(keys & _LOW), (keys >> 32).astype(np.int32)
@@ -193,9 +195,9 @@ def _slide(
             failures += 1 if distinct < P.sound_patch else -1
 
 
-def verify(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE) -> Patches:
+def verify(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE, least: float = 0) -> Patches:
     """Find the locally consistent patches. `boxes` is x, y, width and height by region id."""
-    pairs = correspond(matches, boxes, grid)
+    pairs = correspond(matches, boxes, grid, least)
     seeded, consistent = np.zeros((2, len(pairs.match)), np.float32)
 
     def slide(groups: slice) -> None:

@@ -9,6 +9,8 @@ class Parameters(NamedTuple):
     neighbourhood: int = 560  # pixels a side. Each has its own budgets and its own level of chance.
 
     # Local consistency
+    faint: float = 0.06  # the weight up to which a fine pass drops matches: they are over 40% of its memory
+    faint_share: float = 0.6  # of the mean weight, if that is less, as in a large index
     seeds: int = 24  # that may fail in one region and neighbourhood; it keeps the check linear in the matches
     sound_patch: int = 4  # sites from which a patch is no failure
     log_scale: float = 0.45  # by which two matches may differ
