@@ -9,15 +9,16 @@ from tests.pictures import logo
 PATIENCE_MS = 30_000
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def driver():
+    """Its event loop runs in this thread, so it must end before another file calls `asyncio.run`."""
     playwright = pytest.importorskip("playwright.sync_api")
     playwright.expect.set_options(timeout=PATIENCE_MS)
     with playwright.sync_playwright() as running:
         yield running
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser(driver):
     with browsers.chromium(driver) as running:
         yield running

@@ -10,6 +10,7 @@ from tests.pictures import clutter, encode, logo, paste
 
 
 def test_a_new_collection_says_what_to_do_and_is_deleted_only_when_confirmed(visit, server, collection):
+    collection = f"0-{collection}"  # on the first page, however many other tests have made
     console = visit(server, collection)
     page = console.page
     page.goto(f"{server.url}/#/collections")

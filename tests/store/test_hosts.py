@@ -4,6 +4,7 @@ import logging
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -37,7 +38,11 @@ class Downloads:
 
 def cached(store):
     """The size of each copy, by the file's name."""
-    return {path.name.replace("-", "/"): path.stat().st_size for path in store.root.glob("cache/[a-z]*")}
+    sizes = {}
+    for path in store.root.glob("cache/[a-z]*"):
+        with suppress(FileNotFoundError):  # renamed or evicted since the listing
+            sizes[path.name.replace("-", "/")] = path.stat().st_size
+    return sizes
 
 
 def test_a_hosts_processes_fetch_each_file_once_and_a_warm_request_fetches_none(place, store):
