@@ -88,8 +88,8 @@ def _describe(tile: _Tile, shape: tuple[int, ...], open_: Grey) -> Blobs | None:
     points, density = points[own], _PIXELS_A_KEYPOINT[min(tile.octave, len(_PIXELS_A_KEYPOINT) - 1)]
     table = np.column_stack([(at[own] - (left, top)) * tile.zoom, sift.strength(points)])
     width, height = (right - left) * tile.zoom, (bottom - top) * tile.zoom
-    if np.count_nonzero(table[:, 2] > _BOLD) * density > width * height:  # print would take the whole budget
-        density = min(density, _PIXELS_A_KEYPOINT[1])
+    if tile.octave == 0 and np.count_nonzero(table[:, 2] > _BOLD) * density > width * height:
+        density = _PIXELS_A_KEYPOINT[1]  # or print would take the whole budget
     rank = np.minimum(*(_ranks(table, width, height, density, side) for side in _BLOCKS))
     blobs = sift.describe(stack, points[rank < 1], rank[rank < 1])
     stretch = np.array(shape[1::-1]) / tile.image.shape[::-1]

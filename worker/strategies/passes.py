@@ -77,8 +77,10 @@ class Passes(Recognizer):
     def verify(self, features: Features, matches: dict[str, Matches]) -> None:
         regions = self._query.snapshot.regions
         found = near_copies.pooled(matches["sift"], regions.label_set)
-        mean = float(found.weight.sum()) / max(found.weight.size, 1)
-        least = 0 if self._grid is WHOLE else min(P.faint, P.faint_share * mean)
+        least = 0.0
+        if self._grid is not WHOLE:  # a fine pass
+            mean = float(found.weight.sum()) / max(found.weight.size, 1)
+            least = min(P.faint, P.faint_share * mean)
         patches = consistency.verify(found, regions.box, self._grid, least)
         if self._flipped:
             self._verifier.add_mirrored(patches)
