@@ -45,12 +45,12 @@ def questions(trials: Iterable[Trial], network: bool = False) -> Iterator[Questi
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
         for number, trial in enumerate(trials):
             name, regions = f"trial-{number}", dict[bytes, list[int]]()
-            store.create_collection(name, "sift", "snn")
-            store.configure(name, network=network)
+            store.collections.create(name, "sift", "snn")
+            store.collections.configure(name, network=network)
             for data, annotation in trial.taught:
                 start = len(store.snapshot(name).regions)
                 with suppress(Invalid):
-                    store.add_references(name, [reference.describe(store, Options(), name, data, annotation)])
+                    store.adder.add(name, [reference.describe(store, Options(), name, data, annotation)])
                     regions[data] = list(range(start, len(store.snapshot(name).regions)))
             store.settle(name)
             snapshot = store.snapshot(name)

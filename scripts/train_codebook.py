@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from index_store.ann.codebook import Codebook
-from index_store.ann.codes import CENTRE_AXES, Floats
+from kernels.codes import CENTRE_AXES, Floats
 from worker import strategies
 from worker.features import codebook_path, scheme
 from worker.features.sift import negative

@@ -84,12 +84,12 @@ def fetch_collections(store: Store, serves: Callable[[str], bool]) -> None:
     """The largest first, as many as the cache holds. A small one arrives while its first request waits."""
     if (room := store.files.capacity) is None:  # the files are this host's own
         return
-    for each in sorted(_through_outage(store.collections), key=lambda each: -each.index_bytes):
+    for each in sorted(_through_outage(store.collections.page), key=lambda each: -each.index_bytes):
         if SMALL_BYTES < each.index_bytes <= room and serves(each.name):
             room -= each.index_bytes
             log.info("fetching", collection=each.name, bytes=each.index_bytes)
             try:
-                store.prefetch(each.name)
+                store.reader.prefetch(each.name)
             except InsigniaError as refusal:  # the others can still be served
                 log.warning("could not fetch", collection=each.name, cause=refusal.detail)
 

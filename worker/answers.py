@@ -28,7 +28,7 @@ def complete_search(
     store: Store, collection: str, request: RecognizeOptions, result: SearchResult
 ) -> SearchResult:
     """Fill in what the catalog has on each reference. One that was deleted meanwhile is left out."""
-    stored = store.references_by_id(collection, (found.id for found in result.references))
+    stored = store.references.by_id(collection, (found.id for found in result.references))
     result.references = [found for found in result.references if found.id in stored]
     for found in result.references:
         reference = stored[found.id]

@@ -38,7 +38,7 @@ class Engine:
     def warm_up(self) -> None:
         """Compile or load the kernels, and the schemes that collections use, so that no request waits."""
         rehearse(self.options)
-        collections = self.store.collections()
+        collections = self.store.collections.page()
         for name in {collection.features for collection in collections} - {"sift"}:
             try:
                 scheme = features.scheme(name, self.options)
@@ -73,7 +73,7 @@ class Engine:
     ) -> tuple[Taught, bool]:
         """What was learnt, and whether anything was stored. A refused file creates no collection."""
         try:
-            name = self.store.features(collection)
+            name = self.store.collections.features(collection)
         except NotFound:
             if not create:
                 raise
@@ -82,16 +82,16 @@ class Engine:
         studied = signal, regions, descriptions = teaching.study(scheme, self.options, data, annotation)
         budget.check()
         if create:
-            self.store.ensure_collection(collection)
-        if self.store.features(collection) != name:  # made meanwhile, with another scheme
+            self.store.collections.ensure(collection)
+        if self.store.collections.features(collection) != name:  # made meanwhile, with another scheme
             return self.teach(collection, data, annotation, filename, create)
         others = self._others(collection, self._holder(collection, annotation.external_id))
         warnings = advice.warnings(others, scheme, regions, descriptions)
         studied = teaching.embedded(self.store, self.options, collection, studied)
         new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
-        ((reference, outcome),) = self.store.add_references(collection, [new], budget.check)
+        ((reference, outcome),) = self.store.adder.add(collection, [new], budget.check)
         if outcome is Outcome.CREATED:
-            warnings += _duplicate(reference, self.store.same_file(collection, data))
+            warnings += _duplicate(reference, self.store.references.same_file(collection, data))
         frames = np.concatenate([description.frames[:, :3] for description in descriptions])
         shown = frames[:: len(frames) // _KEYPOINTS_SHOWN + 1].astype(float) / signal.scale
         taught = Taught(
@@ -107,14 +107,14 @@ class Engine:
 
     def edit(self, collection: str, id: str, annotation: Annotation) -> EditedReference:
         """Learn a reference anew from its original, under the same id."""
-        filename = self.store.reference(collection, id).filename
-        data = self.store.original(collection, id)
-        scheme = features.scheme(self.store.features(collection), self.options)
+        filename = self.store.references.get(collection, id).filename
+        data = self.store.references.original(collection, id)
+        scheme = features.scheme(self.store.collections.features(collection), self.options)
         studied = _, regions, descriptions = teaching.study(scheme, self.options, data, annotation)
         warnings = advice.warnings(self._others(collection, id), scheme, regions, descriptions)
         studied = teaching.embedded(self.store, self.options, collection, studied)
         new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
-        reference = self.store.replace_reference(collection, id, new, before_commit=budget.check)
+        reference = self.store.adder.replace(collection, id, new, before_commit=budget.check)
         return EditedReference(**dict(reference), warnings=warnings)
 
     def atoms(self, collection: str, label: str, limit: int) -> list[Atom]:
@@ -123,7 +123,7 @@ class Engine:
         return strongest(self.store, self.options, collection, label, limit)
 
     def _holder(self, collection: str, external_id: str | None) -> str | None:
-        held = self.store.references(collection, external_id=external_id).items if external_id else []
+        held = self.store.references.page(collection, external_id=external_id).items if external_id else []
         return held[0].id if held else None
 
     def _others(self, collection: str, replaced: str | None) -> Snapshot:

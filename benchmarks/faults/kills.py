@@ -26,13 +26,13 @@ import httpx
 
 from index_store import failpoints
 from index_store.admin.checking import check
-from index_store.catalog import tail
+from index_store.catalog import write_buffer
 from index_store.store import Store
 from tests import pictures
 from tests.live import Redis, free_port, wait_for
 
 COLLECTION = "/v1/collections/kills"
-TAIL = 4096  # descriptors: far fewer than the default, so that seals and merges never rest
+WRITE_BUFFER = 4096  # descriptors: far fewer than the default, so that flushes and merges never rest
 KEPT = 4  # references that a client holds before it deletes one
 
 forks = multiprocessing.get_context("forkserver")
@@ -46,7 +46,11 @@ def _run(arguments, steps, log):
 
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(output, 1), os.dup2(output, 2)
-    failpoints.observer, tail.FULL, sys.argv = observe, TAIL, ["insignia", *map(str, arguments)]
+    failpoints.observer, write_buffer.FULL, sys.argv = (
+        observe,
+        WRITE_BUFFER,
+        ["insignia", *map(str, arguments)],
+    )
     main()
 
 
@@ -153,12 +157,16 @@ class Load:
 
     def audit(self, store):
         """Notes what is not stored or not found as it was taught. Gives what is there and should not be."""
-        stored = {int(Path(each.filename).stem): each for each in store.stored_references("kills")}
+        stored = {int(Path(each.filename).stem): each for each in store.references.stored("kills")}
         for seed, label in self.kept.items():
             reply = self.send("POST", f"{COLLECTION}/recognize?threshold=0&method=vote", content=mark(seed))
             matched = {match["reference"] for found in reply.json()["labels"] for match in found["matches"]}
             own = stored.get(seed)
-            found = own and own.id in matched and (own.annotation.labels, store.original("kills", own.id))
+            found = (
+                own
+                and own.id in matched
+                and (own.annotation.labels, store.references.original("kills", own.id))
+            )
             if found != ([label], mark(seed)):
                 self.lost.add(seed)
         return stored.keys() - self.kept.keys() - self.unsure
@@ -200,7 +208,7 @@ def main():
         Redis(folder) as redis,
         Store(Path(folder, "data")) as store,
     ):
-        store.create_collection("kills")
+        store.collections.create("kills")
         port, shared = free_port(), ("--data", store.root, "--redis-url", redis.url, "--job-niceness", 0)
         commands = {
             "api": ("serve", "--port", port),
@@ -221,7 +229,7 @@ def main():
                     load.stop.set()
             for client in clients:
                 client.result()
-            wait_for(lambda: not store.job_counts().keys() & {"queued", "running"})
+            wait_for(lambda: not store.jobs.counts().keys() & {"queued", "running"})
             back = load.audit(store)
         finally:
             for victim in victims.values():

@@ -134,7 +134,7 @@ def main() -> None:
         forks.set_forkserver_preload(["benchmarks.faults.warm", "benchmarks.faults.outages"])
         catalog_url, files_url = database.database(), files.prefix()
         store = stack.enter_context(Store(folder / "audit", catalog_url, files_url))
-        store.create_collection("kills")
+        store.collections.create("kills")
         shared = "--catalog-url", catalog_url, "--files-url", files_url, "--redis-url", redis.url
         hosts = [Host(folder / name, *shared, "--job-niceness", 0) for name in ("one", "two")]
         for host in hosts:
@@ -157,7 +157,7 @@ def main() -> None:
                 load.stop.set()
         for client in clients:
             client.result()
-        wait_for(lambda: not store.job_counts().keys() & {"queued", "running"})
+        wait_for(lambda: not store.jobs.counts().keys() & {"queued", "running"})
         back, report = load.audit(store), check(store)
         leaks = [line for host in hosts for line in host.log.read_text().splitlines() if PASSWORD in line]
 

@@ -29,10 +29,10 @@ _CELL, _COLUMNS, _ROWS = 500, 8, 6
 
 
 def taught(store: Store, name: str, references: Iterable[Photo]) -> Ask:
-    store.create_collection(name, "sift", "snn")
+    store.collections.create(name, "sift", "snn")
     for data, annotation in references:
         with suppress(Invalid):
-            store.add_references(name, [reference.describe(store, Options(), name, data, annotation)])
+            store.adder.add(name, [reference.describe(store, Options(), name, data, annotation)])
     return _asker(store, name)
 
 
@@ -143,7 +143,7 @@ def near_copies(store: Store, data: Path, rng: np.random.Generator) -> str:
     for _ in range(40):
         copy = _fitted(pixels, *np.array(pixels.shape[1::-1]) * rng.uniform(0.8, 1)) * rng.uniform(0.9, 1)
         new = reference.describe(store, Options(), "copies", encode(copy), said)
-        store.add_references("copies", [replace(new, data=new.data + bytes([n])) for n in range(50)])
+        store.adder.add("copies", [replace(new, data=new.data + bytes([n])) for n in range(50)])
     ask = _asker(store, "copies")
     return f"of {len(queries)} photos, {before} found with one reference and {found()} with 2,000 more"
 

@@ -32,7 +32,7 @@ def teach(store: Store, listing: Path) -> None:
                 Engine(store, OPTIONS).teach(NAME, dataset.read(sample), sample.annotation)
             except Invalid as error:
                 print(f"skipped {sample.path}: {error.detail}")
-            store.checkpoint(NAME)
+            store.flusher.checkpoint(NAME)
     store.settle()
 
 
@@ -47,7 +47,7 @@ def evaluate(store: Store, listing: Path) -> list[metrics.Answer]:
 def measure(title: str, store: Store, listings: list[Path]) -> tuple[float, int]:
     """Print a row of the table, and give top1 and the index's bytes."""
     figures = metrics.figures([answer for listing in listings for answer in evaluate(store, listing)])
-    collection, atoms = store.collection(NAME), len(Vocabulary.of(store.snapshot(NAME)))
+    collection, atoms = store.collections.get(NAME), len(Vocabulary.of(store.snapshot(NAME)))
     shares = ", ".join(f"{name} {share:.3f}" for name, share in figures.shares().items() if share is not None)
     sizes = f"{atoms:,} atoms, {collection.descriptors:,} descriptors, {collection.index_bytes:,} bytes"
     print(f"{title}: {sizes}; {shares}", flush=True)
@@ -66,7 +66,7 @@ def main() -> None:
             teach(store, arguments.data / arguments.set / "reference.csv")
             training.train(store, store.snapshot(NAME), OPTIONS, TrainOptions())
             top1, size = measure("whole", store, listings)
-            target = PruneOptions(descriptors=int(store.collection(NAME).descriptors / arguments.factor))
+            target = PruneOptions(descriptors=int(store.collections.get(NAME).descriptors / arguments.factor))
         for title, ratio in RATIOS.items():
             with Store(shutil.copytree(whole, Path(scratch, title))) as store:
                 for each in job.prune(store, OPTIONS, NAME, target, lambda *_: None, ratio).rounds:

@@ -68,10 +68,10 @@ def read(path):
 
 
 def teach(store, name, references, scheme):
-    if store.create_collection(name, scheme)[1]:
+    if store.collections.create(name, scheme)[1]:
         for start in range(0, len(references), 100):
             batch = references[start : start + 100]
-            store.add_references(name, [reference.describe(store, OPTIONS, name, *item) for item in batch])
+            store.adder.add(name, [reference.describe(store, OPTIONS, name, *item) for item in batch])
         store.settle(name)
 
 
@@ -131,7 +131,7 @@ def measure(arguments, folder, encoding):
         voting, trained = request_times(store, name, queries)
         return (
             f"{encoding}: {accuracy(answers)}, cross-validated top1 {figures['top1']:.3f}, "
-            f"model {size / 1e6:.1f} MB (index {store.collection(name).index_bytes / 1e6:.0f} MB), "
+            f"model {size / 1e6:.1f} MB (index {store.collections.get(name).index_bytes / 1e6:.0f} MB), "
             f"request {trained:.0f} ms ({trained / voting:.2f} times voting's {voting:.0f} ms), "
             f"training {seconds:.0f} s and {peak / 2**20:.2f} GB"
         )

@@ -104,9 +104,9 @@ def trial(taught, asked, variants):
     """Each method's answers. A clip whose label was not taught is a stranger."""
     found = {"random forest": forest(taught, asked)}
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
-        store.create_collection(NAME, "audio")
+        store.collections.create(NAME, "audio")
         describe = partial(reference.describe, store, OPTIONS, NAME)
-        store.add_references(NAME, [describe(clip.data, Annotation(labels=[clip.label])) for clip in taught])
+        store.adder.add(NAME, [describe(clip.data, Annotation(labels=[clip.label])) for clip in taught])
         for title, (change, methods) in variants.items():
             with change():
                 training.train(store, store.snapshot(NAME), OPTIONS, TrainOptions())

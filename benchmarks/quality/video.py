@@ -83,17 +83,17 @@ def prepare(store: Store, name: str) -> None:
 def run_scan(store: Store, name: str, clip: Path) -> tuple[str, Cost]:
     """The whole job, up to its stored results."""
     with clip.open("rb") as file:
-        job = store.create_job("scan", name, {"request": REQUEST.model_dump(), "archive": False}, file)
+        job = store.jobs.create("scan", name, {"request": REQUEST.model_dump(), "archive": False}, file)
     start, used = time.perf_counter(), time.process_time()
     run_next(store, OPTIONS)
     cost = Cost(time.perf_counter() - start, time.process_time() - used)
-    assert store.job(job.id).status == "succeeded", store.job(job.id).error
+    assert store.jobs.get(job.id).status == "succeeded", store.jobs.get(job.id).error
     return job.id, cost
 
 
 def scan(store: Store, name: str, clip: Path) -> tuple[VideoScan, Cost]:
     id, cost = run_scan(store, name, clip)
-    text = StoredScan(store, id).video_json(VideoTotals.model_validate(store.job(id).result))
+    text = StoredScan(store, id).video_json(VideoTotals.model_validate(store.jobs.get(id).result))
     return VideoScan.model_validate_json("".join(text)), cost
 
 

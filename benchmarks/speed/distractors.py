@@ -20,7 +20,6 @@ from numpy.typing import NDArray
 
 from benchmarks.speed.descriptors import Bytes
 from index_store.ann.codebook import Codebook
-from index_store.ann.codes import BITS, CENTRE_AXES, Floats
 from index_store.ann.entries import Entries
 from index_store.records import NewReference, NewRegion
 from index_store.store import Snapshot, Store
@@ -29,6 +28,7 @@ from insignia import datasets
 from insignia.datasets import Dataset, Sample
 from insignia.errors import FILE_REFUSALS
 from insignia.models import Annotation
+from kernels.codes import BITS, CENTRE_AXES, Floats
 from worker.options import Options
 from worker.teaching import reference as teaching
 
@@ -75,7 +75,7 @@ def absorb(folder: Path) -> None:
     In small segments of their own, its descriptors would be easier to find.
     """
     with Store(folder) as store:
-        store.seal(COLLECTION, fullness=0)
+        store.flusher.flush(COLLECTION, fullness=0)
 
         def with_first_large(sizes: Sequence[int]) -> slice:
             small = sum(size < sizes[-1] / 2 for size in sizes)
@@ -87,7 +87,7 @@ def absorb(folder: Path) -> None:
 
 def _teach_photos(store: Store, data: Path, size: float) -> None:
     """The sets take turns, until there are `size` descriptors."""
-    store.ensure_collection(COLLECTION)
+    store.collections.ensure(COLLECTION)
     sets = [datasets.read(data / name / "reference.csv") for name in SETS]
     turns = zip_longest(*([(each, sample) for sample in each.samples] for each in sets))
     photos = [photo for turn in turns for photo in turn if photo]
@@ -95,16 +95,16 @@ def _teach_photos(store: Store, data: Path, size: float) -> None:
     def describe(photo: tuple[Dataset, Sample]) -> NewReference | None:
         content, annotation = photo[0].read(photo[1]), photo[1].annotation
         try:
-            known = store.is_taught(COLLECTION, content, annotation)
+            known = store.adder.is_taught(COLLECTION, content, annotation)
             return None if known else teaching.describe(store, Options(), COLLECTION, content, annotation)
         except FILE_REFUSALS:
             return None
 
     with ThreadPoolExecutor(2) as pool:
         for start in range(0, len(photos), 64):
-            if store.collection(COLLECTION).descriptors >= size:
+            if store.collections.get(COLLECTION).descriptors >= size:
                 break
-            store.add_references(COLLECTION, list(filter(None, pool.map(describe, photos[start:][:64]))))
+            store.adder.add(COLLECTION, list(filter(None, pool.map(describe, photos[start:][:64]))))
 
 
 def fill(store: Store, real: Snapshot, size: int) -> None:
@@ -130,7 +130,7 @@ def fill(store: Store, real: Snapshot, size: int) -> None:
 
     numbers = range(stored // _A_REFERENCE, -(-size // _A_REFERENCE))
     for start in range(0, len(numbers), _BATCH):
-        store.add_references(COLLECTION, list(map(reference, numbers[start:][:_BATCH])))
+        store.adder.add(COLLECTION, list(map(reference, numbers[start:][:_BATCH])))
 
 
 def varied(codebook: Codebook, entries: Entries, rng: np.random.Generator) -> Entries:

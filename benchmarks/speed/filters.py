@@ -34,7 +34,7 @@ _BATCH = 10_000
 def build(store: Store, listing: Path, references: int, descriptors: int) -> None:
     """Shop 0 is in both collections. Its references are spread evenly among the others."""
     for name in (ALL, ALONE):
-        store.ensure_collection(name)
+        store.collections.ensure(name)
     real = []
     with datasets.read(listing) as dataset:
         for sample in dataset.samples:
@@ -43,7 +43,7 @@ def build(store: Store, listing: Path, references: int, descriptors: int) -> Non
                 real.append(teaching.describe(store, Options(), ALONE, dataset.read(sample), annotation))
             except FILE_REFUSALS:
                 continue
-    codebook = store.codebook(ALL, "sift", codebook_path("sift"))
+    codebook = store.codebooks.get(ALL, "sift", codebook_path("sift"))
     rng = np.random.default_rng(0)
     parents = Entries.concatenate(each.entries["sift"] for each in real)
     parents = replace(parents.take(rng.permutation(len(parents))), region=np.zeros(len(parents), np.uint32))
@@ -63,8 +63,8 @@ def build(store: Store, listing: Path, references: int, descriptors: int) -> Non
 
     for start in range(0, references, _BATCH):
         batch = list(map(reference, range(start, min(start + _BATCH, references))))
-        store.add_references(ALL, batch)
-        store.add_references(ALONE, batch[::SHOPS])
+        store.adder.add(ALL, batch)
+        store.adder.add(ALONE, batch[::SHOPS])
     store.settle()
 
 
@@ -110,7 +110,7 @@ def main() -> None:
             build(store, lists / "reference.csv", arguments.references, arguments.descriptors)
         partial.rename(folder)
     with Store(folder) as store:
-        for about in store.collections():
+        for about in store.collections.page():
             print(f"{about.name}: {about.references:,} references, {about.descriptors:,} descriptors")
         if not arguments.build_only:
             measure(store, lists / "query.csv", arguments.every)

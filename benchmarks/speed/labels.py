@@ -52,11 +52,11 @@ def describe(store, data, label):
 
 def teach(folder, labels, references):
     with Store(folder) as store:
-        if store.create_collection(NAME, "sift")[1]:
+        if store.collections.create(NAME, "sift")[1]:
             for number in range(references):
-                store.add_references(NAME, [describe(store, view(i, number), i) for i in range(labels)])
+                store.adder.add(NAME, [describe(store, view(i, number), i) for i in range(labels)])
             store.settle(NAME)
-        collection = store.collection(NAME)
+        collection = store.collections.get(NAME)
         return f"{collection.references:,} references, {collection.descriptors:,} descriptors"
 
 

@@ -54,13 +54,13 @@ def main() -> None:
     lists, rng = arguments.data / NAME, np.random.default_rng(0)
     files = list(timing.spread(timing.files(lists / "query.csv"), 50))
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store, threadpool_limits(1):
-        store.ensure_collection(NAME)
-        store.configure(NAME, network=True)
+        store.collections.ensure(NAME)
+        store.collections.configure(NAME, network=True)
         real = []
         for photo in photos(lists / "reference.csv")[::8]:
             with suppress(Invalid):
                 real.append(reference.describe(store, Options(), NAME, *photo))
-        store.add_references(NAME, real)
+        store.adder.add(NAME, real)
         store.settle()
         compare(store, files)
         region, one = real[0].regions[0], {"sift": real[0].entries["sift"].take(np.arange(1))}
@@ -71,7 +71,7 @@ def main() -> None:
                 own = replace(region, labels=(label,), embedding=rng.bytes(len(region.embedding or b"")))
                 said = Annotation(labels=[label], external_id=str(number))
                 batch.append(replace(real[0], data=b"filler", annotation=said, regions=[own], entries=one))
-            store.add_references(NAME, batch)
+            store.adder.add(NAME, batch)
         store.settle()
         compare(store, files)
 

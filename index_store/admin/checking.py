@@ -13,7 +13,7 @@ import numpy as np
 from sqlalchemy import Connection, func, select
 
 from index_store.ann.segment import Segment, SegmentError
-from index_store.catalog import annotations, lookups, schema, tail
+from index_store.catalog import annotations, lookups, schema, write_buffer
 from index_store.catalog.connections import Record, chunks
 from index_store.catalog.schema import collections, files, references
 from index_store.errors import Damaged
@@ -58,7 +58,7 @@ def check(store: Store, progress: Callable[[float], object] = lambda _: None) ->
     report = Report(files=len(listed) + len(originals))
     for done, file in enumerate(listed):
         cause = store.files.damage(file)
-        if (cause or file.damage) and (cause := store.verify(file)):
+        if (cause or file.damage) and (cause := store.scrubber.verify(file)):
             whose = f" (collection {owners[file.collection].name})" if file.collection else ""
             report.problems.append(f"{file.path}{whose}: {cause}. {_REMEDIES[file.path.split('/')[0]]}")
         progress(done / report.files)
@@ -140,9 +140,9 @@ def _audit(store: Store, db: Connection, owner: Record) -> Iterator[str]:
     )
 
     try:
-        found = Counter({channel: len(entries) for channel, entries in tail.read(db, owner).items()})
+        found = Counter({channel: len(entries) for channel, entries in write_buffer.read(db, owner).items()})
     except Damaged:
-        yield f"its tail's checksum is wrong. {_REINDEX}"
+        yield f"its write buffer's checksum is wrong. {_REINDEX}"
         return
     for row in lookups.segment_rows(db, owner.id):
         if row.damage or (local := store.files.fetch(row).result()).cause:

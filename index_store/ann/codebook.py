@@ -20,10 +20,10 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from index_store.ann.codes import BITS, CENTRE_AXES, CODE_BYTES
-from index_store.ann.codes import LANES as LANES
-from index_store.ann.codes import Floats as Floats
 from index_store.ann.entries import Entries
+from kernels.codes import BITS, CENTRE_AXES, CODE_BYTES
+from kernels.codes import LANES as LANES
+from kernels.codes import Floats as Floats
 
 if TYPE_CHECKING:
     from index_store.ann.hashing import Hash

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.codes import BITS, CENTRE_AXES, LANES, Floats
-from index_store.ann.jit import kernel, signed
 from index_store.ann.matmul import Bytes, Matrix, Operand, load, multiply, rows
-from index_store.ann.simd import GROUP, address, lanes_at_most, lowest_bit
 from index_store.ann.top_k import place_of_least
+from kernels.codes import BITS, CENTRE_AXES, LANES, Floats
+from kernels.jit import kernel, signed
+from kernels.simd import GROUP, address, lanes_at_most, lowest_bit
 
 _PASSES = 4  # nearly every code has settled by then
 _TARGET_LENGTH = 0.75  # the signs are fitted to the residual's direction at this length; measured on SIFT

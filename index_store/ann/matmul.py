@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from index_store.ann.codes import BITS, Floats
-from index_store.ann.jit import subroutine
-from index_store.ann.simd import GROUP, TILE, address, multiply_tile
+from kernels.codes import BITS, Floats
+from kernels.jit import subroutine
+from kernels.simd import GROUP, TILE, address, multiply_tile
 
 Bytes = NDArray[np.uint8]
 

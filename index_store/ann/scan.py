@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.codes import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
 from index_store.ann.hashing import Probe
-from index_store.ann.jit import kernel, signed
 from index_store.ann.matmul import Bytes, Operand, load, multiply
 from index_store.ann.segment import BLOCK
-from index_store.ann.simd import (
+from index_store.ann.top_k import smallest
+from kernels.codes import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
+from kernels.jit import kernel, signed
+from kernels.simd import (
     GROUP,
     add_looked_up,
     address,
@@ -23,7 +24,6 @@ from index_store.ann.simd import (
     read_u32,
     subset_sums,
 )
-from index_store.ann.top_k import smallest
 
 Index = int | np.int64  # a literal 0 would have numba compile a kernel once more
 Addresses = NDArray[np.int64]  # (segments, 4): where each one's sections start

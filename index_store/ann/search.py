@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index_store.ann.codebook import Codebook
-from index_store.ann.codes import BITS, CODE_BYTES, LANES, Floats
 from index_store.ann.matmul import Operand, aligned, rows
 from index_store.ann.scan import SUBS, VISIT, Addresses, Effort, Query, Scratch, nearest_neighbours
 from index_store.ann.segment import Segment
-from index_store.ann.simd import STRETCH
+from kernels.codes import BITS, CODE_BYTES, LANES, Floats
+from kernels.simd import STRETCH
 
 # The codes scanned for a query at quality 1: so many at a million descriptors, times their number to a
 # power. Sub-buckets are chosen more finely than whole cells, so fewer of their codes find as much.

@@ -24,8 +24,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index_store.ann.codebook import Codebook
-from index_store.ann.codes import CODE_BYTES, LANES
 from index_store.ann.entries import Entries
+from kernels.codes import CODE_BYTES, LANES
 
 FORMAT_VERSION = 1
 MAX_ROWS = 2**32 - 1
@@ -103,7 +103,7 @@ class Segment:
 
     @classmethod
     def from_entries(cls, codebook: Codebook, entries: Entries) -> "Segment":
-        """The same layout in memory, for the tail."""
+        """The same layout in memory, for the write buffer."""
         file = io.BytesIO()
         _write(file, _plan(codebook, entries), [by_bucket(entries)])
         return cls(np.frombuffer(file.getvalue(), np.uint8), "in memory")
@@ -153,7 +153,7 @@ class Segment:
     def _read_header(self) -> tuple[Layout, list[int]]:
         header = self._data[:_HEADER_BYTES].tobytes()
         magic, version, codebook_id, cells, sub_buckets, rows, split, *checksums = _HEADER.unpack_from(header)
-        if magic != _MAGIC or header != _sealed(header[:-4]):
+        if magic != _MAGIC or header != _with_checksum(header[:-4]):
             raise SegmentError(f"segment {self.name} is damaged: its header fails its checksum")
         if version > FORMAT_VERSION:
             raise SegmentError(f"segment {self.name} has format {version}: it needs a newer Insignia")
@@ -249,7 +249,7 @@ def _write(file: BinaryIO, layout: Layout, batches: Iterable[Entries]) -> None:
     shape = layout.cells, layout.sub_buckets, layout.rows, layout.split
     header = _HEADER.pack(_MAGIC, FORMAT_VERSION, layout.codebook_id.encode(), *shape, *checksums)
     file.seek(0)
-    file.write(_sealed(header.ljust(_HEADER_BYTES - 4, b"\0")))
+    file.write(_with_checksum(header.ljust(_HEADER_BYTES - 4, b"\0")))
 
 
 def _interleaved(entries: Entries) -> NDArray[np.void]:
@@ -263,5 +263,5 @@ def _starts(counts: NDArray[np.int64]) -> NDArray[np.uint32]:
     return np.concatenate([[0], np.cumsum(counts)]).astype("<u4")
 
 
-def _sealed(header: bytes) -> bytes:
+def _with_checksum(header: bytes) -> bytes:
     return header + zlib.crc32(header).to_bytes(4, "little")

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.codes import LANES, Floats
-from index_store.ann.jit import index, kernel
-from index_store.ann.simd import FAR, address, lanes_at_most, least_lanes, lowest_bit, ones
+from kernels.codes import LANES, Floats
+from kernels.jit import index, kernel
+from kernels.simd import FAR, address, lanes_at_most, least_lanes, lowest_bit, ones
 
 
 @kernel

@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 60  # for a lock
 T = TypeVar("T")
 Record = Any  # a result row, whose columns are attributes
 Fence = Callable[[Connection], None]
-Work = Literal["merging", "sealing"]
+Work = Literal["merging", "flushing"]
 
 
 class Catalog(ABC):

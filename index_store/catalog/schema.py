@@ -158,8 +158,8 @@ embeddings = Table(
 )
 
 # The descriptors of live regions that are in no segment yet.
-tail = Table(
-    "tail",
+write_buffer = Table(
+    "tail",  # A released format has this name.
     metadata,
     _key("collection"),
     _key("region"),

@@ -25,7 +25,7 @@ LEASE_SECONDS = 300  # a holder's death is seen at once, so this is only for one
 BALLAST_BYTES = 8 * 2**20  # what the write-ahead log takes between two checkpoints
 
 _PAGES = ("page_size = 8192", "auto_vacuum = INCREMENTAL")
-_TURNS = {"merging": "segments", "sealing": "regions"}  # the folder that is locked
+_TURNS = {"merging": "segments", "flushing": "regions"}  # the folder that is locked
 
 
 class SqliteCatalog(Catalog):

@@ -104,12 +104,12 @@ def _select(snapshot: Snapshot, filter: Filter, earlier: _Selection | None, most
         known = earlier.copies if earlier and earlier.covers(snapshot.version, kept) else {}
         channels = {}
         for name, channel in snapshot.channels.items():
-            for segment in channel.sealed:
+            for segment in channel.flushed:
                 copy = known.get(segment.name)
                 copies[segment.name] = _copy(channel.codebook, segment, kept) if copy is None else copy
-            sealed = [copies[segment.name] for segment in channel.sealed]
-            tail = channel.tail.take(np.flatnonzero(kept[channel.tail.region]))
-            channels[name] = Channel(channel.codebook, sealed, tail, _size(channel, share))
+            flushed = [copies[segment.name] for segment in channel.flushed]
+            write_buffer = channel.write_buffer.take(np.flatnonzero(kept[channel.write_buffer.region]))
+            channels[name] = Channel(channel.codebook, flushed, write_buffer, _size(channel, share))
     labels = _labels(snapshot, kept) if snapshot._model else None
     return _Selection(snapshot.version, kept, ~kept, regions.alive & ~kept, share, labels, channels, copies)
 

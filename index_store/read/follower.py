@@ -15,7 +15,7 @@ from sqlalchemy import Connection, bindparam, select
 from index_store.ann.codebook import Codebook
 from index_store.ann.entries import Entries
 from index_store.ann.segment import Segment
-from index_store.catalog import lookups, tail
+from index_store.catalog import lookups, write_buffer
 from index_store.catalog.connections import Catalog, Record
 from index_store.catalog.schema import channels, files, models, segments
 from index_store.errors import Damaged
@@ -124,19 +124,21 @@ class Follower:
         codebooks = db.execute(_CHANNELS, {"collection": owner.id}).all()
         trained = [row for row in stored if row.path.startswith("models/")]
         serving = {row.path: self._or_sources(row) for row in stored if row.channel}
-        sealed = [row for rows in serving.values() for row in rows]
-        needed = [*sealed, *codebooks, *trained]
+        flushed = [row for rows in serving.values() for row in rows]
+        needed = [*flushed, *codebooks, *trained]
         self._keep([*serving, *(row.path for row in needed)])
         if fetches := self.open_files.awaited(needed):
             raise _Absent(owner.name, fetches)
 
-        indexes = self._channels(db, owner, codebooks, sealed)
+        indexes = self._channels(db, owner, codebooks, flushed)
         self._serving = serving
         regions = self._regions.advance(db, owner)
         self._labels.advance(db, owner)
         for name, index in indexes.items():
-            if regions.dead[index.tail.region].any():
-                indexes[name] = replace(index, tail=index.tail.take(regions.alive[index.tail.region]))
+            if regions.dead[index.write_buffer.region].any():
+                indexes[name] = replace(
+                    index, write_buffer=index.write_buffer.take(regions.alive[index.write_buffer.region])
+                )
         model: Model | Damaged | None
         try:
             model = self._model(db, trained[0] if trained else None)
@@ -181,19 +183,19 @@ class Follower:
                 self._files.forget(path)
 
     def _channels(
-        self, db: Connection, owner: Record, codebooks: Iterable[Record], sealed: list[Record]
+        self, db: Connection, owner: Record, codebooks: Iterable[Record], flushed: list[Record]
     ) -> dict[str, Channel]:
-        # Only a change of files takes descriptors out of the tail and leaves them alive.
+        # Only a change of files takes descriptors out of the write buffer and leaves them alive.
         earlier = self._latest if self._latest and self._latest.version >= owner.files_version else None
-        added = tail.read(db, owner, earlier.version if earlier else 0)
+        added = write_buffer.read(db, owner, earlier.version if earlier else 0)
         indexes = {}
         for row in codebooks:
-            unsealed = earlier.channels[row.name].tail if earlier else Entries.empty()
+            buffered = earlier.channels[row.name].write_buffer if earlier else Entries.empty()
             if row.name in added:
-                unsealed = Entries.concatenate([unsealed, added[row.name]])
-            own = [self.open_files.get(each, Segment.open) for each in sealed if each.channel == row.name]
+                buffered = Entries.concatenate([buffered, added[row.name]])
+            own = [self.open_files.get(each, Segment.open) for each in flushed if each.channel == row.name]
             indexes[row.name] = Channel(
-                self.open_files.get(row, load_codebook), own, unsealed, row.descriptors
+                self.open_files.get(row, load_codebook), own, buffered, row.descriptors
             )
         return indexes
 

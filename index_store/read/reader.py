@@ -27,7 +27,7 @@ from insignia.errors import InsigniaError
 
 REFRESH_SECONDS = 1.0
 IDLE_SECONDS = 2.0  # after which a collection gives way, if the cache is too full
-MOST_FOLLOWERS = 1000  # each holds a tail and labels in memory
+MOST_FOLLOWERS = 1000  # each holds a write buffer and labels in memory
 _MOST_CODEBOOKS = 16
 
 log = logging.getLogger(__name__)

@@ -30,14 +30,16 @@ _BATCH_ROWS = 2**20
 @dataclass(frozen=True)
 class Channel:
     codebook: Codebook
-    sealed: list[Segment]
-    tail: Entries
+    flushed: list[Segment]
+    write_buffer: Entries
     size: int
 
     @cached_property
     def segments(self) -> list[Segment]:
         return (
-            [*self.sealed, Segment.from_entries(self.codebook, self.tail)] if len(self.tail) else self.sealed
+            [*self.flushed, Segment.from_entries(self.codebook, self.write_buffer)]
+            if len(self.write_buffer)
+            else self.flushed
         )
 
 
@@ -67,7 +69,7 @@ class Snapshot:
 
     @property
     def edition(self) -> str:
-        """It changes with the references and the model, but not when segments are sealed or merged."""
+        """It changes with the references and the model, but not when segments are flushed or merged."""
         return f"{self._salt} {self.basis.edits} {self._model.file if isinstance(self._model, Model) else ''}"
 
     @property

@@ -103,20 +103,22 @@ class Change:
     def drop_regions(self, rows: list[Record]) -> None:
         """Their descriptors stay in the segments until a merge, but search passes over them."""
         self.update_regions({row.id: {"alive": False} for row in rows})
-        for table in (schema.templates, schema.embeddings, schema.tail):
+        for table in (schema.templates, schema.embeddings, schema.write_buffer):
             self.delete(table, ({"region": row.id} for row in rows))
         for row in rows:
             self.descriptors.subtract(row.counts)
 
-    def append_to_tail(self, region: int, channel: str, entries: Entries) -> None:
+    def append_to_write_buffer(self, region: int, channel: str, entries: Entries) -> None:
         data = entries.to_bytes()
         row = {"region": region, "channel": channel, "version": self.version, "descriptors": len(entries)}
-        self.insert(schema.tail, [row | {"entries": data, "checksum": zlib.crc32(data)}])
+        self.insert(schema.write_buffer, [row | {"entries": data, "checksum": zlib.crc32(data)}])
 
-    def drop_tail(self, version: int) -> None:
+    def drop_write_buffer(self, version: int) -> None:
         """What was added to it up to that version."""
         self.db.execute(
-            delete(schema.tail).where(schema.tail.c.collection == self.id, schema.tail.c.version <= version)
+            delete(schema.write_buffer).where(
+                schema.write_buffer.c.collection == self.id, schema.write_buffer.c.version <= version
+            )
         )
 
     def move_in(self, names: Iterable[str]) -> None:

@@ -13,7 +13,7 @@ from index_store.ann.merge import BATCH_ROWS, merge_segments
 from index_store.ann.segment import Segment, SegmentError
 from index_store.catalog import lookups
 from index_store.catalog.connections import Record, chunks
-from index_store.catalog.schema import channels, tail
+from index_store.catalog.schema import channels, write_buffer
 from index_store.errors import Damaged, damaged
 from index_store.files.file_store import LocalFile, NewFile, Stage
 from index_store.read.region_log import current_regions
@@ -107,12 +107,12 @@ class Merger:
             own = [row for row in rows if row.channel == channel.name]
             if chosen := own[self._policy.next_merge([row.descriptors for row in own])]:
                 return channel.name, chosen, True
-            in_tail = select(func.sum(tail.c.descriptors)).where(
-                tail.c.collection == collection, tail.c.channel == channel.name
+            in_write_buffer = select(func.sum(write_buffer.c.descriptors)).where(
+                write_buffer.c.collection == collection, write_buffer.c.channel == channel.name
             )
             stored = sum(row.descriptors for row in own)
             # Only the total of the dead is kept. When it reaches the share, so does some segment's.
-            dead = stored + int(db.scalar(in_tail) or 0) - channel.descriptors
+            dead = stored + int(db.scalar(in_write_buffer) or 0) - channel.descriptors
             if own and dead / stored >= self._policy.dead_share:
                 return channel.name, own, False
         return None

@@ -10,9 +10,8 @@ from PIL import Image, UnidentifiedImageError
 from insignia import media
 from insignia.errors import InsigniaError, Invalid, TooLarge, UnsupportedMedia
 from insignia.images import formats, pixels, profiles, vectors
-from insignia.images.pixels import flatten
 
-__all__ = ["MAX_PIXELS", "Picture", "decode", "flatten", "has_own_colours", "size"]
+__all__ = ["MAX_PIXELS", "Picture", "decode", "has_own_colours", "size"]
 
 MAX_PIXELS = 100_000_000
 
@@ -59,7 +58,7 @@ def decode(data: bytes, max_pixels: int = MAX_PIXELS, longest_side: int | None =
             profile = image.info.get("icc_profile")
             # Reduce first, so that the later steps copy few pixels.
             image = pixels.reduce(image, factor)
-            image = flatten(profiles.to_srgb(image, profile))
+            image = pixels.flatten(profiles.to_srgb(image, profile))
             if orientation in _UPRIGHT:
                 image = image.transpose(_UPRIGHT[orientation])
     image.info = {}  # or a saved copy would be turned, or converted, a second time

@@ -1,14 +1,11 @@
 """One method for each route of the API. A refusal raises an InsigniaError with the service's own words."""
 
-from insignia.routes.arguments import Boxes, Labels
 from insignia.routes.collections import CollectionRoutes
 from insignia.routes.jobs import JobRoutes
 from insignia.routes.recognition import RecognitionRoutes
 from insignia.routes.references import ReferenceRoutes
 from insignia.routes.scans import ScanRoutes
 from insignia.routes.service import ServiceRoutes
-
-__all__ = ["Boxes", "Labels", "Routes"]
 
 
 class Routes(RecognitionRoutes, ReferenceRoutes, CollectionRoutes, JobRoutes, ScanRoutes, ServiceRoutes):

@@ -108,7 +108,9 @@ def reindex(
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     unreadable = []
     with _opened(data, catalog_url, files_url, cache_bytes) as store:
-        chosen = [store.collection(name) for name in collections] if collections else store.collections()
+        chosen = (
+            [store.collections.get(name) for name in collections] if collections else store.collections.page()
+        )
         from worker.jobs import reindexing
 
         for name in (collection.name for collection in chosen):
@@ -118,7 +120,7 @@ def reindex(
                 store.settle(name)
             unreadable += outcome.unreadable
             done = outcome.references - len(outcome.unreadable)
-            print(f"{name}: {done:,} references, {store.collection(name).descriptors:,} descriptors.")
+            print(f"{name}: {done:,} references, {store.collections.get(name).descriptors:,} descriptors.")
     if unreadable:
         sys.exit("\n".join(f"insignia: left out {cause}" for cause in unreadable))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from service.dispatch.turns import Turns
+from service.dispatch.fair_queue import FairQueue
 
 Value = TypeVar("Value")
 
@@ -16,7 +16,7 @@ class Pool:
         self.threads = threads
         self.waiting = self.running = 0
         self._executor = ThreadPoolExecutor(threads, name)
-        self._turns = Turns[str]()
+        self._fair_queue = FairQueue[str]()
         # Work waits here and not in the executor, which would keep a cancelled call's file until its turn.
         self._free = asyncio.Semaphore(threads)
 
@@ -24,7 +24,7 @@ class Pool:
         """Cancelling drops work that has not started. Work that has keeps its thread until it ends."""
         self.waiting += 1
         try:
-            async with self._turns.take(caller, 1):
+            async with self._fair_queue.take(caller, 1):
                 await self._free.acquire()
         finally:
             self.waiting -= 1

@@ -24,9 +24,9 @@ from rq.results import Result as JobResult
 
 from insignia.errors import Unavailable
 from service.dispatch import Capacity, redis_keys
+from service.dispatch.fair_queue import FairQueue
 from service.dispatch.redis_keys import CONNECTION, Keys, file_key, group_id, group_of
 from service.dispatch.tasks import Result, Task
-from service.dispatch.turns import Turns
 from service.problems import Refused
 
 _RESULT_SECONDS = 30
@@ -41,7 +41,7 @@ log = structlog.get_logger(__name__)
 
 class QueueDispatcher:
     def __init__(self, url: str, keys: Keys) -> None:
-        self._keys, self._turns = keys, Turns[tuple[str, str]]()
+        self._keys, self._fair_queue = keys, FairQueue[tuple[str, str]]()
         self._blocking = redis_keys.connect(url)
         self._queue = lru_cache(
             lambda group: keys.queue(self._blocking, group)
@@ -67,7 +67,7 @@ class QueueDispatcher:
                     raise Unavailable(_ALL_KEPT)
                 group = random.choice(groups)
                 # Two for each worker keep it busy, and are all of a flood that another key waits behind.
-                async with self._turns.take((caller, group), 2 * groups.count(group)):
+                async with self._fair_queue.take((caller, group), 2 * groups.count(group)):
                     reply = await self._attempt(group, message, data)
         if "error" in reply:
             raise Refused(**reply["error"])
@@ -80,8 +80,8 @@ class QueueDispatcher:
             backlog = dict.fromkeys(map(group_of, workers), 0)
             for group in backlog:
                 lengths.llen(self._queue(group).key)
-            waiting = sum(await lengths.execute()) + self._turns.held_back
-        for (_, group), length in self._turns.lengths().items():
+            waiting = sum(await lengths.execute()) + self._fair_queue.held_back
+        for (_, group), length in self._fair_queue.lengths().items():
             backlog[group] = backlog.get(group, 0) + length
         return Capacity(len(workers), waiting, {group_id(group): count for group, count in backlog.items()})
 

@@ -46,21 +46,21 @@ class Search(Task[SearchResult]):
         return engine.search(self.collection, data, self.options)
 
 
-class Lesson(BaseModel):
+class TeachResult(BaseModel):
     taught: Taught
     created: bool
 
 
-class Teach(Task[Lesson]):
-    returns = Lesson
+class Teach(Task[TeachResult]):
+    returns = TeachResult
     collection: str
     annotation: Annotation
     filename: str | None
     create: bool = True
 
-    def run(self, engine: "Engine", data: bytes) -> Lesson:
+    def run(self, engine: "Engine", data: bytes) -> TeachResult:
         taught, created = engine.teach(self.collection, data, self.annotation, self.filename, self.create)
-        return Lesson(taught=taught, created=created)
+        return TeachResult(taught=taught, created=created)
 
 
 class Edit(Task[EditedReference]):

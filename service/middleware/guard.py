@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from index_store.catalog import keys
+from index_store.resources import keys
 from index_store.store import Store
 from insignia.errors import NotFound
 from insignia.models import Job
@@ -58,9 +58,7 @@ class Guard:
         if _is(given, self.settings.recognize_key):
             return RECOGNIZER
         secret = given.strip()
-        if secret.startswith(keys.PREFIX) and (
-            key := await run_in_threadpool(keys.Keys(store.catalog).find, secret)
-        ):
+        if secret.startswith(keys.PREFIX) and (key := await run_in_threadpool(store.keys.find, secret)):
             return Caller(
                 key.id, key.role, None if "*" in key.collections else tuple(key.collections), key.name
             )
@@ -99,7 +97,7 @@ class Guard:
 
 def _job(store: Store, id: str) -> Job | None:
     try:
-        return store.job(id) if id.isalnum() else None
+        return store.jobs.get(id) if id.isalnum() else None
     except NotFound:
         return None
 

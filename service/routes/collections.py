@@ -16,7 +16,7 @@ router = APIRouter(tags=["collections"])
 @router.get("/v1/collections")
 def list_collections(call: Backend, page: Paging) -> Page[Collection]:
     """Those that the key may use, by name."""
-    rest = call.store.collections(page.after, page.limit + 1, caller(call.request).patterns)
+    rest = call.store.collections.page(page.after, page.limit + 1, caller(call.request).patterns)
     items = [_shown(call, each) for each in rest[: page.limit]]
     return Page(items=items, next=items[-1].name if len(rest) > len(items) else None)
 
@@ -37,7 +37,7 @@ def create_collection(
         raise Invalid(f"The '{settings.encoding}' encoding is for images. Leave `encoding` out for sounds.")
     if settings.network:
         network.check(settings.features)
-    collection, created = call.store.create_collection(name, **dict(settings))
+    collection, created = call.store.collections.create(name, **dict(settings))
     response.status_code = 201 if created else 200
     if created or (settings.threshold is None and settings.network is None):
         return collection
@@ -48,26 +48,26 @@ def create_collection(
 def edit_collection(call: Backend, name: Name, edit: CollectionEdit) -> EditedCollection:
     """Set the default threshold of its requests, or whether the neural network gives a second opinion."""
     if edit.network:
-        network.check(call.store.features(name))
+        network.check(call.store.collections.features(name))
     return _configure(call, name, edit.threshold, edit.network)
 
 
 @router.get(COLLECTION)
 def show_collection(call: Backend, name: Name) -> Collection:
     """The model's `figures` need a key that may read."""
-    return _shown(call, call.store.collection(name))
+    return _shown(call, call.store.collections.get(name))
 
 
 @router.delete(COLLECTION, status_code=204)
 def delete_collection(call: Backend, name: Name) -> None:
     """Remove the collection, with its references and their files."""
-    call.store.delete_collection(name)
+    call.store.collections.delete(name)
 
 
 def _configure(call: Call, name: str, threshold: float | None, network: bool | None) -> EditedCollection:
     """The flag is set first: the job then finds every reference that was taught without an embedding."""
-    collection = call.store.configure(name, threshold, network)
-    job = call.store.create_job("embed", name, {}) if network and collection.references else None
+    collection = call.store.collections.configure(name, threshold, network)
+    job = call.store.jobs.create("embed", name, {}) if network and collection.references else None
     return EditedCollection(**dict(collection), job=job)
 
 

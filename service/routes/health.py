@@ -40,7 +40,7 @@ async def metrics(call: Backend) -> Response:
         capacity = Capacity(workers=0, waiting=0, backlog={})
     store, metrics = call.store, call.services.metrics
     try:
-        jobs, collections = await run_in_threadpool(lambda: (store.job_counts(), store.collections()))
+        jobs, collections = await run_in_threadpool(lambda: (store.jobs.counts(), store.collections.page()))
     except Unavailable:  # when the rest is needed most
         jobs, collections = {}, []
     text = await run_in_threadpool(metrics.exposition, capacity, jobs, collections)

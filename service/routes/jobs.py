@@ -57,7 +57,7 @@ def start_import(
     if not is_zip(file.file):
         raise UnsupportedMedia("The file is not a zip archive, or it is cut short. Send a whole .zip file.")
     if create:
-        call.store.ensure_collection(name)
+        call.store.collections.ensure(name)
     parameters = {
         "encoding": encoding,
         "zip_encoding": zip_encoding,
@@ -107,7 +107,7 @@ def list_jobs(
 ) -> Page[Job]:
     """Those of the collections that the key may use, newest first."""
     patterns = caller(call.request).patterns
-    return call.store.jobs(
+    return call.store.jobs.page(
         collection=collection, status=status, patterns=patterns, after=page.after, limit=page.limit
     )
 
@@ -123,7 +123,7 @@ async def show_job(
     deadline, pause = time.monotonic() + wait, _FIRST_PAUSE
     while True:
         # Any process on any host may end the job, so only the catalog knows.
-        job = await run_in_threadpool(call.store.job, id)
+        job = await run_in_threadpool(call.store.jobs.get, id)
         left = deadline - time.monotonic()
         if job.status not in ("queued", "running") or left <= 0 or await call.request.is_disconnected():
             return job
@@ -134,7 +134,7 @@ async def show_job(
 @router.delete("/v1/jobs/{id}")
 def cancel_job(call: Backend, id: Id) -> Job:
     """Stop a job. What an import has taught so far stays."""
-    return call.store.cancel_job(id)
+    return call.store.jobs.cancel(id)
 
 
 def start(
@@ -145,7 +145,7 @@ def start(
     parameters: dict[str, Any],
     source: BinaryIO | None = None,
 ) -> Job:
-    job = call.store.create_job(kind, name, parameters, source)
+    job = call.store.jobs.create(kind, name, parameters, source)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
 

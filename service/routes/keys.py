@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from index_store.catalog.keys import Keys
+from index_store.resources.keys import Keys
 from insignia.models import Access, Key, KeySettings, NewKey, Page
 from service.access import caller
 from service.backend import Backend, Call
@@ -43,4 +43,4 @@ def _keys(call: Call) -> Keys:
         raise Refused(
             403, "This service lets everyone in, so keys would guard nothing. Start it with --api-key."
         )
-    return Keys(call.store.catalog)
+    return call.store.keys

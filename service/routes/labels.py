@@ -22,25 +22,25 @@ def list_labels(
     page: Paging,
     search: Annotated[str | None, Query(max_length=200, description="Only names that hold this.")] = None,
 ) -> Page[Label]:
-    return call.store.labels(name, search=search or None, after=page.after, limit=page.limit)
+    return call.store.labels.page(name, search=search or None, after=page.after, limit=page.limit)
 
 
 @router.get(LABELS + "/{id}")
 def show_label(call: Backend, name: Name, id: Id) -> Label:
-    return call.store.label(name, id)
+    return call.store.labels.get(name, id)
 
 
 @router.patch(LABELS + "/{id}")
 def rename_label(call: Backend, name: Name, id: Id, edit: LabelEdit) -> Label:
     """Change a label's name or its metadata. Onto the name of another, this merges the two."""
     check_metadata(call.settings.options, edit.metadata or {})
-    return call.store.edit_label(name, id, edit.name, edit.metadata)
+    return call.store.labels.edit(name, id, edit.name, edit.metadata)
 
 
 @router.delete(LABELS + "/{id}", status_code=204)
 def delete_label(call: Backend, name: Name, id: Id) -> None:
     """Remove a label, and the references that show no other."""
-    call.store.delete_label(name, id)
+    call.store.labels.delete(name, id)
 
 
 @router.get(LABELS + "/{id}/atoms")

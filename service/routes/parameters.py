@@ -76,7 +76,7 @@ def _looking(
     if metadata:
         caller(call.request).require("read", "see references' metadata")
     if threshold is None:
-        threshold = call.store.settings(name).threshold
+        threshold = call.store.collections.settings(name).threshold
     return RecognizeOptions(
         threshold=DEFAULT_THRESHOLD if threshold is None else threshold,
         labels=label,

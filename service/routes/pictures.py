@@ -37,7 +37,7 @@ async def show_thumbnail(
     """The reference as an upright JPEG."""
 
     def paint() -> Response:
-        reference, data = call.store.reference(name, id), call.store.original(name, id)
+        reference, data = call.store.references.get(name, id), call.store.references.original(name, id)
         if not box or not media.is_image(data):
             return _jpeg(images.decode(data, _ACCEPTED, size).image, size)
         left, top, right, bottom = _corners(box, reference.width, reference.height)

@@ -77,7 +77,7 @@ def list_references(
     label: Annotated[LabelName | None, Query(description="Only those that show this label.")] = None,
     background: Annotated[bool | None, Query(description="Only counter-examples, or none.")] = None,
 ) -> Page[Reference]:
-    return call.store.references(
+    return call.store.references.page(
         name,
         label=label,
         background=background,
@@ -90,16 +90,18 @@ def list_references(
 
 @router.get(REFERENCES + "/{id}")
 def show_reference(call: Backend, name: Name, id: Id) -> Reference:
-    return call.store.reference(name, id)
+    return call.store.references.get(name, id)
 
 
 @router.patch(REFERENCES + "/{id}")
 async def edit_reference(call: Backend, name: Name, id: Id, edit: ReferenceEdit) -> EditedReference:
     """Change labels, boxes, metadata or the external id. The reference keeps its id."""
-    old = await run_in_threadpool(call.store.annotation, name, id)
+    old = await run_in_threadpool(call.store.references.annotation, name, id)
     new = annotations.edited(call.settings, old, edit)
     if (new.labels, new.boxes, new.background) == (old.labels, old.boxes, old.background):
-        stored = await run_in_threadpool(call.store.set_metadata, name, id, new.metadata, new.external_id)
+        stored = await run_in_threadpool(
+            call.store.references.set_metadata, name, id, new.metadata, new.external_id
+        )
         return EditedReference(**dict(stored))
     return await call.run(Edit(collection=name, reference=id, annotation=new))
 
@@ -107,7 +109,7 @@ async def edit_reference(call: Backend, name: Name, id: Id, edit: ReferenceEdit)
 @router.delete(REFERENCES + "/{id}", status_code=204)
 def delete_reference(call: Backend, name: Name, id: Id) -> None:
     """The next request no longer finds it, and its file is gone."""
-    call.store.delete_reference(name, id)
+    call.store.references.delete(name, id)
 
 
 @router.get(
@@ -117,13 +119,13 @@ def delete_reference(call: Backend, name: Name, id: Id) -> None:
 )
 def download_reference(call: Backend, name: Name, id: Id) -> Response:
     """The original bytes."""
-    reference = call.store.reference(name, id)
+    reference = call.store.references.get(name, id)
     # An SVG or a PDF may hold scripts, which must not run as a page of this site.
     passive = reference.media_type not in ("image/svg+xml", "application/pdf")
     saved_as = quote(reference.filename or id, safe="")
     disposition = f"{'inline' if passive else 'attachment'}; filename*=UTF-8''{saved_as}"
     return Response(
-        call.store.original(name, id),
+        call.store.references.original(name, id),
         headers={
             "Content-Disposition": disposition,
             "Content-Security-Policy": "sandbox; default-src 'none'",

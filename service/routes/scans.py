@@ -82,7 +82,7 @@ def show_results(
     tracks: Annotated[bool, Query(description="Give a video's tracks, with a box for each frame.")] = True,
 ) -> Response:
     """A video's timelines, or a page of a zip's files. With `Accept: text/csv`, all of either as a table."""
-    job = call.store.job(id)
+    job = call.store.jobs.get(id)
     if job.kind != "scan":
         raise NotFound(f"Only a scan has results. This {job.kind} job's outcome is in its `result`.")
     if job.status != "succeeded" or not job.result:

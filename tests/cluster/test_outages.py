@@ -21,7 +21,7 @@ def taught(folder, variables, *collections):
     with Store(folder, *urls) as store:
         for name in collections:
             Engine(store, Options()).teach(name, mark(1), Annotation(labels=["one"]))
-            store.seal(name, fullness=0)
+            store.flusher.flush(name, fullness=0)
     return urls
 
 

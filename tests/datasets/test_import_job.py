@@ -48,13 +48,13 @@ def described(monkeypatch):
 
 
 def start(store, files, **parameters):
-    return store.create_job("import", "c", parameters, io.BytesIO(zipped(files))).id
+    return store.jobs.create("import", "c", parameters, io.BytesIO(zipped(files))).id
 
 
 def finished(store, files, parameters=None, **limits):
     job = start(store, files, **parameters or {})
     runner.run_next(store, replace(Options(), **limits))
-    return store.job(job)
+    return store.jobs.get(job)
 
 
 def test_each_bad_file_is_listed_with_its_cause_and_the_rest_goes_in(store):
@@ -74,7 +74,7 @@ def test_each_bad_file_is_listed_with_its_cause_and_the_rest_goes_in(store):
     }
     assert [each["line"] for each in result["skipped"]] == list(causes)
     assert all(causes[each["line"]] in each["cause"] for each in result["skipped"])
-    assert (result["imported"], result["existing"], store.collection("c").references) == (1, 1, 1)
+    assert (result["imported"], result["existing"], store.collections.get("c").references) == (1, 1, 1)
 
 
 def test_a_bad_box_costs_only_its_row_and_what_is_left_out_is_said(store):
@@ -101,7 +101,7 @@ def test_a_catalogue_with_its_own_ids_is_safe_to_import_again(store):
 
     counts = [(each.imported, each.existing, each.replaced) for each in map(catalogue, "sss", (3, 3, 4))]
     assert counts == [(1, 0, 0), (0, 1, 0), (1, 0, 1)]
-    (taught,) = store.references("c").items
+    (taught,) = store.references.page("c").items
     assert (taught.external_id, taught.metadata) == ("s", {"price": 4, "Shop": "007"})
     assert catalogue("other", 5).warnings == []
     assert "Duplicates: 1" in catalogue("", 5).warnings[0]
@@ -111,18 +111,19 @@ def test_the_names_of_a_zip_have_an_encoding_of_their_own(store):
     files = {"list.csv": "path,label\nCitroën/a.png,Müller\n", "Citro?n/a.png": small(1)}
     archive = zipped(files).replace(b"Citro?n", "Citroën".encode("cp437"))
     jobs = [
-        store.create_job("import", "c", each, io.BytesIO(archive)) for each in ({}, {"zip_encoding": "cp437"})
+        store.jobs.create("import", "c", each, io.BytesIO(archive))
+        for each in ({}, {"zip_encoding": "cp437"})
     ]
     while runner.run_next(store, Options()):
         pass
-    assert "`zip_encoding`), such as cp437" in store.job(jobs[0].id).error
-    assert store.job(jobs[1].id).result["labels"] == {"Müller": 1}
+    assert "`zip_encoding`), such as cp437" in store.jobs.get(jobs[0].id).error
+    assert store.jobs.get(jobs[1].id).result["labels"] == {"Müller": 1}
 
 
 def test_an_archive_past_a_limit_teaches_nothing(store):
     job = finished(store, FILES, max_archive_entries=4)
     assert job.status == "failed" and "--max-archive-entries" in job.error
-    assert store.collection("c").references == 0
+    assert store.collections.get("c").references == 0
 
 
 def test_what_was_taught_is_not_described_again(store, described):
@@ -137,22 +138,22 @@ def test_what_was_taught_is_not_described_again(store, described):
 def test_a_stopped_import_goes_on_unless_it_was_cancelled(store, described, monkeypatch, cancelled):
     monkeypatch.setattr(importing, "_BATCH_FILES", 2)
     monkeypatch.setattr(importing, "time", SimpleNamespace(monotonic=lambda: 0))  # no batch ends early
-    job, stop, add = start(store, {"A/0.txt": "words", **FILES}), threading.Event(), store.add_references
+    job, stop, add = start(store, {"A/0.txt": "words", **FILES}), threading.Event(), store.adder.add
 
     def add_and_stop(*arguments):
-        store.cancel_job(job) if cancelled else stop.set()
+        store.jobs.cancel(job) if cancelled else stop.set()
         return add(*arguments)
 
-    monkeypatch.setattr(store, "add_references", add_and_stop)
+    monkeypatch.setattr(store.adder, "add", add_and_stop)
     runner.run_next(store, Options(), stop)
-    assert store.collection("c").references == 1
-    monkeypatch.setattr(store, "add_references", add)
+    assert store.collections.get("c").references == 1
+    monkeypatch.setattr(store.adder, "add", add)
     described.clear()
     assert runner.run_next(store, Options()) != cancelled
-    result = store.job(job).result
+    result = store.jobs.get(job).result
     if cancelled:
         assert (result["imported"], len(result["skipped"]), result["remaining"]) == (1, 1, 4)
-        assert store.job(job).progress == 2 / 6
+        assert store.jobs.get(job).progress == 2 / 6
     else:
         assert (result["imported"], result["existing"], len(result["skipped"])) == (5, 0, 1)
         assert sorted(described) == ["1.png", "2.png", "3.png", "4.png"]
@@ -164,5 +165,5 @@ def test_a_file_that_kills_workers_is_found_and_skipped(store, described):
         with Store(store.root) as doomed, pytest.raises(Death):
             runner.run_next(doomed, Options())
     runner.run_next(store, Options())
-    result = store.job(job).result
+    result = store.jobs.get(job).result
     assert (result["imported"], [each["path"] for each in result["skipped"]]) == (4, ["B/2.png"])

@@ -5,7 +5,7 @@ import pytest
 
 from index_store.ann import segment
 from index_store.ann.entries import Entries
-from index_store.catalog import tail
+from index_store.catalog import write_buffer
 from index_store.read import filtering
 from index_store.read.filtering import Filters
 from index_store.store import Store
@@ -17,8 +17,8 @@ SHOPS = 10
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    """Thirty references in ten shops: most in segments, and the last in the tail."""
-    monkeypatch.setattr(tail, "FULL", samples.TAIL)
+    """Thirty references in ten shops: most in segments, and the last in the write buffer."""
+    monkeypatch.setattr(write_buffer, "FULL", samples.WRITE_BUFFER)
     monkeypatch.setattr(filtering, "_ROWS_AT_ONCE", 37)
     with Store(tmp_path / "data") as opened:
         samples.create(opened)
@@ -35,7 +35,7 @@ def teach(store, seed):
 def check(store, cache, *shops):
     whole, wanted = store.snapshot("things"), {"shop": list(map(str, shops))}
     part = cache.apply(whole, wanted)
-    ids = {each.id for each in store.references("things").items if each.metadata["shop"] in shops}
+    ids = {each.id for each in store.references.page("things").items if each.metadata["shop"] in shops}
     assert samples.indexed(part) == {id: own for id, own in samples.indexed(whole).items() if id in ids}
     return part
 
@@ -59,12 +59,12 @@ def test_rows_are_copied_from_a_large_segment_too(store, monkeypatch):
 
 def test_it_follows_every_write_and_copies_a_segment_once(store):
     cache = Filters(2**30)
-    first = check(store, cache, 3).channels["first"].sealed
+    first = check(store, cache, 3).channels["first"].flushed
     teach(store, 33)
-    store.delete_reference("things", store.ids[3])
-    store.set_metadata("things", store.ids[13], {"shop": 4})
-    assert check(store, cache, 3).channels["first"].sealed[0] is first[0]
-    store.set_metadata("things", store.ids[0], {"shop": 3})
+    store.references.delete("things", store.ids[3])
+    store.references.set_metadata("things", store.ids[13], {"shop": 4})
+    assert check(store, cache, 3).channels["first"].flushed[0] is first[0]
+    store.references.set_metadata("things", store.ids[0], {"shop": 3})
     check(store, cache, 3)
     for seed in range(40, 55):
         teach(store, seed)
@@ -91,7 +91,7 @@ def test_the_cache_keeps_to_its_size(store, size):
 def test_a_model_loses_the_labels_that_are_filtered_out(store):
     whole = store.snapshot("things")
     ids = [whole.label_id(f"label {seed}") for seed in range(30)]
-    store.save_model("things", whole, {}, {}, ids)
+    store.models.save("things", whole, {}, {}, ids)
     part = check(store, Filters(2**30), 3)
     assert list(filter(None, map(part.label_name, ids))) == ["label 3", "label 13", "label 23"]
 

@@ -65,7 +65,7 @@ class Shelf:
 
     def __init__(self, engine, name, features, encoding="snn"):
         self.engine, self.store, self.name = engine, engine.store, name
-        self.store.create_collection(name, features, encoding)
+        self.store.collections.create(name, features, encoding)
 
     def teach(self, image, *labels, **annotation):
         annotation = Annotation(labels=list(labels), **annotation)
@@ -78,9 +78,9 @@ class Shelf:
         return self
 
     def train(self, **parameters):
-        job = self.store.create_job("train", self.name, parameters)
+        job = self.store.jobs.create("train", self.name, parameters)
         assert run_next(self.store, self.engine.options)
-        return self.store.job(job.id)
+        return self.store.jobs.get(job.id)
 
     def trained(self):
         job = self.train()
@@ -94,4 +94,4 @@ class Shelf:
         return [result.label for result in self.ask(image, **options).labels]
 
     def label_id(self, name):
-        return next(label.id for label in self.store.labels(self.name).items if label.name == name)
+        return next(label.id for label in self.store.labels.page(self.name).items if label.name == name)

@@ -45,7 +45,7 @@ def test_counter_examples_reject_strangers_that_resemble_a_kind(shelf):
 
 
 def test_the_job_reports_cross_validated_figures(trained):
-    (job,) = trained.store.jobs(collection=trained.name).items
+    (job,) = trained.store.jobs.page(collection=trained.name).items
     assert job.progress == 1
     assert job.result["top1"] == 1
     assert job.result["labels"] == [
@@ -65,12 +65,12 @@ def test_labels_come_and_go_without_training_again(shelf):
     assert new.label == "wedges"
     assert new.score == pytest.approx(usual, abs=0.15)
     assert known.sees(specimen("rings", 99)) == ["rings"]
-    assert known.store.collection(known.name).model.changes == 5
+    assert known.store.collections.get(known.name).model.changes == 5
 
-    known.store.delete_label(known.name, known.label_id("rings"))
+    known.store.labels.delete(known.name, known.label_id("rings"))
     for method in "auto", "snn":
         assert "rings" not in known.sees(specimen("rings", 99), threshold=0, method=method)
-    known.store.rename_label(known.name, known.label_id("crosses"), "stripes")
+    known.store.labels.edit(known.name, known.label_id("crosses"), "stripes")
     assert known.sees(specimen("crosses", 99)) == ["stripes"]
 
 
@@ -130,7 +130,7 @@ def test_a_damaged_original_stops_training_until_its_reference_is_deleted(alone,
     file.unlink() if cause == "missing" else file.write_bytes(pictures.encode(specimen("stripes", 7)))
     job = alone.train()
     assert job.status == "failed" and cause in job.error and id in job.error
-    alone.store.delete_reference(alone.name, id)
+    alone.store.references.delete(alone.name, id)
     alone.trained()
 
 
@@ -144,14 +144,14 @@ def test_figures_follow_their_labels(shelf):
     known = shelf().stock(count=3)
 
     def merge(done, message):
-        if known.store.collection(known.name).labels == 3:
-            known.store.rename_label(known.name, known.label_id("crosses"), "stripes")
+        if known.store.collections.get(known.name).labels == 3:
+            known.store.labels.edit(known.name, known.label_id("crosses"), "stripes")
 
     result = training.train(known.store, known.store.snapshot(known.name), Options(), TrainOptions(), merge)
     assert [each["label"] for each in result["labels"]] == ["rings", "stripes"]
-    known.store.rename_label(known.name, known.label_id("rings"), "wheels")
-    known.store.rename_label(known.name, known.label_id("stripes"), "rings")
-    labels = known.store.collection(known.name).model.figures.labels
+    known.store.labels.edit(known.name, known.label_id("rings"), "wheels")
+    known.store.labels.edit(known.name, known.label_id("stripes"), "rings")
+    labels = known.store.collections.get(known.name).model.figures.labels
     assert [dict(each) | {"label": ""} for each in labels[::-1]] == [
         e | {"label": ""} for e in result["labels"]
     ]

@@ -40,8 +40,8 @@ def unseen():
 
 def taught(store, network=True, **options):
     shelf = Shelf(store, **options)
-    store.ensure_collection("shelf")
-    store.configure("shelf", network=network)
+    store.collections.ensure("shelf")
+    store.collections.configure("shelf", network=network)
     for name in THINGS:
         shelf.teach(thing(name), name, metadata={"alive": name in ("cat", "astronaut")})
     return shelf
@@ -89,12 +89,12 @@ def test_what_a_filter_leaves_out_is_not_proposed(things):
 
 def test_turning_it_on_is_a_job_and_a_new_reference_counts_at_once(store):
     shelf = taught(store, network=False)
-    store.configure("shelf", network=True)
+    store.collections.configure("shelf", network=True)
     waiting = shelf.reply(photo(thing("cup"), scale=0.5))
     assert ([each.label for each in waiting.labels], waiting.truncated) == (["cup"], ["network"])
-    job = store.create_job("embed", "shelf", {})
+    job = store.jobs.create("embed", "shelf", {})
     run_next(store, Options())
-    assert store.job(job.id).result["embedded"] == len(THINGS)
+    assert store.jobs.get(job.id).result["embedded"] == len(THINGS)
     shelf.teach(logo(1), "mark")
     assert shelf.reply(logo(1)).truncated == []
     assert len(Gallery(store.snapshot("shelf"), model.load(Options()).id)) == len(THINGS) + 1

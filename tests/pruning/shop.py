@@ -36,9 +36,9 @@ class Shop:
         return self.engine.teach(NAME, pictures.encode(image), Annotation(boxes=[box]))[0]
 
     def prune(self, **parameters):
-        job = self.store.create_job("prune", NAME, parameters)
+        job = self.store.jobs.create("prune", NAME, parameters)
         assert runner.run_next(self.store, Options())
-        return self.store.job(job.id)
+        return self.store.jobs.get(job.id)
 
     def best(self, mark, method="auto"):
         data, request = pictures.encode(photo(mark, 99)), RecognizeOptions(method=method, threshold=0)
@@ -57,7 +57,7 @@ class Shop:
 
     @property
     def collection(self):
-        return self.store.collection(NAME)
+        return self.store.collections.get(NAME)
 
     @property
     def snapshot(self):

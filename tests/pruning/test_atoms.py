@@ -14,9 +14,9 @@ def test_atoms_are_crops_of_the_mark_in_the_labels_own_references(pruned):
     assert len(atoms) == 3
     assert atoms[0].weight >= atoms[1].weight >= atoms[2].weight > 0
     for atom in atoms:
-        assert pruned.store.reference(NAME, atom.reference).labels == ["ash"]
+        assert pruned.store.references.get(NAME, atom.reference).labels == ["ash"]
         assert atom.x + atom.width / 2 < WIDTH / 2
-        original = Image.open(io.BytesIO(pruned.store.original(NAME, atom.reference)))
+        original = Image.open(io.BytesIO(pruned.store.references.original(NAME, atom.reference)))
         patch = Image.open(io.BytesIO(base64.b64decode(atom.image.removeprefix("data:image/png;base64,"))))
         left, top = int(atom.x), int(atom.y)
         assert patch.size == pytest.approx((atom.width, atom.height), abs=2)
@@ -25,10 +25,10 @@ def test_atoms_are_crops_of_the_mark_in_the_labels_own_references(pruned):
 
 def test_atoms_follow_deletions_and_merges(pruned):
     first, *rest = pruned.atoms("ash")
-    pruned.store.delete_reference(NAME, first.reference)
+    pruned.store.references.delete(NAME, first.reference)
     assert pruned.atoms("ash") == rest
     both = {atom.reference for atom in rest + pruned.atoms("birch")}
-    pruned.store.rename_label(NAME, pruned.label_id("birch"), "ash")
+    pruned.store.labels.edit(NAME, pruned.label_id("birch"), "ash")
     assert {atom.reference for atom in pruned.atoms("ash")} == both
 
 

@@ -71,7 +71,7 @@ def test_undoing_keeps_what_changed_meanwhile(pruned):
             taught.append(done)
             pruned.teach(f"new {len(taught)}", photo(4 + len(taught), 50))
         if 0.3 < done < 0.4 and pruned.snapshot.label_id("birch"):
-            pruned.store.delete_label(NAME, pruned.label_id("birch"))
+            pruned.store.labels.delete(NAME, pruned.label_id("birch"))
 
     job.undo(pruned.store, Options(), NAME, meddle)
     assert [pruned.best(mark) for mark in (1, 5, 6)] == ["ash", "new 1", "new 2"]
@@ -112,11 +112,11 @@ def test_pruning_again_by_atoms_keeps_what_changed_meanwhile(pruned):
     def meddle(done, message):
         if done > 0.1 and not taught:
             taught.append(pruned.teach("larch", photo(5, 50)))
-            pruned.store.delete_label(NAME, birch)
+            pruned.store.labels.delete(NAME, birch)
 
     result = job.prune(pruned.store, Options(), NAME, PruneOptions(atoms=120), meddle)
     assert result.rounds[-1].atoms == 120
-    assert pruned.store.reference(NAME, taught[0].id).descriptors == taught[0].descriptors
+    assert pruned.store.references.get(NAME, taught[0].id).descriptors == taught[0].descriptors
     assert [pruned.best(1), pruned.best(5)] == ["ash", "larch"]
     assert pruned.snapshot.label_id("birch") is None
 
@@ -134,7 +134,7 @@ def test_a_cancelled_job_changes_nothing(whole):
 
 def test_a_collection_without_a_trainable_label_is_refused(whole):
     for label in MARKS:
-        whole.store.delete_label(NAME, whole.label_id(label))
+        whole.store.labels.delete(NAME, whole.label_id(label))
     assert "Teach more of each label" in whole.prune(atoms=10).error
 
 

@@ -9,7 +9,7 @@ import pytest
 
 pytest.importorskip("av")
 
-from index_store.write import jobs
+from index_store.resources import jobs
 from insignia.errors import NotFound
 from insignia.models import RecognizeOptions
 from insignia.models.scans import VideoScan, VideoTotals
@@ -25,11 +25,11 @@ from worker.scans.replies import StoredScan
 
 def start(store, data):
     parameters = {"request": RecognizeOptions(threshold=SURE).model_dump(), "archive": False}
-    return store.create_job("scan", "brands", parameters, io.BytesIO(data)).id
+    return store.jobs.create("scan", "brands", parameters, io.BytesIO(data)).id
 
 
 def results(store, id):
-    totals = VideoTotals.model_validate(store.job(id).result)
+    totals = VideoTotals.model_validate(store.jobs.get(id).result)
     return VideoScan.model_validate_json("".join(StoredScan(store, id).video_json(totals)))
 
 
@@ -62,15 +62,15 @@ def eager(monkeypatch):
 
 
 def forget(store, label):
-    (id,) = [each.id for each in store.labels("brands").items if each.name == label]
-    store.delete_label("brands", id)
+    (id,) = [each.id for each in store.labels.page("brands").items if each.name == label]
+    store.labels.delete("brands", id)
 
 
 def test_a_scan_that_is_stopped_again_and_again_gives_the_same_answer(store, eager):
     id = start(store, clips.story())
     for second in 1.0, 1.6, 2.8:  # within a track, at a cut, and within two tracks
         runner.run_next(store, Options(), When(lambda at=second: eager and eager[-1] >= at - 1e-6))
-        assert store.job(id).status == "queued"
+        assert store.jobs.get(id).status == "queued"
     runner.run_next(store, Options())
     found = results(store, id)
     assert len(eager) == 90 and spans(found) == STORY and found.cuts == [1.6, 2.2]
@@ -80,7 +80,7 @@ def test_a_scan_that_is_stopped_again_and_again_gives_the_same_answer(store, eag
 def test_a_scan_sees_one_state_of_the_collection(store):
     def change():
         forget(store, "Northwind")
-        store.rename_label("brands", store.labels("brands").items[0].id, "Renamed")
+        store.labels.edit("brands", store.labels.page("brands").items[0].id, "Renamed")
         store.settle()
 
     id, reports = start(store, clips.story()), iter(range(1000))
@@ -104,14 +104,14 @@ def test_the_upload_goes_when_the_job_ends_and_the_results_with_the_job(store, m
     id = start(store, clips.story())
     assert uploads()
     runner.run_next(store, Options())
-    store.forget_old_jobs()
-    assert not uploads() and store.job_results(id)
+    store.jobs.forget_old()
+    assert not uploads() and store.jobs.results(id)
     monkeypatch.setattr(jobs, "KEPT_SECONDS", 0)
     time.sleep(0.01)
-    store.forget_old_jobs()
-    assert not store.job_results(id)
+    store.jobs.forget_old()
+    assert not store.jobs.results(id)
     with pytest.raises(NotFound):
-        store.job(id)
+        store.jobs.get(id)
 
 
 def test_a_scan_gives_way_to_requests_and_goes_on_after_the_service_is_killed(start_server, lessons):

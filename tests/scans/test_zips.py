@@ -105,11 +105,11 @@ def test_a_stopped_scan_counts_each_file_once(store, monkeypatch):
         "archive": True,
         "zip_encoding": "utf-8",
     }
-    id = store.create_job("scan", "brands", parameters, io.BytesIO(zipped(FILES))).id
-    runner.run_next(store, Options(), When(lambda: len(store.job_results(id)) == 2))
-    assert store.job(id).status == "queued"
+    id = store.jobs.create("scan", "brands", parameters, io.BytesIO(zipped(FILES))).id
+    runner.run_next(store, Options(), When(lambda: len(store.jobs.results(id)) == 2))
+    assert store.jobs.get(id).status == "queued"
     runner.run_next(store, Options())
-    assert len(store.job_results(id)) == 5 and totals(store.job(id).result) == TOTALS
+    assert len(store.jobs.results(id)) == 5 and totals(store.jobs.get(id).result) == TOTALS
 
 
 def test_the_command_prints_the_totals(insignia, brands, tmp_path):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from index_store.ann.codes import BITS, CENTRE_AXES
+from kernels.codes import BITS, CENTRE_AXES
 
 
 def numbered(codebook, vectors):
@@ -29,7 +29,7 @@ def distances(left, right):
 
 
 def estimates(codebook, entries, vectors):
-    """The estimator of `index_store.codebook`, from each vector to each entry."""
+    """The estimator of `index_store.codebooks.get`, from each vector to each entry."""
     points, (cell, sub) = codebook.project(vectors), centres(codebook, entries)
     offset = codebook.steps[0] + codebook.steps[1] * entries.correction[:, 0]
     decoded = codebook.steps[2] * entries.correction[:, 1:] * signs(entries) @ codebook.decoder

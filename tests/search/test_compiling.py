@@ -19,7 +19,7 @@ CHECKED = ("search/test_kernels.py", "search/test_search.py", "recognition/test_
 WILD = (np.nan, np.inf, -np.inf, 3e38, -3e38, 2.0**31, 0.0)
 
 KERNEL = """
-from index_store.ann.jit import kernel
+from kernels.jit import kernel
 from index_store.middle import NUMBER
 
 @kernel
@@ -50,7 +50,7 @@ from insignia.models import Annotation, RecognizeOptions
 from tests.pictures import encode, logo
 from worker.engine import Engine
 from worker.options import Options
-from index_store.ann.jit import _Kernel
+from kernels.jit import _Kernel
 
 with Store(Path(sys.argv[1])) as store:
     engine = Engine(store, Options())

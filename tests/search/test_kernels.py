@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from index_store.ann.codes import BITS
 from index_store.ann.hashing import refine
 from index_store.ann.matmul import Matrix, Operand, load, multiply, rows
 from index_store.ann.scan import tabulate
-from index_store.ann.simd import FAR
 from index_store.ann.top_k import place_of_least, smallest
+from kernels.codes import BITS
+from kernels.simd import FAR
 from tests.search import plain
 
 SPREADS = {

@@ -8,10 +8,10 @@ import numba
 import numpy as np
 import pytest
 
-from index_store.ann import simd
-from index_store.ann.lanes import F32, I16, I32, I64, WIDE, has, routine
 from index_store.ann.segment import BLOCK
-from index_store.ann.simd import FAR, GROUP, STRETCH, TILE
+from kernels import simd
+from kernels.lanes import F32, I16, I32, I64, WIDE, has, routine
+from kernels.simd import FAR, GROUP, STRETCH, TILE
 
 CONTEXT = numba.core.registry.cpu_target.target_context
 # CPUs, and the features that they bring

@@ -23,7 +23,7 @@ def rigged(fault):
 def create(data, *collections):
     with Store(data) as store:
         for name in collections:
-            store.ensure_collection(name)
+            store.collections.ensure(name)
 
 
 def metric(api, name, **labels):

@@ -44,4 +44,4 @@ def test_nothing_is_stored_once_the_request_is_given_up(server, tmp_path, monkey
             late.clear()
             with budget.allow(wanted=lambda: not late), pytest.raises(Unavailable):
                 work()
-            assert late and [each.labels for each in store.references("things").items] == [["one"]]
+            assert late and [each.labels for each in store.references.page("things").items] == [["one"]]

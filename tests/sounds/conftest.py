@@ -26,9 +26,9 @@ class Field:
         return {result.label: result for result in found}
 
     def run(self, kind, **parameters):
-        job = self.store.create_job(kind, NAME, parameters)
+        job = self.store.jobs.create(kind, NAME, parameters)
         assert runner.run_next(self.store, Options())
-        job = self.store.job(job.id)
+        job = self.store.jobs.get(job.id)
         assert job.status == "succeeded", job.error
         return job.result
 
@@ -39,7 +39,7 @@ def _field(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("field")
     with Store(folder) as store:
-        store.create_collection(NAME, "audio")
+        store.collections.create(NAME, "audio")
         for seed in range(4):
             for kind in TAUGHT:
                 Field(store).teach(take(kind, seed), kind)

@@ -70,7 +70,7 @@ def test_labels_come_and_go_without_training(field):
     taught = field.teach(take("alarm", 0), "alarm")
     (match,) = field.hear(take("alarm", 0, 2))["alarm"].matches
     assert match.reference == taught.id
-    field.store.delete_label(field.name, str(field.store.snapshot(field.name).label_id("knock")))
+    field.store.labels.delete(field.name, str(field.store.snapshot(field.name).label_id("knock")))
     assert not field.hear(take("knock", 50))
 
 
@@ -115,7 +115,7 @@ def test_a_correction_of_a_taught_recording_names_the_reference_that_opposes_it(
     first = field.teach(data, "alarm")
     (warning,) = field.teach(data, *labels).warnings
     assert first.id in warning and "'alarm'" in warning
-    field.store.delete_reference(field.name, first.id)
+    field.store.references.delete(field.name, first.id)
     assert tuple(field.hear(data)) == labels
 
 
@@ -131,9 +131,9 @@ def test_atoms_are_stretches_in_which_the_label_sounds(field):
 
 
 def test_sounds_can_be_pruned_and_brought_back(field):
-    whole = field.store.collection(field.name).descriptors
+    whole = field.store.collections.get(field.name).descriptors
     field.run("prune", descriptors=whole // 2)
-    assert field.store.collection(field.name).descriptors <= whole // 2
+    assert field.store.collections.get(field.name).descriptors <= whole // 2
     assert [list(field.hear(take(kind, 50))) for kind in TAUGHT] == [[kind] for kind in TAUGHT]
     field.run("prune", undo=True)
-    assert field.store.collection(field.name).descriptors == whole
+    assert field.store.collections.get(field.name).descriptors == whole

@@ -1,14 +1,14 @@
 import pytest
 
 from index_store import failpoints
-from index_store.catalog import tail
+from index_store.catalog import write_buffer
 from tests.store import samples
 from tests.store.places import LAYOUTS, Place
 
 
 @pytest.fixture
-def small_tail(monkeypatch):
-    monkeypatch.setattr(tail, "FULL", samples.TAIL)
+def small_write_buffer(monkeypatch):
+    monkeypatch.setattr(write_buffer, "FULL", samples.WRITE_BUFFER)
 
 
 @pytest.fixture(params=LAYOUTS)
@@ -35,7 +35,7 @@ def place(new_place):
 
 
 @pytest.fixture
-def store(place, small_tail):
+def store(place, small_write_buffer):
     """Has the empty collection "things"."""
     samples.create(opened := place.open())
     return opened

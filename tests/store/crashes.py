@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from index_store import failpoints
-from index_store.catalog import tail
+from index_store.catalog import write_buffer
 from index_store.records import NewModel
 from index_store.store import Store
 from tests.store import samples
@@ -20,39 +20,39 @@ from tests.store.samples import reference
 
 
 def populate(store):
-    """Two segments, a tail, a dead region, a saved region table and a model."""
+    """Two segments, a write buffer, a dead region, a saved region table and a model."""
     samples.create(store)
     for seed in (1, 2):
         samples.teach(store, seed, ["a"], ["b"], size=40)
-    store.delete_reference("things", samples.teach(store, 3, ["gone"]))
+    store.references.delete("things", samples.teach(store, 3, ["gone"]))
     samples.teach(store, 4, ["b"])
-    store.save_regions("things")
+    store.flusher.save_regions("things")
     samples.train(store, 1)
 
 
 def _last(store):
-    return store.references("things").items[-1].id
+    return store.references.page("things").items[-1].id
 
 
 def _prune(store):
     snapshot = store.snapshot("things")
     model = NewModel({"pruned": True}, dict(snapshot.model.arrays), [])
-    store.replace_entries(snapshot.basis, samples.halved(snapshot), model)
+    store.rewriter.replace_entries(snapshot.basis, samples.halved(snapshot), model)
 
 
 WRITES = {
     "teach": lambda store: samples.teach(store, 5, ["c"]),
-    "import": lambda store: store.add_references("things", [reference(n, ["c"], size=40) for n in (5, 6)]),
-    "edit": lambda store: store.replace_reference("things", _last(store), reference(4, ["d"], ["a"])),
-    "delete": lambda store: store.delete_reference("things", _last(store)),
-    "delete_label": lambda store: store.delete_label("things", str(store.snapshot("things").label_id("b"))),
-    "delete_collection": lambda store: store.delete_collection("things"),
-    "seal": lambda store: store.seal("things", fullness=0),
-    "save_regions": lambda store: store.save_regions("things"),
-    "merge": lambda store: store.merge("things"),
+    "import": lambda store: store.adder.add("things", [reference(n, ["c"], size=40) for n in (5, 6)]),
+    "edit": lambda store: store.adder.replace("things", _last(store), reference(4, ["d"], ["a"])),
+    "delete": lambda store: store.references.delete("things", _last(store)),
+    "delete_label": lambda store: store.labels.delete("things", str(store.snapshot("things").label_id("b"))),
+    "delete_collection": lambda store: store.collections.delete("things"),
+    "flush": lambda store: store.flusher.flush("things", fullness=0),
+    "save_regions": lambda store: store.flusher.save_regions("things"),
+    "merge": lambda store: store.merger.merge("things"),
     "train": lambda store: samples.train(store, 2),
     "prune": _prune,
-    "create_job": lambda store: store.create_job("import", "things", {}, io.BytesIO(b"archive")),
+    "create_job": lambda store: store.jobs.create("import", "things", {}, io.BytesIO(b"archive")),
 }
 
 
@@ -73,7 +73,7 @@ def main():
 
     This process imports all that they need, and starts no thread that a fork would lose.
     """
-    tail.FULL = samples.TAIL
+    write_buffer.FULL = samples.WRITE_BUFFER
     for name in ("index_store.catalog.postgres", "index_store.files.bucket", "sqlalchemy.dialects.sqlite"):
         with suppress(ModuleNotFoundError):
             import_module(name)

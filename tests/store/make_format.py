@@ -35,14 +35,14 @@ def shown(label, view):
 
 
 def populate(store):
-    """Two segments, a tail, dead regions, a saved region table, a renamed label, a model and a job."""
+    """Two segments, a write buffer, dead regions, a saved region table, a renamed label, a model, a job."""
     engine = Engine(store, Options())
     scenes = [np.asarray(pictures.clutter(seed)) for seed in range(3)]
     vectors = np.concatenate([scheme("sift", Options()).extract(each).descriptors["sift"] for each in scenes])
     # So few buckets that a small store has segments of both layouts.
     Codebook.train(vectors, cells=64, sub_buckets=32).save(store.root.parent / "codebook")
-    store.create_collection("marks")
-    store.codebook("marks", "sift", store.root.parent / "codebook")
+    store.collections.create("marks")
+    store.codebooks.get("marks", "sift", store.root.parent / "codebook")
 
     def teach(label, view):
         file, box = shown(label, view)
@@ -50,16 +50,16 @@ def populate(store):
 
     for view in range(3):
         teach("Acme", view), teach("Größe", view)
-    store.seal("marks", fullness=0)
+    store.flusher.flush("marks", fullness=0)
     engine.teach("marks", pictures.encode(pictures.clutter(0, (256, 224))), Annotation(background=True))
     deleted = teach("deleted", 0)
-    store.seal("marks", fullness=0)
-    store.create_job("train", "marks", {})
+    store.flusher.flush("marks", fullness=0)
+    store.jobs.create("train", "marks", {})
     run_next(store, Options())
-    store.save_regions("marks")
-    store.delete_reference("marks", deleted.id)
+    store.flusher.save_regions("marks")
+    store.references.delete("marks", deleted.id)
     teach("late", 0)
-    store.rename_label("marks", str(store.snapshot("marks").label_id("late")), "renamed")
+    store.labels.edit("marks", str(store.snapshot("marks").label_id("late")), "renamed")
 
 
 def main():

@@ -14,13 +14,13 @@ from worker.features import codebook_path
 
 CHANNELS = ("first", "second")
 CODEBOOK = codebook_path("sift")
-TAIL = 100  # what tests set `tail.FULL` to
+WRITE_BUFFER = 100  # what tests set `write_buffer.FULL` to
 
 
 def create(store, name="things"):
-    store.ensure_collection(name)
+    store.collections.ensure(name)
     for channel in CHANNELS:
-        store.codebook(name, channel, CODEBOOK)
+        store.codebooks.get(name, channel, CODEBOOK)
 
 
 def reference(seed, labels=("a",), boxed=(), size=10, metadata=None):
@@ -52,7 +52,7 @@ def _entries(rng, regions, size):
 
 
 def teach(store, *arguments, name="things", **options):
-    return store.add_references(name, [reference(*arguments, **options)])[0][0].id
+    return store.adder.add(name, [reference(*arguments, **options)])[0][0].id
 
 
 def codes(channel, entries):
@@ -89,16 +89,16 @@ def indexed(snapshot):
 
 def content(store):
     """Everything that a user could tell, but for times."""
-    found = {"jobs": [(job.kind, job.status) for job in store.jobs().items]}
-    for collection in store.collections():
+    found = {"jobs": [(job.kind, job.status) for job in store.jobs.page().items]}
+    for collection in store.collections.page():
         name, snapshot = collection.name, store.snapshot(collection.name)
-        listed = store.references(name).items
+        listed = store.references.page(name).items
         found[name] = {
             "counts": (collection.references, collection.labels, collection.descriptors),
             "references": [
-                (r.model_dump(exclude={"created_at"}), store.original(name, r.id)) for r in listed
+                (r.model_dump(exclude={"created_at"}), store.references.original(name, r.id)) for r in listed
             ],
-            "labels": store.labels(name).items,
+            "labels": store.labels.page(name).items,
             "index": indexed(snapshot),
             "model": snapshot.model and (snapshot.model.meta, snapshot.model.arrays["weights"].tolist()),
         }
@@ -107,8 +107,8 @@ def content(store):
 
 def train(store, mark, name="things"):
     snapshot = store.snapshot(name)
-    ids = [int(label.id) for label in store.labels(name).items]
-    store.save_model(name, snapshot, {"mark": mark}, {"weights": np.full(3, mark)}, ids)
+    ids = [int(label.id) for label in store.labels.page(name).items]
+    store.models.save(name, snapshot, {"mark": mark}, {"weights": np.full(3, mark)}, ids)
 
 
 def halved(snapshot):

@@ -6,7 +6,6 @@ import io
 import pytest
 
 from index_store.admin.backup import copy_store, export_store, import_store
-from index_store.catalog.keys import Keys
 from index_store.store import Store
 from insignia.errors import Conflict, DiskFull, NotFound
 from insignia.models import KeySettings
@@ -28,8 +27,8 @@ def test_every_kind_of_write_goes_on_during_a_backup_that_either_layout_restores
     store, other, back_up, new_place, tmp_path, at_step, monkeypatch, target
 ):
     populate(store)
-    store.create_job("import", "things", {}, io.BytesIO(b"upload"))
-    key = Keys(store.catalog).create(KeySettings(name="app", role="read", collections=["*"]))
+    store.jobs.create("import", "things", {}, io.BytesIO(b"upload"))
+    key = store.keys.create(KeySettings(name="app", role="read", collections=["*"]))
     before = content(store)
 
     def meanwhile():
@@ -47,11 +46,11 @@ def test_every_kind_of_write_goes_on_during_a_backup_that_either_layout_restores
     restored = new_place(target).restore(tmp_path / "backup").open()
     assert content(restored) == before
     assert restored.identity != store.identity
-    assert Keys(restored.catalog).find(key.key).id == key.id
-    with restored.holding(restored.claim_job()) as upload:
+    assert restored.keys.find(key.key).id == key.id
+    with restored.leases.holding(restored.leases.claim()) as upload:
         assert upload.read_bytes() == b"upload"
     samples.create(restored, "more")  # new rows get numbers of their own
-    restored.create_job("train", "more", {})
+    restored.jobs.create("train", "more", {})
     assert samples.teach(restored, 9) not in before["things"]["index"]
     assert_tidy(restored)
     store.settle()
@@ -75,7 +74,7 @@ def test_nothing_is_overwritten(place, store, back_up, tmp_path):
     for copy in (back_up, lambda: place.restore(tmp_path / "backup")):
         with pytest.raises(Conflict, match="nothing is overwritten"):
             copy()
-    assert store.collection("things").references == 1
+    assert store.collections.get("things").references == 1
 
 
 @local_only
@@ -92,7 +91,7 @@ def test_a_restore_that_was_cut_short_can_be_run_again(store, back_up, new_place
     at_step("commit", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         import_store(tmp_path / "backup", target)
-    assert not target.collections()
+    assert not target.collections.page()
     import_store(tmp_path / "backup", target)
     assert content(target) == content(store)
     assert_tidy(target)
@@ -100,8 +99,8 @@ def test_a_restore_that_was_cut_short_can_be_run_again(store, back_up, new_place
 
 def test_damage_at_the_source_is_named_and_the_rest_is_copied(place, store, back_up, tmp_path):
     bad, good = samples.teach(store, 1), samples.teach(store, 2)
-    place.edit(name := store.original_file("things", bad), samples.flip)
+    place.edit(name := store.references.original_file("things", bad), samples.flip)
     (problem,) = back_up().problems
     assert name in problem
     with Store(tmp_path / "backup") as copy:
-        assert copy.original("things", good) == b"file 2"
+        assert copy.references.original("things", good) == b"file 2"

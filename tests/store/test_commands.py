@@ -12,7 +12,7 @@ from threading import Event
 import numpy as np
 import pytest
 
-from index_store.catalog import sqlite, tail
+from index_store.catalog import sqlite, write_buffer
 from index_store.catalog.schema import REVISION
 from index_store.errors import Damaged
 from index_store.store import Store
@@ -53,7 +53,7 @@ def insignia(monkeypatch, capsys):
 
 
 @pytest.fixture
-def store(place, small_tail):
+def store(place, small_write_buffer):
     """With no made-up channels, which have no codebook to be mended from."""
     (opened := place.open()).ensure_collection("things")
     return opened
@@ -91,23 +91,23 @@ def test_a_backup_made_while_serving_is_restored(server, collection, place, tmp_
     assert insignia("check", *place.flags())[0]
     assert insignia("backup", tmp_path / "again", *place.flags())[0]
     with Store(tmp_path / "again") as store:
-        assert store.original(collection, kept) == mark(1)
+        assert store.references.original(collection, kept) == mark(1)
         assert [seen(store, seed, collection) for seed in (1, 2)] == [["mark 1"], []]
 
 
-@pytest.mark.parametrize("part", ["segments", "codebooks", "tail"])
+@pytest.mark.parametrize("part", ["segments", "codebooks", "write_buffer"])
 def test_check_names_a_damaged_index_and_reindex_mends_it(
     place, store, other, ids, insignia, monkeypatch, part
 ):
-    if part == "tail":
-        monkeypatch.setattr(tail, "FULL", 2**16)
+    if part == "write_buffer":
+        monkeypatch.setattr(write_buffer, "FULL", 2**16)
         ids.append(Engine(store, Options()).teach("things", mark(3), Annotation(labels=["mark 3"]))[0].id)
         with store.catalog.write() as db:
             db.exec_driver_sql("UPDATE tail SET checksum = 1")
     else:
         for name in stored(store, part):
             place.edit(name, samples.flip)
-    before = store.collection("things").descriptors
+    before = store.collections.get("things").descriptors
     with pytest.raises(Damaged, match=f"{part}.*insignia reindex"):
         seen(other, 1)
     clean, said = insignia("check", *place.flags("c"))
@@ -115,20 +115,20 @@ def test_check_names_a_damaged_index_and_reindex_mends_it(
     said = f"things: {len(ids)} references, {before:,} descriptors.\n"
     assert insignia("reindex", *place.flags("c")) == (True, said)
     assert insignia("check", *place.flags("c"))[0]
-    assert [each.id for each in store.references("things").items] == ids
+    assert [each.id for each in store.references.page("things").items] == ids
     assert seen(store, 1) == seen(other, 1) == ["mark 1"]
 
 
 def test_reindex_draws_templates_anew(place, store, ids, insignia):
     regions = np.flatnonzero(store.snapshot("things").regions.alive).tolist()
     before = store.snapshot("things").templates(regions)
-    store.replace_templates("things", dict.fromkeys(regions, b"outdated"))
+    store.rewriter.replace_templates("things", dict.fromkeys(regions, b"outdated"))
     assert insignia("reindex", *place.flags())[0]
     assert store.snapshot("things").templates(regions) == before
 
 
 def test_reindex_stops_at_a_lost_original_unless_told_to_go_on(place, store, ids, insignia):
-    place.edit(name := store.original_file("things", ids[0]), os.unlink)
+    place.edit(name := store.references.original_file("things", ids[0]), os.unlink)
     done, said = insignia("reindex", "things", *place.flags())
     assert not done and ids[0] in said and "--skip-unreadable" in said and "Copy it from a backup" in said
     assert seen(store, 1) == ["mark 1"]

@@ -26,7 +26,7 @@ def test_labels_are_paged_by_code_point_and_searched_as_plain_text(store):
     samples.teach(store, 1, AWKWARD)
     listed, after = [], None
     while not listed or after:
-        page = store.labels("things", after=after, limit=5)
+        page = store.labels.page("things", after=after, limit=5)
         listed, after = listed + [label.name for label in page.items], page.next
     assert listed == sorted(AWKWARD, key=lambda name: (name.casefold(), name))
     for search, found in (
@@ -36,33 +36,39 @@ def test_labels_are_paged_by_code_point_and_searched_as_plain_text(store):
         ("\\", ["back\\slash"]),
         ("\0", []),
     ):
-        assert [label.name for label in store.labels("things", search=search).items] == found
+        assert [label.name for label in store.labels.page("things", search=search).items] == found
 
 
 def test_collections_are_paged_by_code_point(store):
     for name in ("b", "B", "a-z", "a_a", "Ä", "ab"):
-        store.ensure_collection(name)
-    first = store.collections(limit=3)
-    assert [each.name for each in first + store.collections(after=first[-1].name)] == store.names()
-    assert [each.name for each in store.collections(patterns=["a*", "Ä"])] == ["a-z", "a_a", "ab", "Ä"]
+        store.collections.ensure(name)
+    first = store.collections.page(limit=3)
+    assert [
+        each.name for each in first + store.collections.page(after=first[-1].name)
+    ] == store.collections.names()
+    assert [each.name for each in store.collections.page(patterns=["a*", "Ä"])] == ["a-z", "a_a", "ab", "Ä"]
 
 
 def test_any_text_can_be_looked_up(store):
     id = samples.teach(store, 1)
     for text in ("\0", "x" * 10_000, "9" * 30, id + "\0"):
-        for look_up in (store.collection, store.job, lambda text: store.reference("things", text)):
+        for look_up in (
+            store.collections.get,
+            store.jobs.get,
+            lambda text: store.references.get("things", text),
+        ):
             with pytest.raises(NotFound):
                 look_up(text)
-        assert not store.references("things", external_id=text, filter={text: [text]}).items
+        assert not store.references.page("things", external_id=text, filter={text: [text]}).items
 
 
 def test_metadata_comes_back_as_it_was_and_filters_find_it(store, other):
     long = np.random.default_rng(0).bytes(5000).hex()
     metadata = {"z": 1, "nul": "a\0b", "big": 2**70, "long": long, "list": [1.5, None, "é"], "in": {"b": []}}
     id, _ = samples.teach(store, 1, metadata=metadata), samples.teach(store, 2)
-    assert list(other.reference("things", id).metadata.items()) == list(metadata.items())
+    assert list(other.references.get("things", id).metadata.items()) == list(metadata.items())
     for filter in ({"nul": ["a\0b"]}, {"long": [long]}, {"list": ["é", "x"], "z": ["1"]}):
-        assert [each.id for each in other.references("things", filter=filter).items] == [id]
+        assert [each.id for each in other.references.page("things", filter=filter).items] == [id]
         assert other.snapshot("things").passing(filter).tolist() == [1]
 
 
@@ -73,25 +79,29 @@ def test_a_reference_may_have_very_many_labels(store):
 
 
 def test_an_external_id_is_replaced_in_one_step_and_is_never_shared(store, other):
-    ((first, _),) = store.add_references("things", [named(1, "sku")])
-    ((second, outcome),) = other.add_references("things", [named(2, "sku", labels=["b"])])
-    assert (second.id, outcome, store.original("things", first.id)) == (first.id, Outcome.REPLACED, b"file 2")
+    ((first, _),) = store.adder.add("things", [named(1, "sku")])
+    ((second, outcome),) = other.adder.add("things", [named(2, "sku", labels=["b"])])
+    assert (second.id, outcome, store.references.original("things", first.id)) == (
+        first.id,
+        Outcome.REPLACED,
+        b"file 2",
+    )
     with pytest.raises(Conflict, match="has the external id"):
-        store.set_metadata("things", samples.teach(store, 3), {}, "sku")
+        store.references.set_metadata("things", samples.teach(store, 3), {}, "sku")
     assert len(indexed(store.snapshot("things"))) == 2
     assert_tidy(store)
 
 
 def test_settings_embeddings_and_results_reach_the_other_host(store, other):
     samples.teach(store, 1, boxed=["b"])
-    store.configure("things", threshold=0.7, network=True)
-    assert store.add_embeddings("things", "m", {1: b"\1\2", 5: b"\3\4"}) == 1
+    store.collections.configure("things", threshold=0.7, network=True)
+    assert store.embeddings.add("things", "m", {1: b"\1\2", 5: b"\3\4"}) == 1
     snapshot = other.snapshot("things")
-    assert (snapshot.threshold, snapshot.network, other.unembedded("things", "m")) == (0.7, True, [0])
+    assert (snapshot.threshold, snapshot.network, other.embeddings.missing("things", "m")) == (0.7, True, [0])
     assert snapshot.embeddings.at(snapshot.version, "m").data.tolist() == [[1, 2]]
-    id, keys = store.create_job("scan", "things", {}).id, ["B", "a b", "a-a", "a/c"]
-    assert store.renew_lease(store.claim_job(), results={key: [key] for key in keys})
-    assert other.job_results(id, after="B") == [(key, [key]) for key in keys[1:]]
+    id, keys = store.jobs.create("scan", "things", {}).id, ["B", "a b", "a-a", "a/c"]
+    assert store.leases.renew(store.leases.claim(), results={key: [key] for key in keys})
+    assert other.jobs.results(id, after="B") == [(key, [key]) for key in keys[1:]]
 
 
 def test_a_model_is_a_safetensors_file_that_is_mapped(store, other):
@@ -103,7 +113,7 @@ def test_a_model_is_a_safetensors_file_that_is_mapped(store, other):
         "none": np.empty((0, 4), np.int32),
         "one": np.array(7),
     }
-    store.save_model("things", store.snapshot("things"), {}, arrays, [])
+    store.models.save("things", store.snapshot("things"), {}, arrays, [])
     (data,) = stored(store, "models").values()
     mapped = other.snapshot("things").model.arrays
     for found in (safetensors.numpy.load(data), mapped):
@@ -120,7 +130,7 @@ def test_collections_share_one_copy_of_a_codebook_which_goes_with_the_last(store
         is store.snapshot("things").channels["second"].codebook
     )
     for name, left in (("things", 1), ("more", 0)):
-        store.delete_collection(name)
+        store.collections.delete(name)
         collect(store)
         assert len(stored(store, "codebooks")) == left
 

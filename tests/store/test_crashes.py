@@ -17,7 +17,7 @@ import pytest
 from sqlalchemy import select
 
 from index_store import failpoints
-from index_store.catalog import schema, tail
+from index_store.catalog import schema, write_buffer
 from index_store.store import Store
 from insignia.errors import DiskFull
 from tests.store import samples
@@ -25,15 +25,15 @@ from tests.store.crashes import WRITES, populate
 from tests.store.places import collect, let_time_pass, local_only, stored
 from tests.store.samples import assert_clean, assert_tidy, content
 
-pytestmark = pytest.mark.usefixtures("small_tail")
+pytestmark = pytest.mark.usefixtures("small_write_buffer")
 
-INVISIBLE = ("seal", "save_regions", "merge")
+INVISIBLE = ("flush", "save_regions", "merge")
 
 
 @pytest.fixture(scope="module")
 def backup(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, Store(tmp_path_factory.mktemp("backup")) as store:
-        patch.setattr(tail, "FULL", samples.TAIL)
+        patch.setattr(write_buffer, "FULL", samples.WRITE_BUFFER)
         populate(store)
         return store.root, content(store)
 
@@ -139,7 +139,7 @@ def test_a_nearly_full_disk_refuses_teaching_but_not_deleting(store, monkeypatch
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=2**20))
     with pytest.raises(DiskFull, match="Free some space"):
         samples.teach(store, 2)
-    store.delete_reference("things", id)
+    store.references.delete("things", id)
     collect(store)
     assert not stored(store, "originals")
 
@@ -150,7 +150,7 @@ def test_a_catalog_that_cannot_grow_is_a_full_disk(store):
         db.exec_driver_sql("PRAGMA max_page_count = 1")
     with pytest.raises(DiskFull):
         samples.teach(store, 1, metadata={"long": "x" * 100_000})
-    assert store.collection("things").references == 0
+    assert store.collections.get("things").references == 0
     assert_clean(store)
 
 
@@ -159,7 +159,7 @@ def test_macos_is_asked_to_empty_the_drives_cache(store, monkeypatch):
     asked = []
     monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
     monkeypatch.setattr(fcntl, "fcntl", lambda handle, command: asked.append((os.fstat(handle), command)))
-    path = store.root / store.original_file("things", samples.teach(store, 1))
+    path = store.root / store.references.original_file("things", samples.teach(store, 1))
     assert {(each.stat().st_ino, 51) for each in (path, path.parent)} <= {(s.st_ino, c) for s, c in asked}
     with store.catalog.connect() as db:
         assert db.exec_driver_sql("PRAGMA fullfsync").scalar() == 1

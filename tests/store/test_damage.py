@@ -60,7 +60,7 @@ def test_a_damaged_segment_is_named_until_it_is_put_back(place, full, other, har
     samples.create(full, "unharmed")
     samples.teach(full, 9, name="unharmed")
     assert full.snapshot("unharmed").size("first") == 10
-    full.delete_collection("unharmed")
+    full.collections.delete("unharmed")
     place.edit(name, lambda path: path.write_bytes(whole))
     assert_clean(full)
     assert content(full) == content(other) == before
@@ -84,21 +84,21 @@ def test_the_scrub_finds_decay_in_a_segment_too_large_to_read_on_opening(full, o
     flip(path)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     other.snapshot("things")
-    assert not full.scrub()
+    assert not full.scrubber.scrub()
     monkeypatch.setattr(scrubber, "SCRUB_SECONDS", 0)
     execute(full, f"UPDATE files SET verified = verified + 3600 WHERE path != 'segments/{path.name}'")
-    assert full.scrub()
+    assert full.scrubber.scrub()
     with pytest.raises(Damaged, match=path.name):
         other.snapshot("things")
 
 
-def test_a_merge_never_seals_damage_under_a_new_checksum(place, full, other):
+def test_a_merge_never_hides_damage_under_a_new_checksum(place, full, other):
     names = set(stored(full, "segments"))
     for name in names:
         place.edit(name, flip)
     with pytest.raises(Damaged):
-        other.merge("things")
-    assert not other.merge("things")
+        other.merger.merge("things")
+    assert not other.merger.merge("things")
     assert set(stored(full, "segments")) == names
 
 
@@ -133,15 +133,15 @@ def test_a_damaged_codebook_is_copied_again_for_all_that_share_it(place, full, o
     with pytest.raises(Damaged, match="codebooks/"):
         other.snapshot("things")
     with pytest.raises(Damaged, match=r"cannot be made anew\. Copy it from a backup"):
-        other.codebook("things", "first", codebook_path("color"))
+        other.codebooks.get("things", "first", codebook_path("color"))
     samples.create(other)
     assert content(full) == content(other) == before
     assert_clean(full)
 
 
-def test_a_damaged_tail_is_named(full, other):
+def test_a_damaged_write_buffer_is_named(full, other):
     execute(full, "UPDATE tail SET entries = substr(entries, 2)")
-    with pytest.raises(Damaged, match="tail of the collection 'things'"):
+    with pytest.raises(Damaged, match="write buffer of the collection 'things'"):
         other.snapshot("things")
     assert "insignia reindex" in only_problem(full)
 
@@ -149,11 +149,11 @@ def test_a_damaged_tail_is_named(full, other):
 @pytest.mark.parametrize("harm", ["first byte", "missing"])
 def test_a_damaged_original_is_named_by_its_reference(place, store, harm):
     id = samples.teach(store, 1)
-    place.edit(store.original_file("things", id), HARMS[harm])
+    place.edit(store.references.original_file("things", id), HARMS[harm])
     with pytest.raises(Damaged, match=id):
-        store.original("things", id)
+        store.references.original("things", id)
     assert f"reference {id} in things" in only_problem(store)
-    store.delete_reference("things", id)
+    store.references.delete("things", id)
     assert_clean(store)
 
 

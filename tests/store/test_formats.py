@@ -28,21 +28,21 @@ def test_an_earlier_store_works(tmp_path, revision):
             return [[found.label for found in reply.labels] for reply in replies]
 
         assert_clean(store)
-        assert {each.layout.split for each in store.snapshot("marks").channels["sift"].sealed} == {
+        assert {each.layout.split for each in store.snapshot("marks").channels["sift"].flushed} == {
             True,
             False,
         }
-        labels = {label.name: label.references for label in store.labels("marks").items}
+        labels = {label.name: label.references for label in store.labels.page("marks").items}
         assert labels == {"Acme": 3, "Größe": 3, "renamed": 1}
-        (late,) = store.references("marks", label="renamed").items
+        (late,) = store.references.page("marks", label="renamed").items
         assert (late.filename, late.metadata, len(late.boxes)) == ("0.jpg", {"view": 0}, 1)
-        assert [(job.kind, job.status) for job in store.jobs().items] == [("train", "succeeded")]
+        assert [(job.kind, job.status) for job in store.jobs.page().items] == [("train", "succeeded")]
         assert answers("vote") == answers("auto") == [["Acme"], ["Größe"], ["renamed"], []]
         assert answers("snn")[:2] == [["Acme"], ["Größe"]]
 
         engine.teach("marks", queries[3], Annotation(labels=["new"]))
-        store.delete_reference("marks", late.id)
-        store.seal("marks", fullness=0)
+        store.references.delete("marks", late.id)
+        store.flusher.flush("marks", fullness=0)
         assert_tidy(store)
         assert answers("vote") == answers("auto") == [["Acme"], ["Größe"], [], ["new"]]
 

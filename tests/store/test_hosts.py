@@ -73,14 +73,14 @@ def test_a_merged_segment_is_fetched_unasked_while_its_sources_answer(place, sto
     monkeypatch.setattr(reader, "REFRESH_SECONDS", 0.02)
     ids = [samples.teach(store, seed, size=100) for seed in range(4)]
     other = place.open("b", fetch_seconds=0)
-    other.prefetch("things")
+    other.reader.prefetch("things")
     downloads = Downloads(other)
     downloads.held = "segments/"
     store.settle()
     collect(store)
     merged = set(stored(store, "segments"))
     wait_for(lambda: set(downloads.names) == merged)
-    store.delete_reference("things", ids.pop())
+    store.references.delete("things", ids.pop())
     assert set(indexed(other.snapshot("things"))) == set(ids)
     downloads.go.set()
     wait_for(lambda: {name for name in cached(other) if name.startswith("segments/")} == merged)
@@ -94,7 +94,7 @@ def test_the_cache_is_bounded_and_never_evicts_what_is_in_use(place, store, monk
     for name in names:
         samples.create(store, name)
         samples.teach(store, 1, name=name, size=10_000)
-    capacity = samples.CODEBOOK.stat().st_size + int(2.5 * store.collection("c0").index_bytes)
+    capacity = samples.CODEBOOK.stat().st_size + int(2.5 * store.collections.get("c0").index_bytes)
     steady, roaming = (place.open("b", cache_bytes=capacity) for _ in range(2))
     steady.prefetch("c0")
     in_use = set(cached(steady))
@@ -107,7 +107,7 @@ def test_the_cache_is_bounded_and_never_evicts_what_is_in_use(place, store, monk
 def test_writes_to_different_collections_do_not_wait_for_each_other(store, other):
     samples.create(store, "more")
     with ThreadPoolExecutor(2) as pool:
-        with store.change("things"):
+        with store.writer.change("things"):
             same = pool.submit(samples.teach, other, 1)
             pool.submit(samples.teach, other, 1, name="more").result(50)
             assert not same.done()
@@ -124,7 +124,7 @@ def test_a_merge_that_was_paused_past_its_lease_cannot_commit(store, other):
         other.settle()
 
     with pytest.raises(LeaseLost):
-        store.merge("things", paused)
+        store.merger.merge("things", paused)
     assert content(store) == content(other) == before
     assert_tidy(store)
 
@@ -133,12 +133,12 @@ def test_a_write_whose_upload_was_collected_meanwhile_cannot_commit(store, other
     at_step("move", lambda: collect(other))
     with pytest.raises(LeaseLost, match="Try again"):
         samples.teach(store, 1)
-    assert store.original("things", samples.teach(store, 1)) == b"file 1"
+    assert store.references.original("things", samples.teach(store, 1)) == b"file 1"
     assert_tidy(store)
 
 
 def test_a_dropped_file_stays_for_its_grace_period(store):
-    store.delete_reference("things", samples.teach(store, 1))
+    store.references.delete("things", samples.teach(store, 1))
     store.settle()
     assert stored(store, "originals")
     collect(store)

@@ -11,7 +11,7 @@ from sqlalchemy import update
 
 from index_store.catalog import schema
 from index_store.errors import LeaseLost
-from index_store.write import job_leases
+from index_store.resources import job_leases
 from insignia.errors import Conflict
 from tests.store import samples
 from tests.store.places import collect, stored
@@ -37,16 +37,16 @@ def run(store, monkeypatch):
 
 
 def test_a_job_shows_its_progress_and_its_result_and_its_input_goes(store, run):
-    id = store.create_job("train", "things", {"n": 1}, io.BytesIO(b"input")).id
+    id = store.jobs.create("train", "things", {"n": 1}, io.BytesIO(b"input")).id
 
     def work(job):
         job.report(0.5, "Halfway")
-        shown = store.job(id)
+        shown = store.jobs.get(id)
         assert (shown.status, shown.progress, shown.message) == ("running", 0.5, "Halfway")
         return job.parameters | {"read": job.input.read_text()}
 
     run(work)
-    shown = store.job(id)
+    shown = store.jobs.get(id)
     assert (shown.status, shown.progress, shown.result) == ("succeeded", 1, {"n": 1, "read": "input"})
     collect(store)
     assert not stored(store, "jobs")
@@ -58,79 +58,82 @@ def test_a_failed_job_says_why(store, run, error, shown):
     def work(_):
         raise error
 
-    id = store.create_job("train", "things", {}).id
+    id = store.jobs.create("train", "things", {}).id
     run(work)
-    assert store.job(id).status == "failed"
-    assert shown in store.job(id).error
+    assert store.jobs.get(id).status == "failed"
+    assert shown in store.jobs.get(id).error
 
 
 @pytest.mark.parametrize("how", ["cancel", "delete the collection"])
 def test_a_cancelled_job_stops_at_its_next_report(store, other, run, how):
-    id, went_on = store.create_job("train", "things", {}).id, []
+    id, went_on = store.jobs.create("train", "things", {}).id, []
 
     def work(job):
-        other.cancel_job(id) if how == "cancel" else other.delete_collection("things")
+        other.jobs.cancel(id) if how == "cancel" else other.collections.delete("things")
         job.report(0.5)
         went_on.append(True)
 
     run(work)
-    assert (store.job(id).status, went_on) == ("cancelled", [])
+    assert (store.jobs.get(id).status, went_on) == ("cancelled", [])
 
 
 def test_a_stopping_worker_hands_its_job_back_with_its_checkpoint(store, run):
-    id, stop = store.create_job("train", "things", {}).id, threading.Event()
+    id, stop = store.jobs.create("train", "things", {}).id, threading.Event()
     stop.set()
     run(lambda job: job.report(0.5, state={"done": 5}), stop)
-    assert store.job(id).status == "queued"
+    assert store.jobs.get(id).status == "queued"
     run(lambda job: job.state | {"attempt": job.attempt})
-    assert store.job(id).result == {"done": 5, "attempt": 1}
+    assert store.jobs.get(id).result == {"done": 5, "attempt": 1}
 
 
 def test_a_job_whose_workers_die_is_taken_over_but_not_for_ever(place, store):
-    id = store.create_job("train", "things", {}).id
+    id = store.jobs.create("train", "things", {}).id
     for attempt in range(1, job_leases.MOST_ATTEMPTS + 1):
         with place.open("b") as worker:
             assert worker.claim_job().attempt == attempt
-            assert not store.claim_job()
+            assert not store.leases.claim()
         if place.urls:  # on one host its death is seen at once
-            assert not store.claim_job()
+            assert not store.leases.claim()
             end_leases(store)
-    assert not store.claim_job()
-    assert "died 3 times" in store.job(id).error
+    assert not store.leases.claim()
+    assert "died 3 times" in store.jobs.get(id).error
 
 
 def test_a_frozen_worker_loses_its_lease(store, other):
-    id = store.create_job("train", "things", {}).id
-    frozen = other.claim_job()
-    with other.holding(frozen):
+    id = store.jobs.create("train", "things", {}).id
+    frozen = other.leases.claim()
+    with other.leases.holding(frozen):
         end_leases(store)
         with pytest.raises(LeaseLost):  # even before another has taken the job
             samples.teach(other, 1)
-        heir = store.claim_job()
+        heir = store.leases.claim()
         with pytest.raises(LeaseLost):
             samples.train(other, 1)
-    with store.holding(heir):
+    with store.leases.holding(heir):
         samples.train(store, 2)
-    assert (store.collection("things").references, other.snapshot("things").model.meta) == (0, {"mark": 2})
-    assert not other.renew_lease(frozen)
-    other.finish_job(frozen, error="late")
-    store.finish_job(heir, result={})
-    assert store.job(id).status == "succeeded"
+    assert (store.collections.get("things").references, other.snapshot("things").model.meta) == (
+        0,
+        {"mark": 2},
+    )
+    assert not other.leases.renew(frozen)
+    other.leases.finish(frozen, error="late")
+    store.leases.finish(heir, result={})
+    assert store.jobs.get(id).status == "succeeded"
 
 
 def test_the_jobs_of_one_collection_take_turns(store):
     samples.create(store, "more")
-    ids = [store.create_job("train", name, {}).id for name in ("things", "things", "more")]
-    first = store.claim_job()
-    assert [first.job, store.claim_job().job, store.claim_job()] == [ids[0], ids[2], None]
-    store.finish_job(first, result={})
-    assert store.claim_job().job == ids[1]
-    page = store.jobs(limit=2)
-    assert [job.id for job in page.items + store.jobs(after=page.next).items] == ids[::-1]
+    ids = [store.jobs.create("train", name, {}).id for name in ("things", "things", "more")]
+    first = store.leases.claim()
+    assert [first.job, store.leases.claim().job, store.leases.claim()] == [ids[0], ids[2], None]
+    store.leases.finish(first, result={})
+    assert store.leases.claim().job == ids[1]
+    page = store.jobs.page(limit=2)
+    assert [job.id for job in page.items + store.jobs.page(after=page.next).items] == ids[::-1]
 
 
 def test_no_job_is_claimed_twice(store, other):
-    ids = {store.create_job("scan", "things", {}).id for _ in range(12)}
+    ids = {store.jobs.create("scan", "things", {}).id for _ in range(12)}
     with ThreadPoolExecutor(4) as pool:
         claimed = pool.map(
             lambda host: [lease.job for lease in iter(host.claim_job, None)], [store, other] * 2
@@ -141,18 +144,18 @@ def test_no_job_is_claimed_twice(store, other):
 def test_a_worker_can_be_kept_to_some_collections(store):
     ids = {}
     for name in ("acme-1", "acme.x", "Größe"):
-        store.ensure_collection(name)
-        ids[name] = store.create_job("train", name, {}).id
-    assert not store.claim_job(["acme", "other*"])
-    assert [store.claim_job([each]).job for each in ("acme.*", "Grö*")] == [ids["acme.x"], ids["Größe"]]
+        store.collections.ensure(name)
+        ids[name] = store.jobs.create("train", name, {}).id
+    assert not store.leases.claim(["acme", "other*"])
+    assert [store.leases.claim([each]).job for each in ("acme.*", "Grö*")] == [ids["acme.x"], ids["Größe"]]
 
 
 def test_a_damaged_upload_fails_its_job_and_starting_it_again_works(place, store, other):
-    id = store.create_job("train", "things", {}, io.BytesIO(b"input")).id
+    id = store.jobs.create("train", "things", {}, io.BytesIO(b"input")).id
     place.edit(*stored(store, "jobs"), samples.flip)
     assert run_next(other, Options())
-    assert "Start the job again" in store.job(id).error
-    store.create_job("train", "things", {}, io.BytesIO(b"input"))
-    with other.holding(other.claim_job()) as source:
+    assert "Start the job again" in store.jobs.get(id).error
+    store.jobs.create("train", "things", {}, io.BytesIO(b"input"))
+    with other.leases.holding(other.leases.claim()) as source:
         assert source.read_bytes() == b"input"
     samples.assert_clean(store)

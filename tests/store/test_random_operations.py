@@ -81,12 +81,12 @@ class Machine(RuleBasedStateMachine):
         return list(self.known)[choice % len(self.known)]
 
     def a_label(self, choice):
-        listed = self.writer.labels(NAME).items
+        listed = self.writer.labels.page(NAME).items
         return listed[choice % len(listed)]
 
     @rule(batch=st.lists(REFERENCES, min_size=1, max_size=3))
     def teach(self, batch):
-        for new, (taught, created) in zip(batch, self.writer.add_references(NAME, batch), strict=True):
+        for new, (taught, created) in zip(batch, self.writer.adder.add(NAME, batch), strict=True):
             twins = [id for id, known in self.known.items() if known.identity == Known.of(new).identity]
             if twins:
                 assert not created and taught.id in twins
@@ -98,23 +98,23 @@ class Machine(RuleBasedStateMachine):
     @rule(choice=CHOICE)
     def delete(self, choice):
         id = self.a_reference(choice)
-        self.writer.delete_reference(NAME, id)
+        self.writer.references.delete(NAME, id)
         del self.known[id]
         with pytest.raises(NotFound):
-            self.reader.reference(NAME, id)
+            self.reader.references.get(NAME, id)
 
     @with_references
     @rule(choice=CHOICE, new=REFERENCES)
     def edit(self, choice, new):
         id = self.a_reference(choice)
-        assert self.writer.replace_reference(NAME, id, new).id == id
+        assert self.writer.adder.replace(NAME, id, new).id == id
         self.known[id] = Known.of(new)
 
     @with_labels
     @rule(choice=CHOICE, name=LABELS)
     def rename_or_merge(self, choice, name):
         label = self.a_label(choice)
-        assert self.writer.rename_label(NAME, label.id, name).name == name
+        assert self.writer.labels.edit(NAME, label.id, name).name == name
         for known in self.known.values():
             for labels, _, _ in known.regions.values():
                 if label.name in labels:
@@ -125,7 +125,7 @@ class Machine(RuleBasedStateMachine):
     @rule(choice=CHOICE)
     def delete_label(self, choice):
         label = self.a_label(choice)
-        self.writer.delete_label(NAME, label.id)
+        self.writer.labels.delete(NAME, label.id)
         for id, known in list(self.known.items()):
             known.regions = {
                 box: region for box, region in known.regions.items() if region[0] != {label.name}
@@ -144,14 +144,19 @@ class Machine(RuleBasedStateMachine):
             self.pruning = snapshot.basis, samples.halved(snapshot), covered
             return
         (basis, batches, covered), self.pruning = self.pruning, None
-        self.writer.replace_entries(basis, batches)
+        self.writer.rewriter.replace_entries(basis, batches)
         for found in covered:
             found -= {code for code in found if code[1] % 2}
 
-    @rule(steps=st.lists(st.sampled_from(["seal", "merge", "save_regions"]), min_size=1, max_size=3))
+    @rule(steps=st.lists(st.sampled_from(["flush", "merge", "save_regions"]), min_size=1, max_size=3))
     def upkeep(self, steps):
+        actions = {
+            "flush": lambda name: self.writer.flusher.flush(name, fullness=0),
+            "merge": self.writer.merger.merge,
+            "save_regions": self.writer.flusher.save_regions,
+        }
         for step in steps:
-            self.writer.seal(NAME, fullness=0) if step == "seal" else getattr(self.writer, step)(NAME)
+            actions[step](NAME)
 
     @rule(empty_cache=st.booleans())
     def restart(self, empty_cache):
@@ -167,7 +172,7 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: len(self.known) > 5)
     @rule()
     def start_again(self):
-        self.writer.delete_collection(NAME)
+        self.writer.collections.delete(NAME)
         samples.create(self.writer)
         self.known, self.pruning = {}, None
 
@@ -179,19 +184,19 @@ class Machine(RuleBasedStateMachine):
     def agrees(self, store):
         snapshot, counts = store.snapshot(NAME), self.label_counts()
         assert samples.indexed(snapshot) == {id: known.regions for id, known in self.known.items()}
-        listed = store.references(NAME).items
+        listed = store.references.page(NAME).items
         assert [(r.id, set(r.labels)) for r in listed] == [(id, k.labels) for id, k in self.known.items()]
-        labels = store.labels(NAME).items
+        labels = store.labels.page(NAME).items
         assert {label.name: label.references for label in labels} == counts
         assert all(snapshot.label_id(label.name) == int(label.id) for label in labels)
-        shown = store.collection(NAME)
+        shown = store.collections.get(NAME)
         descriptors = sum(len(found) for k in self.known.values() for _, _, found in k.regions.values())
         assert (shown.references, shown.labels, shown.descriptors) == (len(listed), len(counts), descriptors)
         collect(store)
         assert set(stored(store, "originals").values()) == {known.data for known in self.known.values()}
 
 
-def test_the_store_agrees_with_the_model(new_place, small_tail):
+def test_the_store_agrees_with_the_model(new_place, small_write_buffer):
     run_state_machine_as_test(
         lambda: Machine(new_place()),
         settings=settings(

@@ -25,20 +25,23 @@ REQUESTS = {
     "recognize": _recognize,
     "teach": lambda store, _: samples.teach(store, 1, ["new", "common"]),
     "teach again": lambda store, _: samples.teach(store, 1, ["new", "common"]),
-    "show a reference": lambda store, id: (store.reference("things", id), store.original("things", id)),
-    "edit": lambda store, id: store.replace_reference("things", id, reference(2, ["common"])),
-    "set metadata": lambda store, id: store.set_metadata("things", id, {"a": 1}),
-    "delete": lambda store, id: store.delete_reference("things", id),
-    "list collections": lambda store, _: store.collections(),
-    "list references": lambda store, _: store.references("things", after="3", limit=10),
-    "list by common label": lambda store, _: store.references("things", label="common", limit=10),
-    "list by rare label": lambda store, _: store.references("things", label="label 9", limit=10),
-    "list counter-examples": lambda store, _: store.references("things", background=True, limit=10),
-    "list labels": lambda store, _: store.labels("things", limit=10),
-    "list later labels": lambda store, _: store.labels("things", after="label 9", limit=1),
-    "rename a label": lambda store, _: store.rename_label("things", "2", "everywhere"),
-    "delete a label": lambda store, _: store.delete_label("things", "9"),
-    "merge labels": lambda store, _: store.rename_label("things", "8", "label 3"),
+    "show a reference": lambda store, id: (
+        store.references.get("things", id),
+        store.references.original("things", id),
+    ),
+    "edit": lambda store, id: store.adder.replace("things", id, reference(2, ["common"])),
+    "set metadata": lambda store, id: store.references.set_metadata("things", id, {"a": 1}),
+    "delete": lambda store, id: store.references.delete("things", id),
+    "list collections": lambda store, _: store.collections.page(),
+    "list references": lambda store, _: store.references.page("things", after="3", limit=10),
+    "list by common label": lambda store, _: store.references.page("things", label="common", limit=10),
+    "list by rare label": lambda store, _: store.references.page("things", label="label 9", limit=10),
+    "list counter-examples": lambda store, _: store.references.page("things", background=True, limit=10),
+    "list labels": lambda store, _: store.labels.page("things", limit=10),
+    "list later labels": lambda store, _: store.labels.page("things", after="label 9", limit=1),
+    "rename a label": lambda store, _: store.labels.edit("things", "2", "everywhere"),
+    "delete a label": lambda store, _: store.labels.delete("things", "9"),
+    "merge labels": lambda store, _: store.labels.edit("things", "8", "label 3"),
 }
 
 
@@ -59,10 +62,10 @@ def _costs(root, count):
         samples.create(store)
         batch = [reference(100 + n, [f"label {n}", "common"], size=2) for n in range(count)]
         batch[10:] = (replace(new, data=b"one file is quicker to store") for new in batch[10:])
-        id = store.add_references("things", batch)[4][0].id
-        store.seal("things", fullness=0)
-        store.save_regions("things")
-        store.save_model("things", store.snapshot("things"), {}, {}, list(range(1, count + 2)))
+        id = store.adder.add("things", batch)[4][0].id
+        store.flusher.flush("things", fullness=0)
+        store.flusher.save_regions("things")
+        store.models.save("things", store.snapshot("things"), {}, {}, list(range(1, count + 2)))
         _recognize(store, id), _recognize(other, id)
         event.listen(Pool, "checkout", watch)
         for name, request in REQUESTS.items():

@@ -1,4 +1,4 @@
-"""Seals and merges happen beside other work, and give space back."""
+"""Flushes and merges happen beside other work, and give space back."""
 
 import math
 import random
@@ -41,13 +41,13 @@ def test_tiers_keep_segments_few_and_rewrites_logarithmic():
     assert written / sum(sizes) <= math.log2(2000)
 
 
-def test_the_tail_stays_small_with_no_job_worker(store):
+def test_the_write_buffer_stays_small_with_no_job_worker(store):
     for seed in range(12):
         samples.teach(store, seed, size=60)
-        assert len(store.snapshot("things").channels["first"].tail) < 4 * samples.TAIL
+        assert len(store.snapshot("things").channels["first"].write_buffer) < 4 * samples.WRITE_BUFFER
 
 
-def test_the_background_seals_and_merges(store):
+def test_the_background_flushes_and_merges(store):
     for seed in range(4):
         samples.teach(store, seed, size=100)
     for seed in (5, 6):
@@ -56,7 +56,7 @@ def test_the_background_seals_and_merges(store):
 
     def settled():
         channels = store.snapshot("things").channels.values()
-        return all(len(each.sealed) <= 2 and not len(each.tail) for each in channels)
+        return all(len(each.flushed) <= 2 and not len(each.write_buffer) for each in channels)
 
     with upkeep.running(store):
         wait_for(settled, 30)
@@ -68,13 +68,13 @@ def test_writes_and_reads_go_on_during_a_merge(store, other):
     ids = [samples.teach(store, seed, size=100) for seed in range(3)]
 
     def meanwhile(_):
-        other.delete_reference("things", ids.pop(0))
+        other.references.delete("things", ids.pop(0))
         ids.append(samples.teach(other, 9, size=100))
-        assert not other.merge("things")
+        assert not other.merger.merge("things")
         assert set(indexed(other.snapshot("things"))) == set(ids)
 
-    assert store.merge("things", meanwhile)
-    assert len(store.references("things").items) == 3
+    assert store.merger.merge("things", meanwhile)
+    assert len(store.references.page("things").items) == 3
     assert set(indexed(store.snapshot("things"))) == set(ids)
     assert_tidy(store)
 
@@ -84,20 +84,20 @@ def test_a_stopped_merge_leaves_nothing(store):
         samples.teach(store, seed, size=100)
     before = set(store.root.rglob("*")), set(store.files.stored())
     with pytest.raises(ZeroDivisionError):
-        store.merge("things", lambda _: 1 / 0)
+        store.merger.merge("things", lambda _: 1 / 0)
     assert (set(store.root.rglob("*")), set(store.files.stored())) == before
 
 
 def test_deleted_descriptors_give_their_space_back(store):
-    added = store.add_references("things", [reference(seed, size=10_000) for seed in range(10)])
+    added = store.adder.add("things", [reference(seed, size=10_000) for seed in range(10)])
     before = segment_bytes(store)
     for taught, _ in added[:5]:
-        store.delete_reference("things", taught.id)
+        store.references.delete("things", taught.id)
     store.settle()
-    assert segment_bytes(store) == store.collection("things").index_bytes
+    assert segment_bytes(store) == store.collections.get("things").index_bytes
     assert segment_bytes(store) == pytest.approx(before / 2, rel=0.03)
     for taught, _ in added[5:]:
-        store.delete_reference("things", taught.id)
+        store.references.delete("things", taught.id)
     store.settle()
     assert segment_bytes(store) == 0
 
@@ -115,14 +115,14 @@ def test_an_idle_reader_lets_go_of_merged_segments_once_no_request_has_them(stor
     assert indexed(snapshot) == before
     del snapshot
     wait_for(lambda: mapped_segments(other) == files, 30)
-    store.delete_collection("things")
+    store.collections.delete("things")
     wait_for(lambda: not mapped_segments(other), 30)
 
 
 @local_only
 def test_a_deleted_collection_gives_all_its_space_back(store):
-    store.add_references("things", [reference(n, metadata={"text": "x" * 10**6}) for n in range(40)])
-    store.delete_collection("things")
+    store.adder.add("things", [reference(n, metadata={"text": "x" * 10**6}) for n in range(40)])
+    store.collections.delete("things")
     store.settle()
     store.close()
     assert not list(store.files.stored())
@@ -132,21 +132,21 @@ def test_a_deleted_collection_gives_all_its_space_back(store):
 def test_a_shared_original_goes_with_its_last_reference(store):
     samples.create(store, "more")
     here, there = samples.teach(store, 1), samples.teach(store, 1, name="more")
-    store.delete_reference("things", here)
+    store.references.delete("things", here)
     collect(store)
-    assert store.original("more", there) == b"file 1"
-    store.delete_reference("more", there)
+    assert store.references.original("more", there) == b"file 1"
+    store.references.delete("more", there)
     collect(store)
     assert not stored(store, "originals")
 
 
-def test_two_hosts_write_at_once_while_both_seal_and_merge(store, other):
+def test_two_hosts_write_at_once_while_both_flush_and_merge(store, other):
     def write(host, seeds):
         kept = []
         for seed in seeds:
             kept.append(samples.teach(host, seed, [f"label {seed % 3}"], size=40))
             if seed % 3 == 0:
-                host.delete_reference("things", kept.pop(0))
+                host.references.delete("things", kept.pop(0))
             assert set(kept) <= set(indexed_ids(other if host is store else store))
             host.settle("things")
         return kept

@@ -6,7 +6,7 @@ from typing import ClassVar, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import exact
+from kernels.jit import exact
 from worker.encodings.base import Backward
 from worker.features.base import Floats
 

@@ -24,7 +24,7 @@ _FINENESS = (PYRAMID.sum(axis=1) ** -2.0).astype(np.float32)
 
 
 @dataclass(frozen=True)
-class Landing:
+class Activations:
     """One channel's matches as flat arrays, without those in regions that the model does not know."""
 
     channel: str
@@ -42,7 +42,7 @@ class Landing:
 
 
 # Gives (len(landing.keys), cells) values, and the way back from their credit to the query's features.
-Pooling = Callable[[Observation, Landing], tuple[Floats, Backward]]
+Pooling = Callable[[Observation, Activations], tuple[Floats, Backward]]
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,13 @@ class Block:
     reach: int = 1  # times the usual number of neighbours
 
 
-def plain(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
+def plain(observation: Observation, at: Activations) -> tuple[Floats, Backward]:
     """Equation 4.12."""
     pooled, backward = sum_pool(at.row, at.square, at.activation, len(at.keys), PYRAMID)
     return pooled, at.by_feature(backward)
 
 
-def laid_out(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
+def laid_out(observation: Observation, at: Activations) -> tuple[Floats, Backward]:
     """Equation 4.12 for kinds, which keep a rough layout: sky above, a flower's heart in the middle.
 
     A match counts more the nearer its two ends lie in their pictures, and fine cells more than coarse.
@@ -76,7 +76,7 @@ def laid_out(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
     return pooled * _FINENESS, at.by_feature(backward)
 
 
-def consistent(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
+def consistent(observation: Observation, at: Activations) -> tuple[Floats, Backward]:
     """Equation 4.13."""
     values = observation.patches[at.channel].consistency.ravel()[at.match] * at.activation
     pooled, backward = max_pool(at.row, at.square, values, len(at.keys), PYRAMID)
@@ -86,7 +86,7 @@ def consistent(observation: Observation, at: Landing) -> tuple[Floats, Backward]
 def centred(pool: Pooling) -> Pooling:
     """Matches count more in the middle of the query: a photo's label seldom names what is at its edges."""
 
-    def weighted(observation: Observation, at: Landing) -> tuple[Floats, Backward]:
+    def weighted(observation: Observation, at: Activations) -> tuple[Floats, Backward]:
         height, width = observation.signal.values.shape[:2]
         x, y = observation.matches[at.channel].frames[:, :2].T
         weight = np.exp((np.square(x / width - 0.5) + np.square(y / height - 0.5)) / (-2 * _MIDDLE**2))
@@ -112,16 +112,16 @@ class Snn:
         return cls(blocks, k, regions, max(_TRAINING_VALUES // (max(examples, 1) * width), 32))
 
     def encode(self, scheme: Scheme, observation: Observation) -> Code:
-        landings = self._land(observation, scheme.channels)
+        activated = self._activate(observation, scheme.channels)
         blocks = self.blocks
-        length = (len(landings) * sum(block.weight**2 for block in blocks)) ** 0.5
+        length = (len(activated) * sum(block.weight**2 for block in blocks)) ** 0.5
         parts, backwards = [], []
-        for landing in landings:
+        for landing in activated:
             for block in blocks:
                 pooled, backward = block.pool(observation, landing)
                 parts.append(normalise(pooled, block.power, block.floor) * np.float32(block.weight / length))
                 backwards.append(backward)
-        keys, values = landings[0].keys, np.hstack(parts)
+        keys, values = activated[0].keys, np.hstack(parts)
         kept = np.sort(np.argsort(-np.vecdot(values, values))[: self.most_rows])
 
         def shares(credit: Floats) -> Floats:
@@ -133,19 +133,19 @@ class Snn:
 
         return Code(Vector(keys[kept], values[kept]), observation.features.frames, shares)
 
-    def _land(self, observation: Observation, channels: tuple[str, ...]) -> list[Landing]:
+    def _activate(self, observation: Observation, channels: tuple[str, ...]) -> list[Activations]:
         found = [observation.matches[channel] for channel in channels]
         known = [np.flatnonzero((m.region >= 0) & (m.region < self.region_limit)) for m in found]
         regions = [m.region.ravel()[match] for m, match in zip(found, known, strict=True)]
         keys, rows = _number(regions)
-        landings = []
+        activated = []
         for channel, matches, match, row in zip(channels, found, known, rows, strict=True):
             features, k = matches.region.shape
             feature = match // k
             activation = 1 - (match - feature * k).astype(np.float32) / k
             squares = square(*position(matches.pose.ravel()[match]))
-            landings.append(Landing(channel, keys, match, feature, row, squares, activation, features))
-        return landings
+            activated.append(Activations(channel, keys, match, feature, row, squares, activation, features))
+        return activated
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
         return {

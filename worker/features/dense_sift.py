@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, index
+from kernels.jit import compiled, index
 from worker.features.base import Features, Floats
 from worker.options import Options
 

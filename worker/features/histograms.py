@@ -9,8 +9,8 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import index, kernel, signed
-from index_store.ann.lanes import F32, I16, I32, I64, Lanes, routine
+from kernels.jit import index, kernel, signed
+from kernels.lanes import F32, I16, I32, I64, Lanes, routine
 from worker.features.base import Floats
 from worker.features.keypoints import LAYER, SCALE, Levels, X, Y
 

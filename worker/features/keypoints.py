@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import kernel
-from index_store.ann.lanes import I16, I64, Lanes, routine
-from index_store.ann.simd import lowest_bit
+from kernels.jit import kernel
+from kernels.lanes import I16, I64, Lanes, routine
+from kernels.simd import lowest_bit
 from worker.features.base import Floats
 
 Levels = NDArray[np.int16]

@@ -55,7 +55,9 @@ class _Checkpoint(BaseModel):
 
 def run(store: Store, options: Options, job: RunningJob) -> dict[str, Any]:
     assert job.input
-    features.scheme(store.features(job.collection), options)  # a missing extra is not each file's fault
+    features.scheme(
+        store.collections.features(job.collection), options
+    )  # a missing extra is not each file's fault
     job.report(0, "Reading the archive")
     encoding, label = job.parameters.get("encoding", "utf-8"), job.parameters.get("label")
     names = job.parameters.get("zip_encoding") or encoding
@@ -124,7 +126,7 @@ class _Import:
                 if not said:
                     return _Described(bad_boxes=bad)
                 new = None
-                if not store.is_taught(name, data, said):
+                if not store.adder.is_taught(name, data, said):
                     new = reference.describe(store, options, name, data, said, sample.name or None)
                 return _Described(new, bad_boxes=bad, said=said)
             except FILE_REFUSALS as refusal:
@@ -171,7 +173,7 @@ class _Import:
         """Store the next samples. A crash before the checkpoint only has them count as existing."""
         state = self.state
         new = [each.new for each in batch if each.new]
-        added = self.store.add_references(self.job.collection, new) if new else []
+        added = self.store.adder.add(self.job.collection, new) if new else []
         stored = sum(outcome != Outcome.EXISTING for _, outcome in added)
         state.imported += stored
         state.existing += sum(bool(each.said) for each in batch) - stored
@@ -193,18 +195,18 @@ class _Import:
             other.id != new.id
             and (set(other.labels), other.boxes) == (set(new.labels), new.boxes)
             and not (other.external_id and new.external_id)
-            for other in self.store.same_file(self.job.collection, data)
+            for other in self.store.references.same_file(self.job.collection, data)
         )
 
     def _set_label_metadata(self) -> None:
         wanted, after = self.dataset.label_metadata, None
         while wanted:
-            page = self.store.labels(self.job.collection, after=after, limit=1000)
+            page = self.store.labels.page(self.job.collection, after=after, limit=1000)
             for label in page.items:
                 if (metadata := wanted.get(label.name, label.metadata)) != label.metadata:
                     try:
                         limits.check_metadata(self.options, metadata)
-                        self.store.edit_label(self.job.collection, label.id, metadata=metadata)
+                        self.store.labels.edit(self.job.collection, label.id, metadata=metadata)
                     except FILE_REFUSALS as refusal:
                         self.dataset.warnings.append(f"The label {several([label.name])}: {refusal.detail}")
             self._report(save=False)

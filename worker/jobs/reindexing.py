@@ -44,9 +44,9 @@ def reindex(
     A reference that cannot be read stops it and changes nothing; with `skip_unreadable` it is left
     without descriptors. `progress` may raise to stop it too.
     """
-    model, basis, outcome = store.collection(name).model, store.basis(name), Reindexed()
+    model, basis, outcome = store.collections.get(name).model, store.rewriter.basis(name), Reindexed()
     with closing(describe_again(store, options, name, basis, progress, outcome, skip_unreadable)) as batches:
-        store.replace_entries(basis, batches, "drop" if model and model.pruned else "keep")
+        store.rewriter.replace_entries(basis, batches, "drop" if model and model.pruned else "keep")
     return outcome
 
 
@@ -60,9 +60,9 @@ def describe_again(
     skip_unreadable: bool = False,
 ) -> Generator[dict[str, Entries], None, None]:
     """The entries of each reference of `basis`. Those taught or edited since keep what they got then."""
-    collection, options, outcome = store.collection(name), for_originals(options), outcome or Reindexed()
-    for channel in store.channels(name):
-        store.codebook(name, channel, features.codebook_path(channel))  # mends a damaged copy
+    collection, options, outcome = store.collections.get(name), for_originals(options), outcome or Reindexed()
+    for channel in store.codebooks.channels(name):
+        store.codebooks.get(name, channel, features.codebook_path(channel))  # mends a damaged copy
 
     def learn(stored: StoredReference) -> dict[str, Entries]:
         try:
@@ -79,7 +79,7 @@ def describe_again(
             outcome.unreadable.append(cause)
             return {}
 
-    earlier = (each for each in store.stored_references(name) if all(map(basis.has, each.regions)))
+    earlier = (each for each in store.references.stored(name) if all(map(basis.has, each.regions)))
     pool = ThreadPoolExecutor(budget.cpu_count())
     try:
         while some := list(islice(earlier, 64)):
@@ -97,20 +97,22 @@ def redraw_templates(store: Store, name: str, stop: threading.Event) -> bool:
     Descriptors are of grey levels, and hardly change. So ids, the index and a model all stay.
     """
     limit = for_originals(Options()).max_pixels
-    for stored in store.stored_references(name):
+    for stored in store.references.stored(name):
         if stop.is_set():
             return False
         boxes = {id: region.box for id, region in stored.regions.items() if region.template}
         with suppress(NotFound, *_UNREADABLE):  # `insignia check` reports a damaged original
-            if boxes and images.has_own_colours(data := store.original(name, stored.id), limit):
+            if boxes and images.has_own_colours(data := store.references.original(name, stored.id), limit):
                 pixels = pictures.decode(data, limit, None).values
-                store.replace_templates(name, {id: template.draw(pixels, box) for id, box in boxes.items()})
+                store.rewriter.replace_templates(
+                    name, {id: template.draw(pixels, box) for id, box in boxes.items()}
+                )
     return True
 
 
 def _relearn(store: Store, options: Options, name: str, stored: StoredReference) -> dict[str, Entries]:
     """The reference's entries under its own region ids; none if it had to be given new regions."""
-    data = store.original(name, stored.id)
+    data = store.references.original(name, stored.id)
     new = reference.describe(store, options, name, data, stored.annotation, stored.filename)
     ids = [_same_region(stored, region) for region in new.regions]
     if sorted(ids) != sorted(stored.regions):  # a merge of labels can change how an image is divided
@@ -121,7 +123,7 @@ def _relearn(store: Store, options: Options, name: str, stored: StoredReference)
         for id, r in zip(ids, new.regions, strict=True)
         if r.template != stored.regions[id].template
     }
-    store.replace_templates(name, redrawn)
+    store.rewriter.replace_templates(name, redrawn)
     return {channel: entries.with_regions(np.array(ids)) for channel, entries in new.entries.items()}
 
 
@@ -134,7 +136,9 @@ def _same_region(stored: StoredReference, region: NewRegion) -> int:
 
 def _replace(store: Store, options: Options, name: str, id: str, new: NewReference) -> None:
     try:
-        store.replace_reference(name, id, new, expected=new.annotation)
+        store.adder.replace(name, id, new, expected=new.annotation)
     except Conflict:
-        again = reference.describe(store, options, name, new.data, store.annotation(name, id), new.filename)
+        again = reference.describe(
+            store, options, name, new.data, store.references.annotation(name, id), new.filename
+        )
         _replace(store, options, name, id, again)

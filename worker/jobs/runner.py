@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from index_store.errors import LeaseLost, Outage
+from index_store.resources.job_leases import Lease
 from index_store.store import Store
-from index_store.write.job_leases import Lease
 from insignia.errors import InsigniaError
 from worker.jobs import upkeep
 from worker.jobs.upkeep import Patterns
@@ -65,7 +65,7 @@ class RunningJob:
         is_news = state is not None or results or result is not None or (message and not self._message)
         self._message = message or self._message
         if is_news or time.monotonic() > self._reported + _REPORT_SECONDS:
-            held = self._store.renew_lease(
+            held = self._store.leases.renew(
                 self._lease, min(max(float(progress), 0), 1), self._message, state, results, result
             )
             self._reported = time.monotonic()
@@ -74,7 +74,7 @@ class RunningJob:
             raise Interrupted
 
     def forget_results(self) -> None:
-        self._store.forget_results(self._lease)
+        self._store.leases.forget_results(self._lease)
 
 
 def work(store: Store, options: Options, stop: threading.Event, patterns: Patterns = None) -> None:
@@ -87,27 +87,27 @@ def run_next(
     store: Store, options: Options, stop: threading.Event | None = None, patterns: Patterns = None
 ) -> bool:
     """Run one job, if one is waiting."""
-    if not (lease := store.claim_job(patterns)):
+    if not (lease := store.leases.claim(patterns)):
         return False
     log.info("job %s started: %s of %s, attempt %d", lease.job, lease.kind, lease.collection, lease.attempt)
     stop = stop or threading.Event()
     result = error = None
     try:
-        with store.holding(lease) as source:
+        with store.leases.holding(lease) as source:
             job = RunningJob(store, lease, source, stop)
             result = import_module(KINDS[lease.kind]).run(store, options, job)
     except (Interrupted, LeaseLost):
-        _insist(lambda: store.release_job(lease), stop)
+        _insist(lambda: store.leases.release(lease), stop)
         return True
     except Outage:
-        _insist(lambda: store.release_job(lease), stop)
+        _insist(lambda: store.leases.release(lease), stop)
         raise
     except InsigniaError as refusal:
         error = refusal.detail
     except Exception as fault:
         log.exception("job %s failed", lease.job)
         error = f"The job failed on an unexpected {type(fault).__name__}. The worker's log has the details."
-    _insist(lambda: store.finish_job(lease, result=result, error=error), stop)
+    _insist(lambda: store.leases.finish(lease, result=result, error=error), stop)
     log.info("job %s ended: %s", lease.job, error or "succeeded")
     return True
 

@@ -1,4 +1,4 @@
-"""The store's background work. Each kind has a thread, so that a long merge never holds up sealing."""
+"""The store's background work. Each kind has a thread, so that a long merge never holds up flushing."""
 
 import logging
 import threading
@@ -31,23 +31,26 @@ def running(store: Store, patterns: Patterns = None) -> Iterator[None]:
             raise _Stopping
 
     def inspect() -> bool:
-        if store.scrub():
+        if store.scrubber.scrub():
             return True
-        store.forget_old_jobs()
+        store.jobs.forget_old()
         return False
 
     def redraw() -> bool:
-        for name in store.stale_templates(patterns):
+        for name in store.collections.stale_templates(patterns):
             from worker.jobs.reindexing import redraw_templates  # loads OpenCV
 
             with suppress(NotFound):
                 if redraw_templates(store, name, stop):
-                    store.mark_redrawn(name)
+                    store.collections.mark_redrawn(name)
         return False
 
     duties: dict[str, tuple[Callable[[], bool], float]] = {
-        "sealing": (_on_change(store, patterns, stop, store.checkpoint), 0.5),
-        "merging": (_on_change(store, patterns, stop, lambda id: store.merge(id, unless_stopping)), 0.5),
+        "flushing": (_on_change(store, patterns, stop, store.flusher.checkpoint), 0.5),
+        "merging": (
+            _on_change(store, patterns, stop, lambda id: store.merger.merge(id, unless_stopping)),
+            0.5,
+        ),
         "sweeping": (store.sweep, 2),
         "scrubbing": (inspect, 60),
         "redrawing": (redraw, 3600),
@@ -84,7 +87,7 @@ def _on_change(
     seen: dict[int, tuple[int, float]] = {}  # the version, and when to look again all the same
 
     def visit() -> bool:
-        worked, versions = False, store.versions(patterns)
+        worked, versions = False, store.collections.versions(patterns)
         rest = max(_REVISIT_SECONDS, len(versions) / _REVISITS_A_SECOND)
         for id in seen.keys() - versions.keys():
             del seen[id]

@@ -40,7 +40,7 @@ def gather(
     strategy, examples = strategies.of(scheme), []
 
     def cut(reference: str, box: Rectangle | None) -> Signal:
-        return strategy.cut(store.original(snapshot.name, reference), for_originals(options), box)
+        return strategy.cut(store.references.original(snapshot.name, reference), for_originals(options), box)
 
     for group, (reference, regions) in enumerate(_files(store, snapshot)):
         for labels, box in _questions(snapshot, scheme, regions):
@@ -69,7 +69,7 @@ def trainable(examples: list[Example]) -> dict[int, int]:
 
 def _files(store: Store, snapshot: Snapshot) -> list[tuple[str, list[int]]]:
     """Of each original, one reference and all live regions. Corrections often teach a file several times."""
-    keys = store.original_keys(snapshot.name)
+    keys = store.references.original_keys(snapshot.name)
     files: dict[str, tuple[str, list[int]]] = {}
     for region in np.flatnonzero(snapshot.regions.alive).tolist():
         reference = snapshot.reference_id(int(snapshot.regions.reference[region]))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-from index_store.ann.jit import compiled
+from kernels.jit import compiled
 from worker.encodings.base import Vector
 from worker.features.base import Floats
 from worker.learning.weights import Weights

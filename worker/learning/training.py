@@ -68,19 +68,19 @@ def train(
     progress: Callable[[float, str], None] = lambda share, message: None,
 ) -> dict[str, Any]:
     """Fit a model, swap it in, and give its figures."""
-    old = store.collection(snapshot.name).model  # from the catalog: the model's file may be damaged
+    old = store.collections.get(snapshot.name).model  # from the catalog: the model's file may be damaged
     pruned = bool(old and old.pruned)  # by these very references, which flatters the figures
     model = learn(store, snapshot, options, request, progress).model(
         pruned=pruned, cross_validated=not pruned
     )
-    store.save_model(snapshot.name, snapshot, model.meta, model.arrays, model.label_ids)
-    new = store.collection(snapshot.name).model
+    store.models.save(snapshot.name, snapshot, model.meta, model.arrays, model.label_ids)
+    new = store.collections.get(snapshot.name).model
     return new.figures.model_dump() if new and new.figures else {}
 
 
 def last_request(store: Store, name: str) -> TrainOptions:
     """How the collection's model was trained, for jobs that replace it."""
-    model = store.collection(name).model
+    model = store.collections.get(name).model
     return TrainOptions(mirror=bool(model and model.figures and model.figures.mirror))
 
 

@@ -34,7 +34,7 @@ def run(store: Store, options: Options, job: "RunningJob") -> dict[str, Any]:
         try:
             side = None if stored.annotation.boxes else Instances.longest_side
             # What was accepted once must not be refused under today's limits.
-            signal = pictures.decode(store.original(name, stored.id), sys.maxsize, side)
+            signal = pictures.decode(store.references.original(name, stored.id), sys.maxsize, side)
         except NotFound:  # deleted meanwhile
             return {}
         except InsigniaError as error:
@@ -47,11 +47,13 @@ def run(store: Store, options: Options, job: "RunningJob") -> dict[str, Any]:
 
     with ThreadPoolExecutor(budget.cpu_count()) as pool:
         # A second round takes those whose teaching was under way when the network was turned on.
-        while store.network(name) and (waiting := set(store.unembedded(name, network.id)) - tried):
+        while store.collections.network(name) and (
+            waiting := set(store.embeddings.missing(name, network.id)) - tried
+        ):
             tried |= waiting
-            due = (each for each in store.stored_references(name) if not waiting.isdisjoint(each.regions))
-            while store.network(name) and (batch := list(islice(due, _BATCH))):
+            due = (each for each in store.references.stored(name) if not waiting.isdisjoint(each.regions))
+            while store.collections.network(name) and (batch := list(islice(due, _BATCH))):
                 made = {id: data for some in pool.map(embed, batch) for id, data in some.items()}
-                embedded += store.add_embeddings(name, network.id, made)
+                embedded += store.embeddings.add(name, network.id, made)
                 job.report(embedded / len(tried), f"Embedded {embedded:,} of {len(tried):,} regions")
     return {"embedded": embedded, "unreadable": unreadable[:_MOST_NAMED], "model": network.id}

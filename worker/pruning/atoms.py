@@ -27,7 +27,7 @@ _LONGEST_SIDE = 192  # pixels
 
 def strongest(store: Store, options: Options, collection: str, label_id: str, limit: int) -> list[Atom]:
     """The strongest patch of each of the label's strongest regions, best first."""
-    label = int(store.label(collection, label_id).id)
+    label = int(store.labels.get(collection, label_id).id)
     snapshot = store.snapshot(collection)
     if snapshot.encoding != "snn":
         raise Conflict(
@@ -42,7 +42,7 @@ def strongest(store: Store, options: Options, collection: str, label_id: str, li
     for region, box, weight in _patches(snapshot, scheme, model, label):
         reference = snapshot.reference_id(int(snapshot.regions.reference[region]))
         with suppress(NotFound):  # deleted since the snapshot
-            patch = strategies.of(scheme).cut(store.original(collection, reference), options, box)
+            patch = strategies.of(scheme).cut(store.references.original(collection, reference), options, box)
             x, y, width, height = (round(side, 2) for side in box)
             image = _data_url(strategies.of(scheme).depict(patch))
             atoms.append(

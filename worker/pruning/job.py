@@ -33,7 +33,7 @@ RATIO = 1 / 3  # the least that a round keeps. In the thesis accuracy holds at 0
 def run(store: Store, options: Options, job: "RunningJob") -> dict[str, Any]:
     if not job.parameters.get("undo"):
         return prune(store, options, job.collection, PruneOptions(**job.parameters), job.report).model_dump()
-    model = store.collection(job.collection).model
+    model = store.collections.get(job.collection).model
     if model and model.pruned:
         undo(store, options, job.collection, job.report)
     return PruneResult().model_dump()
@@ -82,13 +82,13 @@ def prune(
 
     progress(0.97, "Saving the index and the model")
     model = fitted.trained.model(pruned=True, cross_validated=bool(trainer.validation))
-    store.replace_entries(snapshot.basis, batches(vocabulary.index), model)
+    store.rewriter.replace_entries(snapshot.basis, batches(vocabulary.index), model)
     return PruneResult(rounds=rounds, held_out=len(trainer.validation))
 
 
 def undo(store: Store, options: Options, name: str, progress: Progress) -> None:
     """Describe the originals again, and train on that index in memory. Both are swapped in together."""
-    basis, request = store.basis(name), training.last_request(store, name)
+    basis, request = store.rewriter.basis(name), training.last_request(store, name)
     parts: dict[str, list[Entries]] = defaultdict(list)
     for batch in describe_again(
         store, options, name, basis, _part(progress, 0, 0.5, "Describing the originals")
@@ -108,7 +108,7 @@ def undo(store: Store, options: Options, name: str, progress: Progress) -> None:
             store, whole, options, request, lambda done, step: progress((1 + done) / 2, step)
         )
         model = trained.model(pruned=False, cross_validated=True)
-    store.replace_entries(whole.basis, batches(whole), model or "drop")
+    store.rewriter.replace_entries(whole.basis, batches(whole), model or "drop")
 
 
 def schedule(size: int, target: int, ratio: float) -> list[int]:

@@ -40,7 +40,7 @@ class StoredScan:
         """A page. Without `metadata`, that of the references is left out, whatever the scan was asked for."""
         if after and not (after.isascii() and after.isdecimal()):
             raise Invalid("cursor: pass the `next` of the page before, unchanged.")
-        found = self._store.job_results(self._job, after=after, limit=limit + 1)
+        found = self._store.jobs.results(self._job, after=after, limit=limit + 1)
         items = [body for _, body in found[:limit]]
         for label in chain.from_iterable(item.get("labels", ()) for item in items if not metadata):
             for match in label["matches"]:
@@ -55,13 +55,13 @@ class StoredScan:
 
     def _rows(self, group: str) -> Iterator[tuple[str, Any]]:
         after = group
-        while found := self._store.job_results(self._job, after=after, limit=_ROWS_AT_ONCE):
+        while found := self._store.jobs.results(self._job, after=after, limit=_ROWS_AT_ONCE):
             yield from takewhile(lambda row: row[0].startswith(group), found)
             if len(found) < _ROWS_AT_ONCE or not (after := found[-1][0]).startswith(group):
                 return
 
     def _labels(self, totals: VideoTotals) -> Iterator[tuple[LabelInVideo, int]]:
-        ((_, numbers),) = self._store.job_results(self._job, after=rows.ORDER, limit=1)
+        ((_, numbers),) = self._store.jobs.results(self._job, after=rows.ORDER, limit=1)
         return zip(totals.labels, numbers, strict=True)
 
     def _video_json(self, totals: VideoTotals, tracks: bool) -> Iterator[str]:

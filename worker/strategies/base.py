@@ -109,7 +109,7 @@ class Strategy(Protocol):
     def weakness(self, name: str, features: int) -> str | None:
         """A warning, if a region with so few features may be missed."""
 
-    def twin(self, snapshot: Snapshot, sample: Matches) -> int | None:
+    def copied_region(self, snapshot: Snapshot, sample: Matches) -> int | None:
         """The region that a new one nearly copies, if any, from the matches of some of its features."""
 
     # Training

@@ -88,7 +88,7 @@ class Pictures(Strategy):
             "so it may be missed. Teach a larger or sharper picture too."
         )
 
-    def twin(self, snapshot: Snapshot, sample: Matches) -> int | None:
+    def copied_region(self, snapshot: Snapshot, sample: Matches) -> int | None:
         found, _ = affine.grow(consistency.verify(sample, snapshot.regions.box), snapshot.regions.label_set)
         sites = len(np.unique(sample.frames[:, :2], axis=0))
         for region, inliers, support in zip(

@@ -23,7 +23,7 @@ def study(scheme: Scheme, options: Options, data: bytes, annotation: Annotation)
 
 def embedded(store: Store, options: Options, collection: str, studied: Studied) -> Studied:
     """With each region's embedding, if the collection uses the network."""
-    if not store.network(collection):
+    if not store.collections.network(collection):
         return studied
     network.check("sift")
     from worker.network import teaching
@@ -52,7 +52,7 @@ def assemble(
     signal, regions, descriptions = studied
     entries = {
         channel: _hash(
-            store.codebook(collection, channel, features.codebook_path(channel)), channel, descriptions
+            store.codebooks.get(collection, channel, features.codebook_path(channel)), channel, descriptions
         )
         for channel in descriptions[0].descriptors
     }
@@ -72,7 +72,7 @@ def describe(
     embed: bool = True,
 ) -> NewReference:
     """What to store for a reference of an existing collection. Safe to call from many threads."""
-    scheme = features.scheme(store.features(collection), options)
+    scheme = features.scheme(store.collections.features(collection), options)
     studied = study(scheme, options, data, annotation)
     studied = embedded(store, options, collection, studied) if embed else studied
     return assemble(store, collection, data, annotation, filename, studied)

@@ -16,7 +16,7 @@ def _copied_region(snapshot: Snapshot, scheme: Scheme, description: Description)
     rows = np.linspace(0, len(description.frames) - 1, min(_SAMPLE, len(description.frames))).astype(np.intp)
     sample = Features(description.frames, description.descriptors).take(rows)
     matches = matching.match(snapshot, sample, scheme.channels[0], quality=0.3)
-    return strategies.of(scheme).twin(snapshot, matches)
+    return strategies.of(scheme).copied_region(snapshot, matches)
 
 
 def warnings(
@@ -28,10 +28,10 @@ def warnings(
         name = ", ".join(f"'{label}'" for label in region.labels) or "the counter-example"
         if weakness := strategies.of(scheme).weakness(name, len(description.frames)):
             messages.append(weakness)
-        elif ordinal < _REGIONS and (twin := _copied_region(snapshot, scheme, description)) is not None:
-            others = [snapshot.label_name(label) for label in snapshot.labels_of(twin)]
+        elif ordinal < _REGIONS and (copied := _copied_region(snapshot, scheme, description)) is not None:
+            others = [snapshot.label_name(label) for label in snapshot.labels_of(copied)]
             if set(others) != set(region.labels) and not set(others) & set(region.labels):
-                reference = snapshot.reference_id(int(snapshot.regions.reference[twin]))
+                reference = snapshot.reference_id(int(snapshot.regions.reference[copied]))
                 shown = ", ".join(f"'{other}'" for other in others) or "a counter-example"
                 messages.append(
                     f"Near copy: {name} looks like reference {reference}, which was taught as {shown}. "

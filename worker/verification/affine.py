@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, exact
+from kernels.jit import compiled, exact
 from worker.features.base import Floats
 from worker.verification.consistency import (
     COS,

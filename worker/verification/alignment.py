@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from index_store.ann.jit import compiled, signed
-from index_store.ann.lanes import F32, I32, WIDE, Lanes, routine
+from kernels.jit import compiled, signed
+from kernels.lanes import F32, I32, WIDE, Lanes, routine
 from worker.features.base import Floats
 from worker.media import Pixels
 from worker.verification.warp import Matrix, Pyramid, column_and_row, levelled, rectify

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import kernel
-from index_store.ann.lanes import F32, WIDE, Lanes, routine
-from index_store.ann.simd import lowest_bit
+from kernels.jit import kernel
+from kernels.lanes import F32, WIDE, Lanes, routine
+from kernels.simd import lowest_bit
 from worker import budget
 from worker.features.base import Floats
 from worker.matching import Matches, portions

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, exact, index, signed
+from kernels.jit import compiled, exact, index, signed
 from worker.features.base import Floats
 from worker.media import Pixels
 

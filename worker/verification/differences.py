@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, index
-from index_store.ann.lanes import F32, I32, I64, Lanes, routine
+from kernels.jit import compiled, index
+from kernels.lanes import F32, I32, I64, Lanes, routine
 from worker.features.base import Floats
 from worker.media import Pixels
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from index_store.ann.jit import compiled, exact, signed
+from kernels.jit import compiled, exact, signed
 from worker.features.base import Floats
 from worker.media import Pixels
 from worker.verification import alignment, differences, photometric, warp

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import index, kernel
+from kernels.jit import index, kernel
 from worker.verification.parameters import PARAMETERS
 
 

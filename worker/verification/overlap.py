@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled
+from kernels.jit import compiled
 from worker.features.base import Floats
 
 _GRID = 7  # sample points along each side of an outline

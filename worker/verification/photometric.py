@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from index_store.ann.jit import compiled
+from kernels.jit import compiled
 from worker.features.base import Floats
 from worker.media import Pixels
 

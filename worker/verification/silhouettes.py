@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled
-from index_store.ann.simd import ones
+from kernels.jit import compiled
+from kernels.simd import ones
 from worker import budget
 from worker.features.base import Floats
 from worker.verification import contours

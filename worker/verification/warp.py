@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from index_store.ann.jit import compiled, index
-from index_store.ann.lanes import F32, I32, WIDE, Lanes, routine
+from kernels.jit import compiled, index
+from kernels.lanes import F32, I32, WIDE, Lanes, routine
 from worker.features.base import Floats
 from worker.media import Pixels
 

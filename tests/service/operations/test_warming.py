@@ -23,7 +23,7 @@ def kernels():
 def kernels_loaded_late(folder):
     with Store(folder) as store:
         for name in SCHEMES:
-            store.create_collection(name, name)
+            store.collections.create(name, name)
         engine = Engine(store, Options())
         engine.warm_up()
         ready = kernels()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from worker.encodings.base import Backward, per_unit
-from worker.encodings.snn import Landing
+from worker.encodings.snn import Activations
 from worker.features.base import Floats
 from worker.observation import Observation
 from worker.strategies.sounds import stretches
@@ -13,7 +13,7 @@ _SLOTS_PER_SECOND = 4
 _SLOTS = round(stretches.LONGEST * _SLOTS_PER_SECOND)
 
 
-def windowed(observation: Observation, at: Landing, window: float = WINDOW) -> tuple[Floats, Backward]:
+def windowed(observation: Observation, at: Activations, window: float = WINDOW) -> tuple[Floats, Backward]:
     """Equations 5.3 and 5.4, over the query's number of frames. The matches come weighted."""
     matches, rows = observation.matches[at.channel], len(at.keys)
     values = matches.weight.ravel()[at.match] / np.float32(max(at.features, 1))

@@ -74,7 +74,7 @@ class Sounds(Strategy):
             "so it may be missed. Teach more recordings of it."
         )
 
-    def twin(self, snapshot: Snapshot, sample: Matches) -> int | None:
+    def copied_region(self, snapshot: Snapshot, sample: Matches) -> int | None:
         same = sample.region[sample.distance[:, 0] < _SAME, 0]
         regions, counts = np.unique(same, return_counts=True)
         return int(regions[counts.argmax()]) if counts.max(initial=0) > _COPIED * len(sample.frames) else None

@@ -25,8 +25,8 @@ export function fill(element, ...children) {
 /** The focus goes to what took the place of the lost control, or else to the nearest thing around it. */
 function refocus(element, lost) {
   const name = (control) => control.dataset.key ?? control.ariaLabel ?? control.textContent;
-  const twin = [...element.querySelectorAll(lost.localName)].find((control) => name(control) === name(lost));
-  (twin ?? element.closest("[tabindex], dialog"))?.focus({ preventScroll: true });
+  const successor = [...element.querySelectorAll(lost.localName)].find((control) => name(control) === name(lost));
+  (successor ?? element.closest("[tabindex], dialog"))?.focus({ preventScroll: true });
 }
 
 export function setStyle(element, style) {

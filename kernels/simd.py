@@ -13,8 +13,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core.cgutils import alloca_once_value, for_range, get_or_insert_function
 
-from index_store.ann.codes import BITS, CODE_BYTES, LANES
-from index_store.ann.lanes import has
+from kernels.codes import BITS, CODE_BYTES, LANES
+from kernels.lanes import has
 
 FAR = 1e30  # stands for "no value"; finite, so that kernels may use fast arithmetic
 TILE = 4 * LANES  # columns of a matrix that lie together

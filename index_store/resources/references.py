@@ -153,7 +153,7 @@ def cursor(after: str | None) -> int:
     return lookups.number(after or "")
 
 
-def twin(
+def identical(
     db: Connection, collection: int, original: str, annotation: Annotation, ids: dict[str, int]
 ) -> Record:
     if any(label not in ids for label in annotation.all_labels):

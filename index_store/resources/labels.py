@@ -7,8 +7,8 @@ from sqlalchemy import Connection, Select, func, select, tuple_
 from index_store.catalog import annotations, lookups
 from index_store.catalog.connections import Record, chunks
 from index_store.catalog.schema import labels, reference_labels, references
+from index_store.resources.references import label_sets_of, remove
 from index_store.write.change import Change
-from index_store.write.references import label_sets_of, remove
 from index_store.write.writer import Writer
 from insignia.errors import NotFound
 from insignia.models import Label, LabelledBox, Page

@@ -12,19 +12,19 @@ from index_store.ann.entries import Entries
 from index_store.catalog import lookups, schema
 from index_store.read.region_log import current_regions
 from index_store.records import Basis, NewModel
+from index_store.resources.models import set_model, stage_model
 from index_store.write.change import Change
+from index_store.write.flusher import Flusher
 from index_store.write.merger import Merger
-from index_store.write.models import set_model, stage_model
-from index_store.write.sealer import Sealer
 from index_store.write.writer import Writer
 
 _SEGMENT_ROWS = 2**22  # held in memory at once; merges make larger segments of them
 
 
 class Rewriter:
-    def __init__(self, writer: Writer, sealer: Sealer, merger: Merger) -> None:
+    def __init__(self, writer: Writer, flusher: Flusher, merger: Merger) -> None:
         self._writer, self._catalog, self._files = writer, writer.catalog, writer.files
-        self._sealer = sealer
+        self._flusher = flusher
         self._merger = merger
 
     def basis(self, name: str) -> Basis:
@@ -62,11 +62,11 @@ class Rewriter:
             staged = []
             for channel, entries in _gathered(batches, basis.alive):
                 counts[channel] += np.bincount(entries.region, minlength=len(basis.alive))
-                staged.append(self._sealer.stage(stage, id, channel, entries))
+                staged.append(self._flusher.stage(stage, id, channel, entries))
             trained = stage_model(self._files, stage, model, basis) if isinstance(model, NewModel) else None
 
-            # Seals and merges since the basis may have mixed its descriptors with later ones.
-            with self._catalog.turn("merging", id, wait=True), self._catalog.turn("sealing", id, wait=True):
+            # Flushes and merges since the basis may have mixed its descriptors with later ones.
+            with self._catalog.turn("merging", id, wait=True), self._catalog.turn("flushing", id, wait=True):
                 with self._catalog.read() as db:
                     current = lookups.segment_rows(db, id)
                 later = [row for row in current if row.path not in basis.segments]
@@ -76,7 +76,7 @@ class Rewriter:
                     staged.append((file, channel, count))
                 with self._writer.change(id, stage) as change:
                     change.drop_files(row.path for row in current)
-                    change.drop_tail(basis.version)
+                    change.drop_write_buffer(basis.version)
                     for segment in staged:
                         change.add_segment(*segment)
                     _recount(change, basis.alive, counts)

@@ -18,7 +18,7 @@ from index_store.catalog.connections import Record, clock
 from index_store.catalog.leases import renewing
 from index_store.catalog.schema import files, job_results, jobs
 from index_store.errors import LeaseLost, damaged
-from index_store.write.jobs import UNFINISHED, drop_results, end
+from index_store.resources.jobs import UNFINISHED, drop_results, end
 from index_store.write.writer import Writer
 
 MOST_ATTEMPTS = 3  # from one checkpoint

@@ -16,15 +16,15 @@ from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
-from index_store.ann.lanes import Lanes
+from kernels.lanes import Lanes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # In a kernel, `int` keeps a byte unsigned, and a constant makes a callee compile once more for its value.
 signed = cast(Callable[[Any], int], numba.int64)
 
-_ROOT = Path(__file__).parents[2]
-_PACKAGES = ("index_store", "worker")
+_ROOT = Path(__file__).parents[1]
+_PACKAGES = ("kernels", "index_store", "worker")
 
 
 def _source(module: str) -> Path | None:
@@ -104,11 +104,13 @@ def _compiler(library: type[_Library]) -> type:
 class _Kernel(CPUDispatcher):
     """A function that is compiled once for all processes, and apart from that for its fellow kernels."""
 
-    def __init__(self, function: Callable[..., Any], twin: type[_Inner] = _Inner, **options: Any) -> None:
+    def __init__(
+        self, function: Callable[..., Any], inner_compiler: type[_Inner] = _Inner, **options: Any
+    ) -> None:
         options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        # Kernels call a twin with no glue for Python, which often takes longer to compile than the rest.
+        # Kernels call a copy with no glue for Python, which often takes longer to compile than the rest.
         inner = options | {"no_cpython_wrapper": True}
-        self._inner = CPUDispatcher(function, targetoptions=inner, pipeline_class=_compiler(twin))
+        self._inner = CPUDispatcher(function, targetoptions=inner, pipeline_class=_compiler(inner_compiler))
         super().__init__(function, targetoptions=options, pipeline_class=_compiler(_Library))
         self._cache = _Cache(function)
 

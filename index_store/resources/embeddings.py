@@ -13,7 +13,7 @@ class Embeddings:
     def __init__(self, writer: Writer) -> None:
         self._writer, self._catalog = writer, writer.catalog
 
-    def unembedded(self, collection: str | int, model: str) -> list[int]:
+    def missing(self, collection: str | int, model: str) -> list[int]:
         """The ids of the live regions that have no embedding of this model, oldest first."""
         has_one = exists().where(
             embeddings.c.collection == regions.c.collection,
@@ -25,7 +25,7 @@ class Embeddings:
             query = select(regions.c.id).where(regions.c.collection == owner, regions.c.alive, ~has_one)
             return list(db.scalars(query.order_by(regions.c.id)))
 
-    def add_embeddings(self, collection: str | int, model: str, data: Mapping[int, bytes]) -> int:
+    def add(self, collection: str | int, model: str, data: Mapping[int, bytes]) -> int:
         """By region, in place of any earlier ones. Returns how many of the regions still exist."""
         with self._writer.change(collection) as change:
             query = select(regions.c.id).where(regions.c.collection == change.id, regions.c.alive)

@@ -12,11 +12,19 @@ from index_store.ann.entries import RECORD
 from index_store.catalog import figures as model_figures
 from index_store.catalog import garbage, lookups, schema
 from index_store.catalog.connections import Record
-from index_store.catalog.schema import channels, collections, files, models, references, segments, tail
+from index_store.catalog.schema import (
+    channels,
+    collections,
+    files,
+    models,
+    references,
+    segments,
+    write_buffer,
+)
 from index_store.records import check_name
-from index_store.write import codebooks
+from index_store.resources import codebooks
+from index_store.resources.jobs import drop_results, end
 from index_store.write.change import Change
-from index_store.write.jobs import drop_results, end
 from index_store.write.writer import Writer, deferrable
 from insignia.errors import Conflict, NotFound
 from insignia.models import Collection, CollectionSettings, TrainedModel, TrainResult
@@ -24,7 +32,7 @@ from insignia.models import Collection, CollectionSettings, TrainedModel, TrainR
 _PURGED_AT_ONCE = 1000  # rows of each table
 _OWNED = (
     *(references, schema.reference_labels, schema.reference_metadata, schema.labels, schema.label_sets),
-    *(schema.regions, schema.templates, schema.embeddings, tail, channels),
+    *(schema.regions, schema.templates, schema.embeddings, write_buffer, channels),
 )
 
 
@@ -175,8 +183,10 @@ class Collections:
 
 _SUMS = {
     "live": select(func.sum(channels.c.descriptors)).where(channels.c.collection == collections.c.id),
-    "unsealed": select(func.sum(tail.c.descriptors)).where(tail.c.collection == collections.c.id),
-    "sealed_bytes": select(func.sum(files.c.size))
+    "buffered": select(func.sum(write_buffer.c.descriptors)).where(
+        write_buffer.c.collection == collections.c.id
+    ),
+    "flushed_bytes": select(func.sum(files.c.size))
     .join(segments, segments.c.path == files.c.path)
     .where(segments.c.collection == collections.c.id),
 }
@@ -213,7 +223,7 @@ def _shown(row: Record) -> Collection:
         references=row.reference_count,
         labels=row.label_count,
         descriptors=int(row.live),
-        index_bytes=int(row.sealed_bytes + row.unsealed * RECORD.itemsize),
+        index_bytes=int(row.flushed_bytes + row.buffered * RECORD.itemsize),
         created_at=row.created,
         model=model,
         threshold=lookups.threshold(row),

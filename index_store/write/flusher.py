@@ -1,10 +1,10 @@
-"""Turning a full tail into a segment, and saving the region table."""
+"""Turning a full write buffer into a segment, and saving the region table."""
 
 from sqlalchemy import delete, select
 
 from index_store.ann.entries import RECORD, Entries
 from index_store.ann.segment import write_segment
-from index_store.catalog import lookups, schema, tail
+from index_store.catalog import lookups, schema, write_buffer
 from index_store.files import region_table
 from index_store.files.file_store import NewFile, Stage
 from index_store.read.reader import Reader
@@ -16,35 +16,35 @@ UNSAVED_REGIONS = 2000  # changed rows that a new reader may have to read
 StagedSegment = tuple[NewFile, str, int]  # with its channel, and its number of descriptors
 
 
-class Sealer:
+class Flusher:
     def __init__(self, writer: Writer, reader: Reader) -> None:
         self._writer, self._catalog, self._files = writer, writer.catalog, writer.files
         self._reader = reader
 
     def checkpoint(self, collection: str | int) -> bool:
-        """The quick upkeep of a collection, where it is due: seal the tail, and save the region table."""
-        sealed = self.seal(collection)
+        """The quick upkeep, where it is due: flush the write buffer, and save the region table."""
+        flushed = self.flush(collection)
         with self._catalog.connect() as db:
             owner = lookups.collection(db, collection)
             damage = select(schema.files.c.damage).where(schema.files.c.path == owner.region_file)
             due = owner.regions_unsaved >= UNSAVED_REGIONS or (owner.region_file and db.scalar(damage))
-        return (bool(due) and self.save_regions(collection)) or sealed
+        return (bool(due) and self.save_regions(collection)) or flushed
 
-    def seal(self, collection: str | int, fullness: float = 1) -> bool:
-        """Seal the tail if it is that full, unless another process is sealing."""
+    def flush(self, collection: str | int, fullness: float = 1) -> bool:
+        """Flush the write buffer if it is that full, unless another process is flushing."""
         with self._catalog.connect() as db:
-            found = tail.fullness(db, id := lookups.collection(db, collection).id)
+            found = write_buffer.fullness(db, id := lookups.collection(db, collection).id)
         if not found or found < fullness:
             return False
-        with self._catalog.turn("sealing", id) as alone, self._files.stage() as stage:
+        with self._catalog.turn("flushing", id) as alone, self._files.stage() as stage:
             if not alone:
                 return False
             with self._catalog.read() as db:
                 owner = lookups.collection(db, id)
-                unsealed = tail.read(db, owner)
-            staged = [self.stage(stage, id, channel, entries) for channel, entries in unsealed.items()]
+                buffered = write_buffer.read(db, owner)
+            staged = [self.stage(stage, id, channel, entries) for channel, entries in buffered.items()]
             with self._writer.change(id, stage) as change:
-                change.drop_tail(owner.version)
+                change.drop_write_buffer(owner.version)
                 for segment in staged:
                     change.add_segment(*segment)
         return True
@@ -53,7 +53,7 @@ class Sealer:
         """Write the region table to a file, so that a new reader has few rows to read."""
         with self._catalog.connect() as db:
             id = lookups.collection(db, collection).id
-        with self._catalog.turn("sealing", id) as alone, self._files.stage() as stage:
+        with self._catalog.turn("flushing", id) as alone, self._files.stage() as stage:
             if not alone:
                 return False
             with self._catalog.read() as db:

@@ -1,4 +1,4 @@
-"""Adding references: a few go into the catalog's tail, and a large batch straight into a segment."""
+"""Adding references: a few go into the catalog's write buffer, and a large batch straight into a segment."""
 
 import time
 from collections import Counter
@@ -11,13 +11,13 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from index_store.ann.entries import RECORD, Entries
-from index_store.catalog import annotations, lookups, schema, tail
+from index_store.catalog import annotations, lookups, schema, write_buffer
 from index_store.catalog.connections import Record
 from index_store.files.file_store import Stage, original_name
 from index_store.records import NewReference, Outcome
+from index_store.resources.references import by_external_id, identical, remove, require_free, shown
 from index_store.write.change import Change
-from index_store.write.references import by_external_id, remove, require_free, shown, twin
-from index_store.write.sealer import Sealer, StagedSegment
+from index_store.write.flusher import Flusher, StagedSegment
 from index_store.write.writer import Writer, deferrable
 from insignia.errors import Conflict
 from insignia.models import Annotation, Reference
@@ -40,9 +40,9 @@ class _Batch:
 
 
 class Adder:
-    def __init__(self, writer: Writer, sealer: Sealer) -> None:
+    def __init__(self, writer: Writer, flusher: Flusher) -> None:
         self._writer, self._catalog, self._files = writer, writer.catalog, writer.files
-        self._sealer = sealer
+        self._flusher = flusher
 
     def add(
         self, name: str, references: list[NewReference], before_commit: Callable[[], object] = lambda: None
@@ -80,7 +80,7 @@ class Adder:
         with self._catalog.read() as db:
             owner = lookups.collection(db, name).id
             ids = lookups.label_ids(db, owner, annotation.all_labels)
-            return bool(twin(db, owner, original, annotation, ids))
+            return bool(identical(db, owner, original, annotation, ids))
 
     def _add(
         self, collection: int, batch: _Batch, before_commit: Callable[[], object]
@@ -110,7 +110,7 @@ class Adder:
                 _insert(change, batch, places, ids)
                 stored = _read_back(change, [number for number, _ in order])
                 before_commit()
-        self._bound_tail(collection)
+        self._bound_write_buffer(collection)
         return [(reference, outcome) for reference, (_, outcome) in zip(stored, order, strict=True)]
 
     def replace(
@@ -138,7 +138,7 @@ class Adder:
                 _insert(change, batch, {0: (old.id, old.created)}, ids)
                 (stored,) = _read_back(change, [old.id])
                 before_commit()
-        self._bound_tail(collection)
+        self._bound_write_buffer(collection)
         return stored
 
     def _prepare(self, stage: Stage, collection: int, batch: _Batch) -> None:
@@ -152,7 +152,7 @@ class Adder:
             for channel in sizes:
                 lookups.require_codebook(db, collection, channel)
         batch.files = {name: stage.add_original(name, content) for name, content in data.items()}
-        if sizes.total() < tail.FULL:
+        if sizes.total() < write_buffer.FULL:
             return
         offsets = batch.offsets
         with self._writer.change(collection) as change:
@@ -163,12 +163,12 @@ class Adder:
                 for new, offset in zip(batch.references, offsets, strict=False)
                 if channel in new.entries
             )
-            batch.segments.append(self._sealer.stage(stage, collection, channel, entries))
+            batch.segments.append(self._flusher.stage(stage, collection, channel, entries))
 
-    def _bound_tail(self, collection: int) -> None:
-        """Sealing is the background's work, but the tail must stay small even where there is none."""
+    def _bound_write_buffer(self, collection: int) -> None:
+        """Flushing is the background's work, but the buffer must stay small even where there is none."""
         with deferrable():
-            self._sealer.seal(collection, fullness=4)
+            self._flusher.flush(collection, fullness=4)
 
 
 def _twins(db: Connection, collection: int, batch: _Batch) -> list[Record]:
@@ -179,7 +179,7 @@ def _twins(db: Connection, collection: int, batch: _Batch) -> list[Record]:
     ids = lookups.label_ids(
         db, collection, (x for name, said in pairs if name in seen for x in said.all_labels)
     )
-    return [twin(db, collection, name, said, ids) if name in seen else None for name, said in pairs]
+    return [identical(db, collection, name, said, ids) if name in seen else None for name, said in pairs]
 
 
 def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]], ids: dict[str, int]) -> None:
@@ -226,7 +226,7 @@ def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]],
                 embeddings.append(embedded | {"region": first + ordinal, "version": change.version})
             for channel in counts if batch.first_region is None else ():
                 own = new.entries[channel].take(new.entries[channel].region == ordinal)
-                change.append_to_tail(
+                change.append_to_write_buffer(
                     first + ordinal, channel, own.with_regions(first + np.arange(ordinal + 1))
                 )
     change.move_in(row["file"] for row in references)

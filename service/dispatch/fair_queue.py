@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 Who = TypeVar("Who", bound=Hashable)
 
 
-class Turns(Generic[Who]):
+class FairQueue(Generic[Who]):
     """Each caller has a line of its own, and only the first few of each go on to the common one."""
 
     def __init__(self) -> None:
