@@ -1,6 +1,7 @@
 """The short tasks of a worker, on one store. One engine serves any number of threads."""
 
 import logging
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -54,8 +55,13 @@ class Engine:
             except InsigniaError as refusal:
                 log.warning("the network is not available: %s", refusal.detail)
 
-    def recognize(self, collection: str, data: bytes, request: RecognizeOptions) -> Recognition:
+    def recognize(
+        self, collection: str, data: bytes, request: RecognizeOptions, without: Iterable[str] = ()
+    ) -> Recognition:
+        """The references whose ids are in `without` take no part."""
         snapshot = self._filters.apply(self.store.snapshot(collection), request.filter)
+        for reference in without:
+            snapshot = filtering.without(snapshot, reference)
         return answers.complete(snapshot, request, pipeline.recognize(snapshot, data, request, self.options))
 
     def search(self, collection: str, data: bytes, request: RecognizeOptions) -> SearchResult:

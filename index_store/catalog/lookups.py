@@ -1,7 +1,6 @@
 """Queries that several parts of the store share."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -22,6 +21,7 @@ from index_store.catalog.schema import (
 from insignia.errors import Conflict, NotFound
 from insignia.filters import indexed, name_regex
 from insignia.models import DEFAULT_THRESHOLD, Annotation
+from insignia.models.common import appearance
 
 _BY_NAME = select(collections).where(collections.c.name == bindparam("name"))
 _BY_ID = select(collections).where(collections.c.id == bindparam("id"), collections.c.name.is_not(None))
@@ -99,9 +99,12 @@ def live_regions(db: Connection, collection: int, of: Iterable[Record]) -> list[
 
 
 def label_ids(db: Connection, collection: int, names: Iterable[str]) -> dict[str, int]:
-    """Those of the labels that exist."""
+    """For each name the label that has it, or else the oldest that looks the same, if there is one."""
+    names = list(names)
     query = select(labels.c.name, labels.c.id).where(labels.c.collection == collection)
-    return {row.name: row.id for row in among(db, query, labels.c.folded, map(str.casefold, names))}
+    rows = sorted(among(db, query, labels.c.folded, map(folded, names)), key=lambda row: -row.id)
+    exact, alike = {row.name: row.id for row in rows}, {appearance(row.name): row.id for row in rows}
+    return {name: id for name in names if (id := exact.get(name) or alike.get(appearance(name)))}
 
 
 def label_names(db: Connection, collection: int, ids: Iterable[int]) -> dict[int, str]:
@@ -138,6 +141,6 @@ def members(label_set: str) -> tuple[int, ...]:
     return tuple(map(int, label_set.split()))
 
 
-def folded(search: str) -> str:
-    """Search text in the form of `labels.folded`. A NUL would end the pattern; nothing folded has an "É"."""
-    return unicodedata.normalize("NFC", search).casefold().replace("\0", "É")
+def folded(text: str) -> str:
+    """The form in which labels are ordered and searched. A NUL would end a pattern; no label folds to "É"."""
+    return appearance(text).casefold().replace("\0", "É")

@@ -22,7 +22,7 @@ from sqlalchemy import (
     false,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -37,6 +37,10 @@ def _required(kind: Any, *names: str) -> list[Column[Any]]:
 
 def _counters(*names: str) -> list[Column[Any]]:
     return [Column(name, BigInteger, nullable=False, default=0) for name in names]
+
+
+def _zero(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, server_default="0")
 
 
 def _flag(name: str) -> Column[Any]:
@@ -61,6 +65,10 @@ collections = Table(
     Column("threshold", Double),
     _flag("network"),
     _flag("stale_sketches"),  # its templates were drawn before colour profiles were applied
+    Column("era", Text),  # the life of the database server in which it last changed
+    _zero("history_days", Integer),
+    _zero("history_bytes", BigInteger),
+    Column("public_filters", JSON(none_as_null=True)),
     sqlite_autoincrement=True,
 )
 
@@ -78,11 +86,13 @@ labels = Table(
     metadata,
     _key("collection"),
     _key("id"),
-    Column("name", Text),  # null once its last reference has gone
-    Column("folded", Text),
+    Column("name", Text),  # null once it is gone
+    Column("folded", Text),  # see `lookups.folded`
     Column("merged_into", BigInteger),
     *_counters("reference_count", "version"),
     Column("metadata", JSON(none_as_null=True)),
+    Column("external_id", Text),
+    Index("labels_by_external_id", "collection", "external_id", unique=True),
     Index("labels_by_name", "collection", "folded", "name", unique=True),
     Index("labels_by_version", "collection", "version"),
 )
@@ -128,6 +138,31 @@ reference_metadata = Table(
 
 reference_labels = Table(
     "ref_labels", metadata, _key("collection"), _key("label"), _key("reference"), sqlite_with_rowid=False
+)
+
+# The references that a job cut from unlabelled photos. Each has one region, and shows the same thing as
+# `parent_region` of the user's own reference `parent`. `photo` is the hash of what it was cut from.
+learned = Table(
+    "learned",
+    metadata,
+    _key("collection"),
+    _key("reference"),
+    *_counters("version", "region", "parent", "parent_region"),
+    *_required(Text, "job", "photo"),
+    *_required(Double, "score"),
+    *_required(LargeBinary, "fingerprint"),
+    Index("learned_by_version", "collection", "version"),
+    Index("learned_by_parent", "collection", "parent"),
+)
+
+# Learned references that the user deleted, and that are never learned again.
+struck = Table(
+    "struck",
+    metadata,
+    _key("collection"),
+    _key("reference"),
+    *_required(Text, "photo"),
+    *_required(LargeBinary, "fingerprint"),
 )
 
 regions = Table(
@@ -211,7 +246,7 @@ garbage = Table(
     metadata,
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     *_required(Text, "path"),
-    Column("due", Double, nullable=False, server_default="0"),
+    _zero("due", Double),
     _flag("pending"),
     Index("garbage_by_path", "path"),
 )
@@ -227,6 +262,11 @@ keys = Table(
     *_required(Text, "name", "role"),
     *_required(JSON, "collections"),
     *_required(Double, "created"),
+    Column("expires", Double),
+    Column("per_minute", Integer),
+    Column("last_used", Double),
+    _zero("minute_ends", Double),
+    _zero("minute_count", Integer),
 )
 
 jobs = Table(
@@ -241,7 +281,10 @@ jobs = Table(
     *(Column(name, JSON) for name in ("state", "result")),
     *(Column(name, Double) for name in ("started", "finished", "lease_ends")),
     *_counters("attempts"),
-    _flag("superseded"),  # its collection was deleted, and another now has the name
+    _flag("superseded"),  # its collection was deleted
+    Column("key", Text, nullable=False, server_default=""),  # the id of the key that started it
+    _zero("turn", Double),  # when a worker last took it up
+    Index("jobs_by_key", "key", "turn"),
     Index("jobs_by_status", "status", "number"),
     Index("jobs_by_collection", "collection", "number"),
     sqlite_autoincrement=True,
@@ -249,3 +292,49 @@ jobs = Table(
 
 # Results that are too long for a job's own row, such as a scan's.
 job_results = Table("job_results", metadata, _key("job", Text), _key("key", Text), *_required(JSON, "body"))
+
+# A collection's history. `file` is an original, and `size` is what the row counts against the limit in bytes.
+queries = Table(
+    "queries",
+    metadata,
+    _key("collection"),
+    _key("id", Text),  # in the order of time
+    *_required(Double, "time"),
+    *_required(Text, "key", "status", "file", "media_type"),
+    *_counters("size"),
+    *_required(JSON, "answer"),
+    Column("review", JSON(none_as_null=True)),
+    Column("reference", Text),  # that was taught from it
+    Column("group_id", Text),  # shared by the photos of one thing; null until it has been compared
+    Column("box", JSON(none_as_null=True)),  # where it shows that thing
+    Column("features", LargeBinary),  # what grouping compares
+    Index("queries_by_status", "collection", "status", "id"),
+    Index("queries_by_file", "file"),
+)
+
+# It outlives its collection, so it has that collection's name as well as its id.
+usage = Table(
+    "usage",
+    metadata,
+    _key("day", Text),
+    _key("name", Text),
+    _key("key", Text),
+    _key("collection"),
+    *_counters("requests", "recognized"),
+)
+
+# What the references were before an action changed them, which is what undoing it brings back.
+undo_log = Table(
+    "undo_log",
+    metadata,
+    _key("collection"),
+    _key("action", Text),
+    _key("reference"),
+    *_counters("version"),
+    *_required(Double, "created"),
+    Column("before", JSON(none_as_null=True)),  # its row and its labels' names; null if the action made it
+    Column("file", Text),  # where its original lay, which is kept for as long as this row
+    Column("after", Text),  # what the action left of it; null if it deleted it
+    Index("undo_log_by_file", "file"),
+    Index("undo_log_by_created", "created"),
+)

@@ -4,7 +4,7 @@ The file is mapped copy-on-write, so a worker pays only for the pages that chang
 """
 
 import mmap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,10 @@ ROW_BYTES = sum(kind.itemsize for kind in COLUMNS.values())
 
 @dataclass(frozen=True)
 class Regions:
-    """Arrays indexed by region id. Ids that a crashed write reserved but never used are dead."""
+    """Arrays indexed by region id. Ids that a crashed write reserved but never used are dead.
+
+    `parents` is not in the file. It leads from each learned region to the user's that it was learned from.
+    """
 
     box: NDArray[np.float32]
     reference: NDArray[np.int32]
@@ -32,6 +35,7 @@ class Regions:
     label_set: NDArray[np.int32]
     alive: NDArray[np.bool_]
     dead: NDArray[np.bool_]
+    parents: dict[int, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.alive)
@@ -84,7 +88,7 @@ class RegionTable:
             self._arrays["dead"][self._length : length] = True
             self._write(rows)
         self._length = length
-        return Regions(**{name: column[:length] for name, column in self._arrays.items()})
+        return Regions(**{name: column[:length] for name, column in self._arrays.items()}, parents={})
 
     def _rebuild(self, length: int) -> None:
         """Start again from the file, which costs as much as the changes since and not the whole table."""

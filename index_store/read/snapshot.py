@@ -120,6 +120,10 @@ class Snapshot:
         labels: tuple[int, ...] = self._labels.sets[self.regions.label_set[region]]
         return labels
 
+    def learned(self, region: int) -> int | None:
+        """The user's own region that this one was learned from; None if the user taught it."""
+        return self.regions.parents.get(region)
+
     def label_name(self, id: int) -> str | None:
         """None once the label is deleted, or merged into another."""
         return self._labels.names.get(id)

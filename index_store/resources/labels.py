@@ -26,7 +26,7 @@ class Labels:
         with self._catalog.read() as db:
             collection = lookups.collection(db, name).id
             order = labels.c.folded, labels.c.name
-            query = _labels(collection).where(tuple_(*order) > (start.casefold(), start))
+            query = _labels(collection).where(tuple_(*order) > (lookups.folded(start), start))
             if search:
                 query = query.where(labels.c.folded.contains(lookups.folded(search), autoescape=True))
             rows = list(db.execute(query.order_by(*order).limit(limit + 1)))

@@ -59,7 +59,7 @@ class Change:
         return ids | {name: id for id, name in new.items()}
 
     def named(self, name: str | None) -> dict[str, Any]:
-        return {"name": name, "folded": name and name.casefold(), "version": self.version}
+        return {"name": name, "folded": name and lookups.folded(name), "version": self.version}
 
     def label_set(self, members: Iterable[int]) -> int:
         text = " ".join(map(str, sorted(set(members))))

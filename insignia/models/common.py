@@ -1,5 +1,6 @@
 """What the other models are built from: names, pages and errors."""
 
+import re
 import unicodedata
 from typing import Annotated, Generic, TypeVar
 
@@ -8,6 +9,21 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 MAX_LABEL_LENGTH = 200
 DEFAULT_THRESHOLD = 0.5
 Item = TypeVar("Item")
+
+# Soft hyphens, spaces of no width and marks of direction. The joiners are not among them: they shape
+# Persian, the scripts of India and emoji.
+_INVISIBLE = re.compile("[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_PLAIN = {0x2010: "-", 0x2011: "-"} | {
+    ligature: unicodedata.normalize("NFKC", chr(ligature)) for ligature in range(0xFB00, 0xFB07)
+}
+
+
+def appearance(name: str) -> str:
+    """Equal for names that look the same: those that differ in the kind or the number of their spaces, in
+    the kind of their hyphens, in ligatures, or in characters that do not show."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", _INVISIBLE.sub("", name).translate(_PLAIN))
+    return " ".join(name.split()) or name
 
 
 def clean_label(text: str) -> str:

@@ -3,12 +3,13 @@
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
-from insignia.models.common import DEFAULT_THRESHOLD, Input, LabelName
+from insignia.models.common import DEFAULT_THRESHOLD, Input, LabelName, absent
 
 Method = Literal["auto", "vote", "snn"]
 Detail = Literal["fine", "coarse"]
-Truncation = Literal["labels", "places", "resolution", "references", "network"]
+Truncation = Literal["labels", "places", "resolution", "references", "network", "frames", "pages"]
 Filter = dict[str, list[str]]  # metadata: one of a key's values must hold, for every key
 
 
@@ -24,6 +25,9 @@ class RecognizeOptions(Input):
         default=None, description="Search only here: x, y, width, height."
     )
     filter: Filter = Field(default={}, description="Only references with this metadata take part.")
+    guess_from: float | None = Field(
+        default=None, exclude_if=absent, description="The lowest score of a guess, where one is wanted."
+    )
     metadata: bool = False
 
 
@@ -59,6 +63,7 @@ class Match(BaseModel):
 
 class LabelResult(BaseModel):
     label: str
+    external_id: str | None = Field(default=None, description="The label's own.")
     score: float = Field(description="The label's own confidence, 0 to 1.")
     metadata: dict[str, Any] = Field(default={}, description="The label's own.")
     boxes: list[Box] = []
@@ -75,6 +80,9 @@ class Recognition(BaseModel):
     duration: float | None = Field(default=None, description="Seconds, for a sound.")
     method: str
     labels: list[LabelResult] = Field(description="Best first.")
+    query_id: str | None = Field(default=None, description="Its entry in the history, if one is kept.")
+    # The best label where none passed the threshold. It goes from the worker to the history, and no further.
+    guess: SkipJsonSchema[LabelResult | None] = Field(default=None, exclude_if=absent)
     truncated: list[Truncation] = Field(default=[], description="What a limit left out, if anything.")
     timings_ms: dict[str, float] = {}
 
