@@ -32,7 +32,7 @@ from worker import budget, pipeline
 from worker.jobs.runner import run_next
 from worker.options import Options
 from worker.rehearsal import rehearse
-from worker.scans.asking import in_order
+from worker.scans.batch import in_order
 from worker.scans.replies import StoredScan
 
 REQUEST, OPTIONS = RecognizeOptions(saliency=False), Options()

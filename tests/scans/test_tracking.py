@@ -38,8 +38,8 @@ def follow(truth, images=None, score=lambda number, label: 0.95, **request):
         return Recognition(method="vote", labels=labels)
 
     video = decoded(images or [scene(pan=n, things=things) for n, things in enumerate(truth)])
-    moments = pictures.followed(pictures.key_frames(video, recognize, 2), RecognizeOptions(**request))
-    return [moment.things for moment in moments], asked
+    tracked_frames = pictures.followed(pictures.key_frames(video, recognize, 2), RecognizeOptions(**request))
+    return [tracked.detections for tracked in tracked_frames], asked
 
 
 def present(shown, label="Ember"):

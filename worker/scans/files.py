@@ -13,7 +13,7 @@ from insignia.models import Truncation
 from insignia.models.scans import FileTotals, LabelInFiles, ScannedFile
 from worker import limits
 from worker.scans import rows
-from worker.scans.asking import Asker, in_order
+from worker.scans.batch import BatchRecognizer, in_order
 from worker.scans.progress import Progress
 
 _UNSAVED = 200  # files since the last checkpoint, at most
@@ -47,8 +47,10 @@ class _State(BaseModel):
         )
 
 
-def scan(path: Path, encoding: str, asker: Asker, progress: Progress, cores: int) -> dict[str, Any]:
-    options, state = asker.options, _State.model_validate(progress.state)
+def scan(
+    path: Path, encoding: str, recognizer: BatchRecognizer, progress: Progress, cores: int
+) -> dict[str, Any]:
+    options, state = recognizer.options, _State.model_validate(progress.state)
     with closing(Archive(path, encoding, options.max_archive_entries, options.max_unpacked_bytes)) as archive:
         entries = sorted(
             [
@@ -73,24 +75,24 @@ def scan(path: Path, encoding: str, asker: Asker, progress: Progress, cores: int
             state.alone_until = min(state.done + _UNSAVED + cores + 2, len(entries))
             progress.save(state, {})
         elif progress.attempt > 2:
-            enter(_answer(archive, asker, entries[state.done][0], _FATAL))
+            enter(_answer(archive, recognizer, entries[state.done][0], _FATAL))
         while state.done < state.alone_until:
-            enter(_answer(archive, asker, *entries[state.done]))
+            enter(_answer(archive, recognizer, *entries[state.done]))
         with closing(
-            in_order(lambda each: _answer(archive, asker, *each), entries[state.done :], cores)
+            in_order(lambda each: _answer(archive, recognizer, *each), entries[state.done :], cores)
         ) as rest:
             for _, file in rest:
                 enter(file)
     return progress.finish(state.totals(), unsaved)
 
 
-def _answer(archive: Archive, asker: Asker, name: str, objection: str) -> ScannedFile:
+def _answer(archive: Archive, recognizer: BatchRecognizer, name: str, objection: str) -> ScannedFile:
     if objection:
         return ScannedFile(path=printable(name), error=objection)
     try:
-        if (archive.size(name) or 0) > asker.options.max_bytes:
-            raise limits.too_large("file", asker.options.max_bytes, "--max-bytes")
-        found = asker.file(archive.read(name))
+        if (archive.size(name) or 0) > recognizer.options.max_bytes:
+            raise limits.too_large("file", recognizer.options.max_bytes, "--max-bytes")
+        found = recognizer.file(archive.read(name))
     except FILE_REFUSALS as refusal:
         return ScannedFile(path=printable(name), error=refusal.detail)
     return ScannedFile(path=printable(name), **found.model_dump(exclude={"timings_ms"}))

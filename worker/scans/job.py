@@ -11,7 +11,7 @@ from worker import answers, budget, pipeline, strategies
 from worker.jobs.runner import RunningJob
 from worker.options import Options
 from worker.scans import files
-from worker.scans.asking import Asker
+from worker.scans.batch import BatchRecognizer
 from worker.scans.pinning import pinned
 from worker.scans.progress import Progress
 
@@ -21,20 +21,20 @@ def run(store: Store, options: Options, job: RunningJob) -> dict[str, Any]:
     request = RecognizeOptions.model_validate(job.parameters["request"])
     with pinned(answers.prepare(store, job.collection, request)) as snapshot, threadpool_limits(1):
         progress = Progress(job, snapshot.edition)
-        return progress.result or _scan(job, Asker(snapshot, request, options), progress)
+        return progress.result or _scan(job, BatchRecognizer(snapshot, request, options), progress)
 
 
-def _scan(job: RunningJob, asker: Asker, progress: Progress) -> dict[str, Any]:
+def _scan(job: RunningJob, recognizer: BatchRecognizer, progress: Progress) -> dict[str, Any]:
     assert job.input
     # What this refuses is no file's fault, and fails the job.
-    query = pipeline.prepare(asker.snapshot, asker.request, asker.options)
+    query = pipeline.prepare(recognizer.snapshot, recognizer.request, recognizer.options)
     strategy, cores = strategies.of(query.scheme), budget.cpu_count()
     if job.parameters["archive"]:
-        return files.scan(job.input, job.parameters["zip_encoding"], asker, progress, cores)
+        return files.scan(job.input, job.parameters["zip_encoding"], recognizer, progress, cores)
     video.require()
     from worker.scans import pictures, sounds
 
     with job.input.open("rb") as file:
         if strategy.hears:
-            return sounds.scan(file, asker, progress, cores)
-        return pictures.scan(file, asker, progress, cores, follow=strategy.outlines)
+            return sounds.scan(file, recognizer, progress, cores)
+        return pictures.scan(file, recognizer, progress, cores, follow=strategy.outlines)

@@ -1,4 +1,4 @@
-"""A video by its frames: decode, cut into shots, recognise the key frames, follow, and keep the ledger."""
+"""A video by its frames: decode, cut into shots, recognise the key frames, follow, and add up."""
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
@@ -10,11 +10,11 @@ from insignia.models import Recognition, RecognizeOptions
 from insignia.models.scans import VideoTotals, clock
 from insignia.video import frames
 from insignia.video.frames import Frame
-from worker.scans.asking import Asker, in_order
-from worker.scans.ledger import Ledger, State
+from worker.scans.aggregator import Aggregator, State
+from worker.scans.batch import BatchRecognizer, in_order
 from worker.scans.progress import Progress
 from worker.scans.tracking import sampling, shots, tracker
-from worker.scans.tracking.moments import Appearance, Moment
+from worker.scans.tracking.detections import Detection, TrackedFrame
 from worker.scans.tracking.sampling import Window
 
 _RUN_UP_SECONDS = 3  # before a checkpoint, in which a resumed scan takes up its tracks again
@@ -22,13 +22,19 @@ _RUN_UP_SECONDS = 3  # before a checkpoint, in which a resumed scan takes up its
 Answered = tuple[Window, Recognition]
 
 
-def scan(file: BinaryIO, asker: Asker, progress: Progress, cores: int, follow: bool) -> dict[str, Any]:
+def scan(
+    file: BinaryIO, recognizer: BatchRecognizer, progress: Progress, cores: int, follow: bool
+) -> dict[str, Any]:
     """`follow` is for things with outlines. A kind is there for the whole of its key frame's window."""
-    request, options, ledger = asker.request, asker.options, Ledger(State.model_validate(progress.state))
+    request, options, aggregator = (
+        recognizer.request,
+        recognizer.options,
+        Aggregator(State.model_validate(progress.state)),
+    )
     floor = tracker.faintest(request.threshold) if follow else request.threshold
     brief = {"threshold": floor, "saliency": False, "explain": False, "metadata": False}
-    asker = replace(asker, request=request.model_copy(update=brief))
-    resumed = ledger.state.done
+    recognizer = replace(recognizer, request=request.model_copy(update=brief))
+    resumed = aggregator.state.done
     with frames.opened(file, options.max_video_seconds, options.max_video_pixels, min(cores, 8)) as video:
         shown = video.frames(max(resumed - _RUN_UP_SECONDS, 0))
         first = next(shown)
@@ -37,31 +43,31 @@ def scan(file: BinaryIO, asker: Asker, progress: Progress, cores: int, follow: b
             window, answer = answered
             # Only labels below the threshold may have been left out.
             complete = bool(answer.labels) and answer.labels[-1].score < request.threshold
-            ledger.note([each for each in answer.truncated if not (each == "labels" and complete)])
-            ledger.metadata |= {each.label: each.metadata for each in answer.labels}
-            length, reached = video.container.declared, window.stills[-1].end
+            aggregator.note([each for each in answer.truncated if not (each == "labels" and complete)])
+            aggregator.metadata |= {each.label: each.metadata for each in answer.labels}
+            length, reached = video.container.declared, window.pyramids[-1].end
             done = reached / length if length and reached <= length + 1 else video.container.progress
             progress.show(0.99 * done, f"{clock(reached)} of {clock(length)}" if length else clock(reached))
             return answered
 
         with closing(
-            key_frames(chain([first], shown), lambda each: asker.picture(each.rgb()), cores)
+            key_frames(chain([first], shown), lambda each: recognizer.picture(each.rgb()), cores)
         ) as keys:
-            for moment in (followed if follow else held)(map(noted, keys), request):
-                if moment.time >= resumed:
-                    ledger.enter(moment, first.size)
+            for tracked in (followed if follow else held)(map(noted, keys), request):
+                if tracked.time >= resumed:
+                    aggregator.enter(tracked, first.size)
                     if progress.is_due:
-                        rows = ledger.take_rows()
-                        progress.save(ledger.state, rows)
+                        rows = aggregator.take_rows()
+                        progress.save(aggregator.state, rows)
         totals = VideoTotals(
-            duration=round(ledger.state.done, 3),
+            duration=round(aggregator.state.done, 3),
             width=first.size[0],
             height=first.size[1],
             warnings=video.container.warnings(),
-            truncated=ledger.state.truncated,
-            labels=ledger.close(),
+            truncated=aggregator.state.truncated,
+            labels=aggregator.close(),
         )
-    return progress.finish(totals, ledger.take_rows())
+    return progress.finish(totals, aggregator.take_rows())
 
 
 def key_frames(
@@ -76,14 +82,14 @@ def key_frames(
             yield window, last
 
 
-def followed(answers: Iterable[Answered], request: RecognizeOptions) -> Generator[Moment, None, None]:
+def followed(answers: Iterable[Answered], request: RecognizeOptions) -> Generator[TrackedFrame, None, None]:
     tracks = tracker.Tracker(request.threshold, request.region)
     for window, answer in answers:
         yield from tracks.feed(window, answer.labels)
     yield from tracks.finish()
 
 
-def held(answers: Iterable[Answered], _: RecognizeOptions) -> Generator[Moment, None, None]:
+def held(answers: Iterable[Answered], _: RecognizeOptions) -> Generator[TrackedFrame, None, None]:
     for window, answer in answers:
-        things = [Appearance(each.label, each.score) for each in answer.labels]
-        yield Moment(window.stills[0].time, window.stills[-1].end, window.after_cut, things)
+        things = [Detection(each.label, each.score) for each in answer.labels]
+        yield TrackedFrame(window.pyramids[0].time, window.pyramids[-1].end, window.after_cut, things)

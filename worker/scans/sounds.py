@@ -15,8 +15,8 @@ from insignia.models.scans import VideoTotals, clock
 from insignia.video import container
 from insignia.video.frames import check_length
 from insignia.video.sound import Samples, Sound
-from worker.scans.asking import Asker, in_order
-from worker.scans.ledger import Ledger, State
+from worker.scans.aggregator import Aggregator, State
+from worker.scans.batch import BatchRecognizer, in_order
 from worker.scans.progress import Progress
 
 PIECE_SECONDS = 60
@@ -34,38 +34,38 @@ class _Piece:
     samples: Samples
 
 
-def scan(file: BinaryIO, asker: Asker, progress: Progress, cores: int) -> dict[str, Any]:
-    limit, ledger = asker.options.max_video_seconds, Ledger(State.model_validate(progress.state))
-    brief = asker.request.model_copy(update={"saliency": False, "explain": False, "metadata": False})
-    asker = replace(asker, request=brief, options=replace(asker.options, max_seconds=math.inf))
+def scan(file: BinaryIO, recognizer: BatchRecognizer, progress: Progress, cores: int) -> dict[str, Any]:
+    limit, aggregator = recognizer.options.max_video_seconds, Aggregator(State.model_validate(progress.state))
+    brief = recognizer.request.model_copy(update={"saliency": False, "explain": False, "metadata": False})
+    recognizer = replace(recognizer, request=brief, options=replace(recognizer.options, max_seconds=math.inf))
     with container.opened(file) as source:
         check_length(source.declared or 0, limit)
-        sound, resumed = Sound(source), ledger.state.done
+        sound, resumed = Sound(source), aggregator.state.done
         pieces = (piece for piece in _pieces(sound, limit) if piece.start >= resumed)
         with closing(
-            in_order(lambda each: asker.file(_wav(each.samples, sound.rate)), pieces, cores)
+            in_order(lambda each: recognizer.file(_wav(each.samples, sound.rate)), pieces, cores)
         ) as heard:
             for piece, answer in heard:
-                ledger.note(answer.truncated)
+                aggregator.note(answer.truncated)
                 for label in answer.labels:
-                    ledger.metadata[label.label] = label.metadata
+                    aggregator.metadata[label.label] = label.metadata
                     for segment in label.segments:
                         start = max(piece.offset + segment.start, piece.start)
                         end = min(piece.offset + segment.end, piece.end)
                         if start < end:
-                            ledger.extend(label.label, start, end, segment.score, _PAUSE_SECONDS)
-                ledger.state.done = piece.end
+                            aggregator.extend(label.label, start, end, segment.score, _PAUSE_SECONDS)
+                aggregator.state.done = piece.end
                 progress.show(0.99 * source.progress, clock(piece.end))
-                progress.save(ledger.state, ledger.take_rows())
-        if not ledger.state.done:
+                progress.save(aggregator.state, aggregator.take_rows())
+        if not aggregator.state.done:
             raise Invalid("None of the sound could be decoded. Send the whole file.")
         totals = VideoTotals(
-            duration=round(ledger.state.done, 3),
+            duration=round(aggregator.state.done, 3),
             warnings=source.warnings(),
-            truncated=ledger.state.truncated,
-            labels=ledger.close(),
+            truncated=aggregator.state.truncated,
+            labels=aggregator.close(),
         )
-    return progress.finish(totals, ledger.take_rows())
+    return progress.finish(totals, aggregator.take_rows())
 
 
 def _pieces(sound: Sound, limit: float) -> Iterator[_Piece]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from worker.features.base import Floats
 from worker.scans.tracking import outlines
-from worker.scans.tracking.stills import Still
+from worker.scans.tracking.pyramids import Pyramid
 
 Homography = NDArray[np.float64]  # from the patch's pixels, counted from its centre, to the frame's
 
@@ -26,9 +26,9 @@ _MOST_GROWTH, _MOST_SQUEEZE = 1.35, 2.5  # of the side in one frame, and of the 
 
 
 class Follower:
-    """It goes forwards or backwards in time, as the stills are given."""
+    """It goes forwards or backwards in time, as the pyramids are given."""
 
-    def __init__(self, still: Still, outline: Floats) -> None:
+    def __init__(self, pyramid: Pyramid, outline: Floats) -> None:
         sides = np.linalg.norm(outline - np.roll(outline, -1, axis=0), axis=1) + 1e-3
         ratio = np.clip((sides[0] + sides[2]) / (sides[1] + sides[3]), 1 / _LONGEST_RATIO, _LONGEST_RATIO)
         self._size = width, height = round(_SIDE * ratio**0.5), round(_SIDE / ratio**0.5)
@@ -37,8 +37,8 @@ class Follower:
         self._pose, self._velocity, self._missed = self._first, np.zeros(2), 0
         x, y = np.meshgrid(np.arange(width) - (width - 1) / 2, np.arange(height) - (height - 1) / 2)
         self._points = np.column_stack([x.ravel(), y.ravel()]).astype(np.float32)
-        self._known = self._inside(still, self._pose)
-        patch = self._sample(still, self._pose)
+        self._known = self._inside(pyramid, self._pose)
+        patch = self._sample(pyramid, self._pose)
         self._patch = _normalised(patch.ravel(), self._known).reshape(patch.shape)
         down, across = (slope.ravel() for slope in np.gradient(self._patch))
         u, v = self._points.T / (_SIDE / 2)
@@ -49,13 +49,13 @@ class Follower:
     def moving_like(self, other: "Follower") -> None:
         self._velocity = other._velocity
 
-    def step(self, still: Still, least: float) -> tuple[Floats, float] | None:
-        """The outline in the next still and its likeness up to 1, unless that is below `least`."""
+    def step(self, pyramid: Pyramid, least: float) -> tuple[Floats, float] | None:
+        """The outline in the next pyramid and its likeness up to 1, unless that is below `least`."""
         expected = _moved(self._pose, self._velocity * (self._missed + 1))
-        pose, likeness = self._align(still, expected)
+        pose, likeness = self._align(pyramid, expected)
         if likeness < _SURE:
             pose, likeness = max(
-                (pose, likeness), self._align(still, self._search(still, expected)), key=_last
+                (pose, likeness), self._align(pyramid, self._search(pyramid, expected)), key=_last
             )
         if likeness < least or not self._is_plausible(pose):
             self._missed += 1
@@ -78,45 +78,45 @@ class Follower:
         """Frame pixels to one of the patch."""
         return max(math.sqrt(outlines.area(self._outline(pose))) / _SIDE, 1e-3)
 
-    def _sample(self, still: Still, pose: Homography, margin: int = 0) -> Floats:
+    def _sample(self, pyramid: Pyramid, pose: Homography, margin: int = 0) -> Floats:
         """Band-passed, so that neither noise nor shading counts."""
-        level = min(max(round(math.log2(self._pitch(pose))) - still.skipped, 0), len(still.levels) - 1)
-        shrink = 0.5 ** (level + still.skipped)
+        level = min(max(round(math.log2(self._pitch(pose))) - pyramid.skipped, 0), len(pyramid.levels) - 1)
+        shrink = 0.5 ** (level + pyramid.skipped)
         width, height = (side + 2 * margin for side in self._size)
         to_level = np.array([[shrink, 0, -0.5], [0, shrink, -0.5], [0, 0, 1]])
         from_patch = np.array([[1, 0, (1 - width) / 2], [0, 1, (1 - height) / 2], [0, 0, 1]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         warp = to_level @ pose @ from_patch
         patch = cv2.warpPerspective(
-            still.levels[level], warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
+            pyramid.levels[level], warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
         ).astype(np.float32)
         return np.asarray(cv2.GaussianBlur(patch, (5, 5), 1) - cv2.blur(patch, (13, 13)), np.float32)
 
-    def _inside(self, still: Still, pose: Homography) -> Floats:
+    def _inside(self, pyramid: Pyramid, pose: Homography) -> Floats:
         """1 for each of the patch's pixels that lies in the frame."""
         outline = self._outline(pose)
-        if outline.min() >= 0 and (outline <= still.size).all():
+        if outline.min() >= 0 and (outline <= pyramid.size).all():
             return np.ones(len(self._points), np.float32)
         points = cv2.perspectiveTransform(self._points[None], pose)[0]
-        return np.asarray(((points >= 0) & (points <= still.size)).all(axis=1), np.float32)
+        return np.asarray(((points >= 0) & (points <= pyramid.size)).all(axis=1), np.float32)
 
-    def _search(self, still: Still, pose: Homography) -> Homography:
+    def _search(self, pyramid: Pyramid, pose: Homography) -> Homography:
         """The best shift, of which the nearer is preferred: the next copy in a row looks the same."""
-        reach = _REACH * max(still.size) * math.sqrt(self._missed + 1) / self._pitch(pose)
+        reach = _REACH * max(pyramid.size) * math.sqrt(self._missed + 1) / self._pitch(pose)
         margin = min(max(round(reach), _SIDE // 3), _MOST_REACH)
-        fit = cv2.matchTemplate(self._sample(still, pose, margin), self._patch, cv2.TM_CCOEFF_NORMED)
+        fit = cv2.matchTemplate(self._sample(pyramid, pose, margin), self._patch, cv2.TM_CCOEFF_NORMED)
         away = np.square(np.linspace(-1, 1, 2 * margin + 1, dtype=np.float32))
         x, y = cv2.minMaxLoc(fit - 0.15 * (away[:, None] + away))[3]
         return np.asarray(pose @ [[1, 0, x - margin], [0, 1, y - margin], [0, 0, 1.0]])
 
-    def _align(self, still: Still, pose: Homography) -> tuple[Homography, float]:
+    def _align(self, pyramid: Pyramid, pose: Homography) -> tuple[Homography, float]:
         """Inverse-compositional Lucas-Kanade (Baker and Matthews, 2004), affine, with Cauchy weights."""
-        visible = self._known * self._inside(still, pose)
+        visible = self._known * self._inside(pyramid, pose)
         if visible.mean() < _VISIBLE * self._known.mean() or not visible.any():
             return pose, 0
         model, best = _normalised(self._patch.ravel(), visible), (pose, -1.0)
         for _ in range(_STEPS):
-            seen = _normalised(self._sample(still, pose).ravel(), visible)
+            seen = _normalised(self._sample(pyramid, pose).ravel(), visible)
             best = max(best, (pose, float(seen @ model / visible.sum())), key=_last)
             error = seen - model
             weighted = self._jacobian * (visible / (1 + 2 * error**2))

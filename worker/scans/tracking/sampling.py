@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from insignia.video.frames import Frame
+from worker.scans.tracking.pyramids import Pyramid
 from worker.scans.tracking.shots import Shown
-from worker.scans.tracking.stills import Still
 
 SECONDS = 0.6  # of a window. A shot's last one is half to one and a half times as long
 _MOST_FRAMES = 36
@@ -13,23 +13,25 @@ _MOST_FRAMES = 36
 
 @dataclass(frozen=True)
 class Window:
-    """`key` indexes `stills`. There is no `frame` to recognise if it repeats the last that was."""
+    """`key` indexes `pyramids`. There is no `frame` to recognise if it repeats the last that was."""
 
-    stills: list[Still]
+    pyramids: list[Pyramid]
     after_cut: bool
     key: int
     frame: Frame | None
 
 
 def windows(frames: Iterable[Shown]) -> Iterator[Window]:
-    asked: Still | None = None
+    asked: Pyramid | None = None
     for run in _runs(frames):
         middle = len(run) // 2
         near = sorted({middle + step * (len(run) // 6) for step in (-1, 0, 1)})
-        key = max(near, key=lambda at: run[at].still.sharpness())
-        is_new = run[0].after_cut or not (asked and run[key].still.repeats(asked))
-        asked = run[key].still if is_new else asked
-        yield Window([each.still for each in run], run[0].after_cut, key, run[key].frame if is_new else None)
+        key = max(near, key=lambda at: run[at].pyramid.sharpness())
+        is_new = run[0].after_cut or not (asked and run[key].pyramid.repeats(asked))
+        asked = run[key].pyramid if is_new else asked
+        yield Window(
+            [each.pyramid for each in run], run[0].after_cut, key, run[key].frame if is_new else None
+        )
 
 
 def _runs(frames: Iterable[Shown]) -> Iterator[list[Shown]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from insignia.video.frames import Frame, Pixels
 from worker.features.base import Floats
-from worker.scans.tracking.stills import Still
+from worker.scans.tracking.pyramids import Pyramid
 
 _SIZE, _CELL = (160, 96), 16
 _REACH = 3  # frames on each side. A flash that is shorter is no cut
@@ -23,14 +23,14 @@ _DROP = 0.25  # below the frames around it: rain and confetti never carry over
 @dataclass(frozen=True)
 class Shown:
     frame: Frame
-    still: Still
+    pyramid: Pyramid
     after_cut: bool
 
 
 @dataclass
 class _Entry:
     frame: Frame
-    still: Still
+    pyramid: Pyramid
     small: Pixels
     detail: Floats
     kept: float = 1.0  # from the frame before
@@ -48,7 +48,7 @@ def with_cuts(frames: Iterable[Frame]) -> Iterator[Shown]:
         if middle := around[_REACH]:
             known = list(around)
             before, after = list(filter(None, known[:_REACH])), list(filter(None, known[_REACH + 1 :]))
-            yield Shown(middle.frame, middle.still, _is_cut(flow, before, middle, after))
+            yield Shown(middle.frame, middle.pyramid, _is_cut(flow, before, middle, after))
 
 
 def _is_cut(flow: cv2.DISOpticalFlow, before: list[_Entry], middle: _Entry, after: list[_Entry]) -> bool:
@@ -61,11 +61,11 @@ def _is_cut(flow: cv2.DISOpticalFlow, before: list[_Entry], middle: _Entry, afte
 
 
 def _entry(frame: Frame) -> _Entry:
-    still = Still.of(frame)
-    small = np.asarray(cv2.resize(still.levels[-1], _SIZE), np.uint8)
+    pyramid = Pyramid.of(frame)
+    small = np.asarray(cv2.resize(pyramid.levels[-1], _SIZE), np.uint8)
     grey = small.astype(np.float32)
     detail = cv2.blur(grey, (2, 2)) - cv2.blur(grey, (8, 8))
-    return _Entry(frame, still, small, np.asarray(detail, np.float32))
+    return _Entry(frame, pyramid, small, np.asarray(detail, np.float32))
 
 
 def _kept(flow: cv2.DISOpticalFlow, earlier: _Entry, later: _Entry) -> float:

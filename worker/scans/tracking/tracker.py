@@ -14,10 +14,10 @@ from insignia.models import LabelResult
 from worker.features.base import Floats
 from worker.media import Rectangle
 from worker.scans.tracking import outlines
+from worker.scans.tracking.detections import Detection, TrackedFrame
 from worker.scans.tracking.follower import Follower
-from worker.scans.tracking.moments import Appearance, Moment
+from worker.scans.tracking.pyramids import Pyramid
 from worker.scans.tracking.sampling import Window
-from worker.scans.tracking.stills import Still
 
 _HINDSIGHT_SECONDS = 5.0
 _HINDSIGHT_BYTES, _HINDSIGHT_FRAMES = 256 * 2**20, 600
@@ -82,52 +82,54 @@ class Tracker:
     def __init__(self, threshold: float, region: Rectangle | None = None) -> None:
         self._threshold = threshold
         self._region = outlines.rectangle(*region) if region else None
-        self._stills: deque[Still] = deque()
-        self._first = 0  # the number of the oldest still
+        self._pyramids: deque[Pyramid] = deque()
+        self._first = 0  # the number of the oldest pyramid
         self._looked: deque[int] = deque(maxlen=_HINDSIGHT_FRAMES)
         self._after_cut = False
         self._tracks: list[_Track] = []
         self._ids = itertools.count()
 
-    def feed(self, window: Window, labels: list[LabelResult]) -> Iterator[Moment]:
+    def feed(self, window: Window, labels: list[LabelResult]) -> Iterator[TrackedFrame]:
         """Takes a window with its key frame's answer, and gives the frames that are settled by now."""
         if window.after_cut:
             yield from self.finish()
             self._after_cut = True
-        for at, still in enumerate(window.stills):
-            self._stills.append(still)
+        for at, pyramid in enumerate(window.pyramids):
+            self._pyramids.append(pyramid)
             for track in self._tracks:
-                self._advance(track, still)
+                self._advance(track, pyramid)
             if at == window.key:
                 self._look(labels, is_news=window.frame is not None)
-        room = min(_HINDSIGHT_FRAMES, _HINDSIGHT_BYTES // self._stills[0].bytes)
-        while len(self._stills) > room or self._stills[-1].time > self._stills[0].end + _HINDSIGHT_SECONDS:
+        room = min(_HINDSIGHT_FRAMES, _HINDSIGHT_BYTES // self._pyramids[0].bytes)
+        while (
+            len(self._pyramids) > room or self._pyramids[-1].time > self._pyramids[0].end + _HINDSIGHT_SECONDS
+        ):
             yield self._settle()
 
-    def finish(self) -> Iterator[Moment]:
+    def finish(self) -> Iterator[TrackedFrame]:
         """The end of a shot."""
-        while self._stills:
+        while self._pyramids:
             yield self._settle()
 
     @property
     def _now(self) -> int:
-        return self._first + len(self._stills) - 1
+        return self._first + len(self._pyramids) - 1
 
-    def _still(self, number: int) -> Still:
-        return self._stills[number - self._first]
+    def _pyramid(self, number: int) -> Pyramid:
+        return self._pyramids[number - self._first]
 
-    def _advance(self, track: _Track, still: Still) -> None:
-        if still.time > track.last_time + _COVER_SECONDS:
+    def _advance(self, track: _Track, pyramid: Pyramid) -> None:
+        if pyramid.time > track.last_time + _COVER_SECONDS:
             return
         unbroken = track.last == self._now - 1 and track.misses < 2
-        if found := track.follower.step(still, _needed(track.spots[track.last] if unbroken else None)):
+        if found := track.follower.step(pyramid, _needed(track.spots[track.last] if unbroken else None)):
             track.spots[self._now] = _Spot(*found)
             track.bridge(track.last, self._now)
-            track.last, track.last_time = self._now, still.end
+            track.last, track.last_time = self._now, pyramid.end
 
     def _look(self, labels: list[LabelResult], is_news: bool) -> None:
         """Join a key frame's answer to the tracks. One that only repeats the last adds no evidence."""
-        now, still, floor = self._now, self._stills[-1], faintest(self._threshold)
+        now, pyramid, floor = self._now, self._pyramids[-1], faintest(self._threshold)
         boxes = [(label.label, box) for label in labels for box in label.boxes if box.score >= floor]
         seen: dict[_Track, float] = {}
         for label, box in sorted(boxes, key=lambda each: -each[1].score):
@@ -142,7 +144,14 @@ class Tracker:
             else:
                 spots = {now: _Spot(outline, 1, True)}
                 new = _Track(
-                    next(self._ids), label, Follower(still, outline), box.mirrored, spots, now, still.end, now
+                    next(self._ids),
+                    label,
+                    Follower(pyramid, outline),
+                    box.mirrored,
+                    spots,
+                    now,
+                    pyramid.end,
+                    now,
                 )
                 track = self._trace_back(new)
             seen[track] = box.score
@@ -174,19 +183,21 @@ class Tracker:
             spot = track.spots[at]
             part = (at - since) / (now - since)
             track.spots[at] = replace(spot, outline=spot.outline + (outline - followed) * part)
-        follower = Follower(self._stills[-1], outline)
+        follower = Follower(self._pyramids[-1], outline)
         follower.moving_like(track.follower)
         track.follower, track.anchor, track.spots[now] = follower, now, _Spot(outline, 1, True)
 
     def _trace_back(self, new: _Track) -> _Track:
         """Follow a new thing back to where it appeared, or to a track that had lost it."""
         first = self._now
-        follower = Follower(self._stills[-1], new.spots[first].outline)
+        follower = Follower(self._pyramids[-1], new.spots[first].outline)
         for at in range(first - 1, self._first - 1, -1):
-            if self._still(at).end < self._still(first).time - _COVER_SECONDS:
+            if self._pyramid(at).end < self._pyramid(first).time - _COVER_SECONDS:
                 break
             unbroken = at == first - 1 and new.looks < 2
-            if not (found := follower.step(self._still(at), _needed(new.spots[first] if unbroken else None))):
+            if not (
+                found := follower.step(self._pyramid(at), _needed(new.spots[first] if unbroken else None))
+            ):
                 continue
             if old := self._track_at(new.label, at, found[0]):
                 if old.anchor > at:  # it is another copy, which went its own way
@@ -196,7 +207,7 @@ class Tracker:
             new.bridge(at, first)
             new.looks += sum(at <= looked < first for looked in self._looked)
             first = at
-        start, time = new.spots[first].outline, self._still(first).time
+        start, time = new.spots[first].outline, self._pyramid(first).time
         lost = {
             old: outlines.distance(old.spots[old.last].outline, start)
             for old in self._tracks
@@ -213,8 +224,8 @@ class Tracker:
         old.follower, old.last, old.last_time, old.anchor = new.follower, new.last, new.last_time, new.anchor
         return old
 
-    def _settle(self) -> Moment:
-        number, still = self._first, self._stills.popleft()
+    def _settle(self) -> TrackedFrame:
+        number, pyramid = self._first, self._pyramids.popleft()
         self._first += 1
         here = {track: track.spots[number] for track in self._tracks if number in track.spots}
         for track in here:
@@ -230,7 +241,7 @@ class Tracker:
             ):
                 kept.append(track)
         things = [
-            Appearance(
+            Detection(
                 t.label, max(t.score, self._threshold), t.id, here[t].outline, t.mirrored, here[t].recognized
             )
             for t in kept
@@ -238,9 +249,9 @@ class Tracker:
         for track in here:
             del track.spots[number]
         self._tracks = [track for track in self._tracks if track.spots]
-        moment = Moment(still.time, still.end, self._after_cut, things)
+        tracked = TrackedFrame(pyramid.time, pyramid.end, self._after_cut, things)
         self._after_cut = False
-        return moment
+        return tracked
 
     def _is_wanted(self, spot: _Spot) -> bool:
         """A thing may be followed out of the request's region."""

@@ -14,7 +14,7 @@ _NOISE = 12  # grey levels
 
 
 @dataclass(frozen=True, eq=False)
-class Still:
+class Pyramid:
     """Each level halves the one before. The first is the frame halved `skipped` times."""
 
     time: float

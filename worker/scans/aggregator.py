@@ -12,7 +12,7 @@ from insignia.models.scans import LabelInVideo
 from worker.features.base import Floats
 from worker.scans import rows
 from worker.scans.tracking import outlines
-from worker.scans.tracking.moments import Appearance, Moment
+from worker.scans.tracking.detections import Detection, TrackedFrame
 
 _BOXES_A_ROW = 500
 _TOUCHING = 1e-3  # seconds
@@ -32,7 +32,7 @@ class _OpenTrack(_Stretch):
     last: list[tuple[float, float]] = Field(default_factory=list)
 
 
-class _Account(BaseModel):
+class _Tally(BaseModel):
     number: int
     metadata: dict[str, Any] = {}
     score: float = 0
@@ -46,12 +46,12 @@ class State(BaseModel):
 
     done: float = 0
     stretches: int = 0
-    accounts: dict[str, _Account] = {}
+    accounts: dict[str, _Tally] = {}
     tracks: list[_OpenTrack] = []
     truncated: list[Truncation] = []
 
 
-class Ledger:
+class Aggregator:
     def __init__(self, state: State) -> None:
         self.state = state
         self.metadata: dict[str, dict[str, Any]] = {}  # of labels that may yet be entered
@@ -59,46 +59,46 @@ class Ledger:
         self._open: dict[int, _OpenTrack] = {}  # by the tracker's ids, which a restart does not keep
         self._boxes: dict[int, list[dict[str, Any]]] = {}  # not yet in a row, by their track's number
 
-    def enter(self, moment: Moment, size: tuple[int, int]) -> None:
+    def enter(self, tracked: TrackedFrame, size: tuple[int, int]) -> None:
         """The next frame."""
-        if moment.after_cut:
-            self._rows[rows.key(rows.CUTS, self._number())] = _rounded(moment.time)
+        if tracked.after_cut:
+            self._rows[rows.key(rows.CUTS, self._number())] = _rounded(tracked.time)
             self._close_tracks({})
         frame = outlines.rectangle(0, 0, *size)
         covered: dict[str, float] = {}
         going_on: dict[int, _OpenTrack] = {}
-        for thing in moment.things:
-            self.extend(thing.label, moment.time, moment.end, thing.score)
+        for thing in tracked.detections:
+            self.extend(thing.label, tracked.time, tracked.end, thing.score)
             if thing.track is not None and thing.outline is not None:
                 covered[thing.label] = covered.get(thing.label, 0) + outlines.common(thing.outline, frame)
                 track = self._open.get(thing.track) or self._adopt(thing.label, thing.outline, going_on)
-                track = going_on[thing.track] = track or self._start(thing.label, moment.time)
-                track.end, track.score = moment.end, max(track.score, thing.score)
-                box = _box(moment.time, thing, thing.outline, size)
+                track = going_on[thing.track] = track or self._start(thing.label, tracked.time)
+                track.end, track.score = tracked.end, max(track.score, thing.score)
+                box = _box(tracked.time, thing, thing.outline, size)
                 track.last = box["polygon"]
                 self._boxes.setdefault(track.number, []).append(box)
                 if len(self._boxes[track.number]) >= _BOXES_A_ROW:
                     self._store_boxes(track)
         for label, pixels in covered.items():
-            account, share = self.state.accounts[label], min(pixels / (size[0] * size[1]), 1)
-            account.covered = (account.covered or 0) + share * (moment.end - moment.time)
+            tally, share = self.state.accounts[label], min(pixels / (size[0] * size[1]), 1)
+            tally.covered = (tally.covered or 0) + share * (tracked.end - tracked.time)
         self._close_tracks(going_on)
-        self.state.done = moment.end
+        self.state.done = tracked.end
 
     def extend(self, label: str, start: float, end: float, score: float, pause: float = _TOUCHING) -> None:
         """The label is there for this time. A `pause` since its last does not end its segment."""
         accounts = self.state.accounts
         if label not in accounts:
-            accounts[label] = _Account(number=len(accounts) + 1, metadata=self.metadata.get(label, {}))
-        account = accounts[label]
-        if account.segment and start > account.segment.end + pause:
-            self._close_segment(account)
-        if not account.segment:
-            account.segment = _Stretch(number=self._number(), start=start, end=start, score=0)
-        segment = account.segment
-        account.seconds += max(end - segment.end, 0)
+            accounts[label] = _Tally(number=len(accounts) + 1, metadata=self.metadata.get(label, {}))
+        tally = accounts[label]
+        if tally.segment and start > tally.segment.end + pause:
+            self._close_segment(tally)
+        if not tally.segment:
+            tally.segment = _Stretch(number=self._number(), start=start, end=start, score=0)
+        segment = tally.segment
+        tally.seconds += max(end - segment.end, 0)
         segment.end, segment.score = max(segment.end, end), max(segment.score, score)
-        account.score = max(account.score, score)
+        tally.score = max(tally.score, score)
 
     def note(self, truncated: list[Truncation]) -> None:
         self.state.truncated = sorted({*self.state.truncated, *truncated})
@@ -114,18 +114,18 @@ class Ledger:
         """The end of the video."""
         self._close_tracks({})
         ranked = sorted(self.state.accounts.items(), key=lambda each: (-round(each[1].seconds, 3), each[0]))
-        for _, account in ranked:
-            self._close_segment(account)
-        self._rows[rows.key(rows.ORDER, 0)] = [account.number for _, account in ranked]
+        for _, tally in ranked:
+            self._close_segment(tally)
+        self._rows[rows.key(rows.ORDER, 0)] = [tally.number for _, tally in ranked]
         return [
             LabelInVideo(
                 label=label,
-                score=account.score,
-                metadata=account.metadata,
-                seconds=round(account.seconds, 3),
-                share=None if account.covered is None else round(account.covered / account.seconds, 6),
+                score=tally.score,
+                metadata=tally.metadata,
+                seconds=round(tally.seconds, 3),
+                share=None if tally.covered is None else round(tally.covered / tally.seconds, 6),
             )
-            for label, account in ranked
+            for label, tally in ranked
         ]
 
     def _number(self) -> int:
@@ -151,10 +151,10 @@ class Ledger:
                 self._rows[self._key(track, 0)] = track.head()
         self._open, self.state.tracks = going_on, list(going_on.values())
 
-    def _close_segment(self, account: _Account) -> None:
-        if segment := account.segment:
-            self._rows[rows.key(rows.group(account.number, rows.SEGMENTS), segment.number)] = segment.head()
-            account.segment = None
+    def _close_segment(self, tally: _Tally) -> None:
+        if segment := tally.segment:
+            self._rows[rows.key(rows.group(tally.number, rows.SEGMENTS), segment.number)] = segment.head()
+            tally.segment = None
 
     def _store_boxes(self, track: _OpenTrack) -> None:
         if boxes := self._boxes.pop(track.number, None):
@@ -170,7 +170,7 @@ def _rounded(seconds: float) -> float:
     return int(seconds * 1000 + 1e-6) / 1000
 
 
-def _box(time: float, thing: Appearance, outline: Floats, size: tuple[int, int]) -> dict[str, Any]:
+def _box(time: float, thing: Detection, outline: Floats, size: tuple[int, int]) -> dict[str, Any]:
     """A TimedBox. The box ends at the frame's edge, and the polygon need not."""
     corners = [(round(x, 1), round(y, 1)) for x, y in outline.tolist()]
     (left, right), (top, bottom) = (

@@ -6,7 +6,7 @@ from worker.features.base import Floats
 
 
 @dataclass(frozen=True)
-class Appearance:
+class Detection:
     """A label in a frame. Kinds have no track and no outline."""
 
     label: str
@@ -18,8 +18,8 @@ class Appearance:
 
 
 @dataclass(frozen=True)
-class Moment:
+class TrackedFrame:
     time: float
     end: float
     after_cut: bool
-    things: list[Appearance]
+    detections: list[Detection]

@@ -17,7 +17,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Asker:
+class BatchRecognizer:
     snapshot: Snapshot
     request: RecognizeOptions
     options: Options
