@@ -26,6 +26,18 @@ class NewRegion:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where a learned reference comes from. The fields are those of the catalog's table `learned`."""
+
+    job: str
+    parent: int
+    parent_region: int
+    score: float
+    photo: str
+    fingerprint: bytes
+
+
+@dataclass(frozen=True)
 class NewReference:
     """A described file. In each channel's `entries`, `region` is an ordinal into `regions`."""
 
@@ -37,6 +49,7 @@ class NewReference:
     annotation: Annotation
     regions: list[NewRegion]
     entries: dict[str, Entries]
+    origin: Origin | None = None
 
 
 class Outcome(IntEnum):

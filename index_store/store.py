@@ -13,6 +13,7 @@ from index_store import layout
 from index_store.catalog import schema
 from index_store.read.reader import Reader
 from index_store.read.snapshot import Snapshot
+from index_store.resources.actions import Actions
 from index_store.resources.adder import Adder
 from index_store.resources.codebooks import Codebooks
 from index_store.resources.collections import Collections
@@ -21,6 +22,7 @@ from index_store.resources.job_leases import JobLeases
 from index_store.resources.jobs import Jobs
 from index_store.resources.keys import Keys
 from index_store.resources.labels import Labels
+from index_store.resources.learned import Learned
 from index_store.resources.models import Models
 from index_store.resources.references import References
 from index_store.resources.rewriter import Rewriter
@@ -68,6 +70,7 @@ class Store:
         self.collections = Collections(self.writer)
         self.references = References(self.writer)
         self.labels = Labels(self.writer)
+        self.learned = Learned(self.writer)
         self.codebooks = Codebooks(self.writer, self.reader)
         self.models = Models(self.writer)
         self.embeddings = Embeddings(self.writer)
@@ -79,6 +82,7 @@ class Store:
         self.scrubber = Scrubber(self.writer)
         self.merger = Merger(self.writer, merge_policy or MergePolicy(), self.scrubber)
         self.adder = Adder(self.writer, self.flusher)
+        self.actions = Actions(self.writer, self.adder)
         self.rewriter = Rewriter(self.writer, self.flusher, self.merger)
 
     def __enter__(self) -> Self:
@@ -101,6 +105,7 @@ class Store:
         return (
             self.catalog.even_if_full(self.files.collect_garbage)
             or self.collections.purge()
+            or self.catalog.even_if_full(self.actions.forget_old)
             or self.catalog.shrink()
         )
 

@@ -1,17 +1,21 @@
 """Annotations from a teaching form or an edit, checked against the limits before any work is queued."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from insignia.errors import Invalid
 from insignia.models import Annotation, LabelledBox, ReferenceEdit
+from insignia.models.references import LabelRecord
 from service.problems import explain
 from service.settings import Settings
-from worker.limits import check_annotation
+from worker.limits import check_annotation, check_metadata
 
 _BOXES = TypeAdapter(list[LabelledBox])
 _METADATA = TypeAdapter(dict[str, Any])
+_LABEL_KEY = "label_metadata."
+_UNNAMED = "?"
 Value = TypeVar("Value")
 
 
@@ -33,11 +37,43 @@ def from_form(
     )
 
 
+def label_fields(external_id: str, metadata: str, form: Mapping[str, object]) -> LabelRecord:
+    """What a form says of its label, whose name is not known yet."""
+    fields = {name: value for name, value in form.items() if name.startswith(_LABEL_KEY)}
+    for name, value in fields.items():
+        if name == _LABEL_KEY or not isinstance(value, str):
+            raise Invalid(f"{name[:80]}: send text under a key's name, such as label_metadata.price=2.50.")
+    try:
+        return LabelRecord(
+            name=_UNNAMED,
+            external_id=external_id or None,
+            metadata=_parse(_METADATA, "label_metadata", metadata) if metadata else None,
+            fields={name.removeprefix(_LABEL_KEY): value for name, value in fields.items() if value},
+        )
+    except ValidationError as error:
+        raise Invalid("label_" + explain(error.errors())) from None
+
+
+def label_record(settings: Settings, annotation: Annotation, said: LabelRecord) -> LabelRecord | None:
+    """`said` under the name of the annotation's label, or None if it says nothing."""
+    if said == LabelRecord(name=_UNNAMED):
+        return None
+    if (count := len(annotation.all_labels)) != 1:
+        raise Invalid(
+            f"label_external_id and label_metadata are of one label, and this reference has {count}. "
+            "Leave them out, and set them with PATCH .../labels/{id}."
+        )
+    check_metadata(settings.options, said.metadata_over(None))
+    return said.model_copy(update={"name": annotation.all_labels[0]})
+
+
 def edited(settings: Settings, old: Annotation, edit: ReferenceEdit) -> Annotation:
     """What the edit leaves out stays, as far as it agrees with what the edit says."""
     metadata = old.metadata if edit.metadata is None else edit.metadata
     labels, boxes, background = _shows(old, edit)
     external_id = edit.external_id if "external_id" in edit.model_fields_set else old.external_id
+    if not (labels or boxes or background):  # as in teaching, the external id would become the label
+        raise Invalid("say what the file shows: send labels, boxes or background=true")
     return _checked(settings, labels, boxes, background, metadata, external_id)
 
 

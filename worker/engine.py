@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from insignia.models import (
     SearchResult,
     Taught,
 )
+from insignia.models.actions import Undone
+from insignia.models.references import LabelRecord
 from worker import answers, budget, features, network, pipeline, strategies
 from worker.options import Options
 from worker.rehearsal import rehearse
@@ -76,6 +79,7 @@ class Engine:
         annotation: Annotation,
         filename: str | None = None,
         create: bool = True,
+        label: LabelRecord | None = None,
     ) -> tuple[Taught, bool]:
         """What was learnt, and whether anything was stored. A refused file creates no collection."""
         try:
@@ -90,12 +94,14 @@ class Engine:
         if create:
             self.store.collections.ensure(collection)
         if self.store.collections.features(collection) != name:  # made meanwhile, with another scheme
-            return self.teach(collection, data, annotation, filename, create)
+            return self.teach(collection, data, annotation, filename, create, label)
         others = self._others(collection, self._holder(collection, annotation.external_id))
         warnings = advice.warnings(others, scheme, regions, descriptions)
         studied = teaching.embedded(self.store, self.options, collection, studied)
         new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
-        ((reference, outcome),) = self.store.adder.add(collection, [new], budget.check)
+        ((reference, outcome),) = self.store.adder.add(
+            collection, [new], budget.check, [label] if label else []
+        )
         if outcome is Outcome.CREATED:
             warnings += _duplicate(reference, self.store.references.same_file(collection, data))
         frames = np.concatenate([description.frames[:, :3] for description in descriptions])
@@ -111,8 +117,10 @@ class Engine:
         )
         return taught, bool(outcome)
 
-    def edit(self, collection: str, id: str, annotation: Annotation) -> EditedReference:
-        """Learn a reference anew from its original, under the same id."""
+    def edit(
+        self, collection: str, id: str, annotation: Annotation, expected: Annotation | None = None
+    ) -> EditedReference:
+        """Describe a reference's original anew, under the same id, if it still says `expected`."""
         filename = self.store.references.get(collection, id).filename
         data = self.store.references.original(collection, id)
         scheme = features.scheme(self.store.collections.features(collection), self.options)
@@ -120,8 +128,14 @@ class Engine:
         warnings = advice.warnings(self._others(collection, id), scheme, regions, descriptions)
         studied = teaching.embedded(self.store, self.options, collection, studied)
         new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
-        reference = self.store.adder.replace(collection, id, new, before_commit=budget.check)
+        reference = self.store.adder.replace(
+            collection, id, new, expected=expected, before_commit=budget.check
+        )
         return EditedReference(**dict(reference), warnings=warnings)
+
+    def undo(self, collection: str, action: str, reference: str | None, force: bool) -> Undone:
+        describe = partial(teaching.describe, self.store, self.options, collection)
+        return self.store.actions.undo(collection, action, describe, reference=reference, force=force)
 
     def atoms(self, collection: str, label: str, limit: int) -> list[Atom]:
         from worker.pruning.atoms import strongest
@@ -148,7 +162,8 @@ def _duplicate(new: Reference, same_file: list[Reference]) -> list[str]:
         )
         if other.id != new.id and alike and not (other.external_id and new.external_id):
             return [
-                f"Duplicate: reference {other.id} is the same file with the same labels, and both are kept. "
+                f"Duplicate: reference {other.id} ({other.external_id or other.filename or 'unnamed'}) "
+                "is the same file with the same labels, and both are kept. "
                 "Delete one. To change metadata, edit the reference, or always teach it with an external id."
             ]
     return []

@@ -129,7 +129,10 @@ class Snapshot:
         return self._labels.names.get(id)
 
     def label_id(self, name: str) -> int | None:
-        return self._labels.ids.get(name)
+        return self._labels.id(name)
+
+    def label_external_id(self, id: int) -> str | None:
+        return self._labels.external_ids.get(id)
 
     def reference_id(self, number: int) -> str:
         """The public id for a value of `regions.reference`."""
@@ -145,14 +148,24 @@ class Snapshot:
             return {id: metadata for id, metadata in lookups.among(db, query, table.c.id, wanted) if metadata}
 
     def details(self, ids: Iterable[str]) -> dict[str, tuple[str | None, dict[str, Any]]]:
-        """The external id and the metadata of references, in one query. Those deleted since are left out."""
-        table, numbers = schema.references, {lookups.number(id.partition("-")[2]) for id in ids}
+        """The external id and the metadata of references, in one query. Those deleted since are left out.
+
+        A learned reference has those of the user's own that it was learned from.
+        """
+        table, numbers = schema.references, {id: lookups.number(id.partition("-")[2]) for id in ids}
         if not numbers:
             return {}
+        owners = {id: self._parent_references.get(number, number) for id, number in numbers.items()}
         query = select(table.c.id, table.c.annotation).where(table.c.collection == self.basis.collection)
         with self.catalog.connect() as db:
-            rows = list(lookups.among(db, query, table.c.id, numbers))
-        return {self.reference_id(id): (said.get("external_id"), said["metadata"]) for id, said in rows}
+            rows = lookups.among(db, query, table.c.id, owners.values())
+            said = {number: (packed.get("external_id"), packed["metadata"]) for number, packed in rows}
+        return {id: said[owner] for id, owner in owners.items() if owner in said}
+
+    @cached_property
+    def _parent_references(self) -> dict[int, int]:
+        parents, number = self.regions.parents, self.regions.reference
+        return dict(zip(number[list(parents)].tolist(), number[list(parents.values())].tolist(), strict=True))
 
     def passing(self, filter: Mapping[str, Sequence[str]]) -> NDArray[np.int64]:
         """The numbers, as in `regions.reference`, of the references whose metadata now passes a filter."""

@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass, field
 from itertools import accumulate
 from typing import Any
 
@@ -15,12 +15,14 @@ from index_store.catalog import annotations, lookups, schema, write_buffer
 from index_store.catalog.connections import Record
 from index_store.files.file_store import Stage, original_name
 from index_store.records import NewReference, Outcome
-from index_store.resources.references import by_external_id, identical, remove, require_free, shown
+from index_store.resources.labels import declare
+from index_store.resources.references import by_external_id, identical, require_free, shown
 from index_store.write.change import Change
 from index_store.write.flusher import Flusher, StagedSegment
 from index_store.write.writer import Writer, deferrable
 from insignia.errors import Conflict
 from insignia.models import Annotation, Reference
+from insignia.models.references import LabelRecord
 
 
 @dataclass
@@ -45,11 +47,15 @@ class Adder:
         self._flusher = flusher
 
     def add(
-        self, name: str, references: list[NewReference], before_commit: Callable[[], object] = lambda: None
+        self,
+        name: str,
+        references: list[NewReference],
+        before_commit: Callable[[], object] = lambda: None,
+        labels: Sequence[LabelRecord] = (),
     ) -> list[tuple[Reference, Outcome]]:
         """Store all or none. Of those that share an external id the last counts, and stands for the others.
 
-        `before_commit` may raise, and then nothing is stored.
+        `labels` are declared in the same commit. `before_commit` may raise, and then nothing is stored.
         """
         last = {new.annotation.external_id: index for index, new in enumerate(references)}
         kept = [
@@ -64,11 +70,11 @@ class Adder:
         with self._catalog.read() as db:
             owner = lookups.collection(db, name)
             rows = dict(zip(originals, _twins(db, owner.id, batch(originals)), strict=True))
-            known = {index: row for index, row in rows.items() if row}
+            known = {index: row for index, row in rows.items() if row and not labels}
             found = zip(known, shown(db, owner, list(known.values())), strict=True)
         results = {index: (reference, Outcome.EXISTING) for index, reference in found}
         if fresh := [index for index in rows if index not in known]:
-            results.update(zip(fresh, self._add(owner.id, batch(fresh), before_commit), strict=True))
+            results.update(zip(fresh, self._add(owner.id, batch(fresh), before_commit, labels), strict=True))
         return [
             results[own] if own == index else (results[own][0], Outcome.EXISTING)
             for index, own in enumerate(kept)
@@ -83,11 +89,17 @@ class Adder:
             return bool(identical(db, owner, original, annotation, ids))
 
     def _add(
-        self, collection: int, batch: _Batch, before_commit: Callable[[], object]
+        self,
+        collection: int,
+        batch: _Batch,
+        before_commit: Callable[[], object],
+        labels: Sequence[LabelRecord],
     ) -> list[tuple[Reference, Outcome]]:
         with self._files.stage() as stage:
             self._prepare(stage, collection, batch)
             with self._writer.change(collection, stage) as change:
+                for cause in declare(change, labels).values():
+                    raise Conflict(cause)
                 said = [new.annotation for new in batch.references]
                 ids = change.label_ids(label for annotation in said for label in annotation.all_labels)
                 holders = by_external_id(change.db, collection, (each.external_id for each in said))
@@ -100,7 +112,7 @@ class Adder:
                         order.append((row.id if row else numbers[key], Outcome.EXISTING))
                         continue
                     if old := holders.get(said[index].external_id):
-                        remove(change, [old])
+                        change.remove([old])
                         places[index] = old.id, old.created
                     else:
                         change.row.last_reference += 1
@@ -122,7 +134,7 @@ class Adder:
         expected: Annotation | None = None,
         before_commit: Callable[[], object] = lambda: None,
     ) -> Reference:
-        """Give a reference new regions under the same id, unless it no longer says `expected`."""
+        """Give a reference new regions under the same id, unless it is not as `expected`."""
         batch = _Batch([new], [original_name(new.data)])
         with self._catalog.connect() as db:
             collection = lookups.collection(db, name).id
@@ -130,16 +142,39 @@ class Adder:
             self._prepare(stage, collection, batch)
             with self._writer.change(collection, stage) as change:
                 old = lookups.reference(change.db, change.row, id)
-                if expected and [expected] != lookups.annotations_of(change.db, collection, [old]):
+                said = lookups.annotations_of(change.db, collection, [old])
+                if expected and ([expected] != said or old.original != batch.originals[0]):
                     raise Conflict(f"The reference {id} was edited meanwhile. Try again.")
                 require_free(change, new.annotation.external_id, old.id)
-                remove(change, [old])
+                change.remove([old])
                 ids = change.label_ids(new.annotation.all_labels)
                 _insert(change, batch, {0: (old.id, old.created)}, ids)
                 (stored,) = _read_back(change, [old.id])
                 before_commit()
         self._bound_write_buffer(collection)
         return stored
+
+    def restore(
+        self,
+        name: str,
+        references: dict[int, tuple[NewReference, float]],
+        prepare: Callable[[Change], object],
+        finish: Callable[[Change], object],
+    ) -> None:
+        """Put references back under their numbers and times, in one commit with the two other steps."""
+        described = [new for new, _ in references.values()]
+        batch = _Batch(described, [original_name(new.data) for new in described])
+        places = dict(enumerate((number, created) for number, (_, created) in references.items()))
+        with self._catalog.connect() as db:
+            collection = lookups.collection(db, name).id
+        with self._files.stage() as stage:
+            self._prepare(stage, collection, batch)
+            with self._writer.change(collection, stage) as change:
+                prepare(change)
+                ids = change.label_ids(label for new in described for label in new.annotation.all_labels)
+                _insert(change, batch, places, ids)
+                finish(change)
+        self._bound_write_buffer(collection)
 
     def _prepare(self, stage: Stage, collection: int, batch: _Batch) -> None:
         """The slow part of a write, which holds no lock."""
@@ -190,7 +225,7 @@ def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]],
     offsets = batch.offsets
     start = change.reserve_regions(offsets[-1]) if batch.first_region is None else batch.first_region
     references: list[dict[str, Any]] = []
-    regions, templates, embeddings = [], [], []
+    regions, templates, embeddings, learned = [], [], [], []
     for index, (number, created) in places.items():
         new, first = batch.references[index], start + offsets[index]
         references.append(
@@ -209,6 +244,11 @@ def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]],
             | {"first_region": first, "region_count": len(new.regions)}
             | annotations.columns(annotations.pack(new.annotation, ids))
         )
+        if new.origin:
+            learned.append(
+                asdict(new.origin) | {"reference": number, "region": first, "version": change.version}
+            )
+            change.parents.setdefault(new.origin.parent, None)  # it may have changed since the job saw it
         tally = {name: np.bincount(e.region, minlength=len(new.regions)) for name, e in new.entries.items()}
         for ordinal, region in enumerate(new.regions):
             counts = {channel: int(each[ordinal]) for channel, each in tally.items() if each[ordinal]}
@@ -233,6 +273,7 @@ def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]],
     for segment in batch.segments:
         change.add_segment(*segment)
     change.insert(schema.references, references)
+    change.insert(schema.learned, learned)
     change.insert(schema.regions, regions)
     change.insert(schema.templates, templates)
     change.insert(schema.embeddings, embeddings)
@@ -247,6 +288,5 @@ def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]],
 
 
 def _read_back(change: Change, numbers: list[int]) -> list[Reference]:
-    query = select(schema.references).where(schema.references.c.collection == change.id)
-    rows = {row.id: row for row in lookups.among(change.db, query, schema.references.c.id, numbers)}
+    rows = change.rows(schema.references, numbers)
     return shown(change.db, change.row, [rows[number] for number in numbers])

@@ -1,14 +1,13 @@
 """Finding, showing and deleting references."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from types import EllipsisType
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 
 from index_store.catalog import annotations, lookups
 from index_store.catalog.connections import Record
-from index_store.catalog.schema import label_sets, reference_labels, references, templates
+from index_store.catalog.schema import label_sets, learned, reference_labels, references, struck, templates
 from index_store.errors import damaged
 from index_store.files.file_store import MISSING, is_original, original_name
 from index_store.records import NewRegion, StoredReference
@@ -16,6 +15,10 @@ from index_store.write.change import Change
 from index_store.write.writer import Writer
 from insignia.errors import Conflict, Invalid
 from insignia.models import Annotation, Page, Reference
+
+_IS_LEARNED = exists().where(
+    learned.c.collection == references.c.collection, learned.c.reference == references.c.id
+)
 
 
 class References:
@@ -31,8 +34,7 @@ class References:
         """Those that still exist."""
         with self._catalog.read() as db:
             owner = lookups.collection(db, name)
-            parts = (id.partition("-") for id in ids)
-            numbers = (lookups.number(digits) for salt, _, digits in parts if salt == owner.salt)
+            numbers = (lookups.reference_number(owner.salt, id) for id in ids)
             query = select(references).where(references.c.collection == owner.id)
             rows = list(lookups.among(db, query, references.c.id, numbers))
             return {reference.id: reference for reference in shown(db, owner, rows)}
@@ -86,6 +88,7 @@ class References:
         label: str | None = None,
         background: bool | None = None,
         external_id: str | None = None,
+        learned: bool | None = None,
         filter: Mapping[str, Sequence[str]] | None = None,
         after: str | None = None,
         limit: int = 100,
@@ -104,6 +107,8 @@ class References:
                 query = query.where(references.c.background == background)
             if external_id is not None:
                 query = query.where(references.c.external_id == external_id)
+            if learned is not None:
+                query = query.where(_IS_LEARNED if learned else ~_IS_LEARNED)
             query = query.where(*lookups.passing(owner.id, filter or {}, order))
             rows = db.execute(query.where(order > cursor(after)).order_by(order).limit(limit + 1)).all()
             more = str(rows[limit - 1].id) if len(rows) > limit else None
@@ -122,29 +127,80 @@ class References:
             yield from page
             last = rows[-1].id
 
-    def set_metadata(
-        self, name: str, id: str, metadata: dict[str, object], external_id: str | EllipsisType | None = ...
-    ) -> Reference:
-        """And the external id, if it is given. Neither needs the file to be learnt again."""
+    def amend(self, name: str, annotations: Mapping[str, Annotation]) -> list[str]:
+        """Give references, by id, other labels, metadata or external ids, with no describing.
+
+        It returns the ids of those that it left as they were, since they must be described again.
+        """
+        self._files.require_room(0)
+        with self._writer.change(name) as change:
+            return [
+                id
+                for id, said in annotations.items()
+                if not amend(change, lookups.reference(change.db, change.row, id), said)
+            ]
+
+    def revise(self, name: str, id: str, edit: Callable[[Annotation], Annotation]) -> Reference | None:
+        """`amend` with an edit of what the reference says, which no other write can come between."""
         self._files.require_room(0)
         with self._writer.change(name) as change:
             row = lookups.reference(change.db, change.row, id)
-            packed = row.annotation | {"metadata": metadata}
-            if external_id is not ...:
-                require_free(change, external_id, row.id)
-                packed.pop("external_id", None)
-                packed |= {"external_id": external_id} if external_id else {}
-            change.update(references, {row.id: annotations.columns(packed)})
-            change.unindex_metadata({row.id: row.annotation})
-            change.index_metadata({row.id: packed})
+            if not amend(change, row, edit(lookups.annotations_of(change.db, change.id, [row])[0])):
+                return None
             return shown(change.db, change.row, [lookups.reference(change.db, change.row, id)])[0]
 
     def delete(self, name: str, id: str) -> None:
+        """Those that were learned from it go too. One that was learned is never learned again."""
+
         def delete(change: Change) -> None:
-            remove(change, [lookups.reference(change.db, change.row, id)])
+            row = lookups.reference(change.db, change.row, id)
+            if origin := _origins(change.db, change.id, [row]).get(row.id):
+                crop = {"reference": row.id, "photo": origin.photo, "fingerprint": origin.fingerprint}
+                change.insert(struck, [crop])
+            change.remove([row])
             change.row.edits += 1
 
         self._writer.deletion(name, delete)
+
+    def delete_many(self, name: str, ids: Sequence[str]) -> None:
+        """Those that still exist, in one commit."""
+
+        def delete(change: Change) -> None:
+            rows = change.rows(references, (lookups.reference_number(change.row.salt, id) for id in ids))
+            change.remove(list(rows.values()))
+            change.row.edits += len(rows)
+
+        self._writer.deletion(name, delete)
+
+
+def amend(change: Change, row: Record, annotation: Annotation) -> bool:
+    """False, and nothing is changed, if the file must be described again."""
+    require_free(change, annotation.external_id, row.id)
+    old, new = row.annotation, annotations.pack(annotation, change.label_ids(annotation.all_labels))
+    # A learned reference that the user edits becomes their own, which takes a new region.
+    if annotations.pixels(old) != annotations.pixels(new) or _origins(change.db, change.id, [row]):
+        return old == new
+    relabelled = {}
+    if (old["labels"], old["boxes"]) != (new["labels"], new["boxes"]):
+        regions = lookups.live_regions(change.db, change.id, [row])
+        sets = change.members(regions)
+        for region in regions:
+            box, before = (region.x, region.y, region.width, region.height), sets[region.label_set]
+            found = [annotations.successors(old, new, label, box) for label in before]
+            after = {label for labels in found for label in labels or ()}
+            if None in found or (after != set(before) and change.is_trained_on(region.id)):
+                return False
+            if after != set(before):
+                relabelled[region.id] = after
+    change.amend(row, new, relabelled)
+    return True
+
+
+def _origins(db: Connection, collection: int, rows: list[Record]) -> dict[int, Record]:
+    """Of those of the references that were learned."""
+    query = select(learned).where(learned.c.collection == collection)
+    found = lookups.among(db, query, learned.c.reference, (row.id for row in rows))
+    return {origin.reference: origin for origin in found}
 
 
 def cursor(after: str | None) -> int:
@@ -183,19 +239,18 @@ def require_free(change: Change, external_id: str | None, number: int) -> None:
         )
 
 
-def remove(change: Change, rows: list[Record]) -> None:
-    change.drop_regions(lookups.live_regions(change.db, change.id, rows))
-    change.unlink([(label, row.id) for row in rows for label in annotations.label_ids(row.annotation)])
-    change.delete(references, ({"id": row.id} for row in rows))
-    change.unindex_metadata({row.id: row.annotation for row in rows})
-    change.discard(row.file for row in rows)
-    change.row.reference_count -= len(rows)
-
-
 def shown(db: Connection, owner: Record, rows: list[Record]) -> list[Reference]:
     descriptors = Counter[int]()
     for region in lookups.live_regions(db, owner.id, rows):
         descriptors[region.reference] += region.descriptors
+    origins = {
+        number: {
+            "learned_by": origin.job,
+            "learned_from": lookups.reference_id(owner.salt, origin.parent),
+            "learned_score": origin.score,
+        }
+        for number, origin in _origins(db, owner.id, rows).items()
+    }
     return [
         Reference(
             id=lookups.reference_id(owner.salt, row.id),
@@ -211,12 +266,13 @@ def shown(db: Connection, owner: Record, rows: list[Record]) -> list[Reference]:
             height=row.height,
             descriptors=descriptors[row.id],
             created_at=row.created,
+            **origins.get(row.id, {}),
         )
         for row, annotation in zip(rows, lookups.annotations_of(db, owner.id, rows), strict=True)
     ]
 
 
-def label_sets_of(db: Connection, collection: int, regions: list[Record]) -> dict[int, tuple[int, ...]]:
+def _label_sets(db: Connection, collection: int, regions: list[Record]) -> dict[int, tuple[int, ...]]:
     query = select(label_sets).where(label_sets.c.collection == collection)
     found = lookups.among(db, query, label_sets.c.id, (region.label_set for region in regions))
     return {row.id: lookups.members(row.members) for row in found}
@@ -224,7 +280,7 @@ def label_sets_of(db: Connection, collection: int, regions: list[Record]) -> dic
 
 def _stored(db: Connection, owner: Record, rows: list[Record]) -> list[StoredReference]:
     regions = lookups.live_regions(db, owner.id, rows)
-    sets = label_sets_of(db, owner.id, regions)
+    sets = _label_sets(db, owner.id, regions)
     names = lookups.label_names(db, owner.id, (id for members in sets.values() for id in members))
     query = select(templates).where(templates.c.collection == owner.id)
     drawn = {

@@ -94,6 +94,9 @@ class Reference(BaseModel):
     height: float = Field(description="Pixels; for a sound, 0.")
     descriptors: int
     created_at: datetime
+    learned_by: str | None = Field(default=None, description="The job that cut it from an unlabelled photo.")
+    learned_from: str | None = Field(default=None, description="Then: your reference whose thing it shows.")
+    learned_score: float | None = Field(default=None, description="Then: how sure that job was.")
 
     # Older clients refuse a box with a field that they do not know, so polygons travel beside the boxes.
     @field_serializer("boxes")
@@ -143,6 +146,7 @@ class ReferenceEdit(Input):
 class Label(BaseModel):
     id: str
     name: str
+    external_id: str | None = None
     references: int
     sample: str | None = Field(default=None, description="The id of one of its references, for a thumbnail.")
     sample_box: LabelledBox | None = Field(default=None, description="Where the sample shows it, if boxed.")
@@ -153,16 +157,35 @@ class Label(BaseModel):
         return box and box.upright()
 
 
+class EditedLabel(Label):
+    warnings: list[str] = Field(
+        default=[], exclude_if=operator.not_, description="What a merge could not keep, if anything."
+    )
+
+
+class LabelRecord(Input):
+    """What teaching or a list says of a label. A known `external_id` under another name renames it."""
+
+    name: LabelName
+    external_id: ExternalId | None = None
+    metadata: dict[str, Any] | None = Field(default=None, description="In place of all that it has.")
+    fields: dict[str, Any] = Field(default={}, description="Keys of its metadata to set. The others stay.")
+
+    def metadata_over(self, stored: dict[str, Any] | None) -> dict[str, Any]:
+        return ((stored or {}) if self.metadata is None else self.metadata) | self.fields
+
+
 class LabelEdit(Input):
     """What is left out stays."""
 
     name: LabelName | None = Field(default=None, description="The name of another label merges the two.")
     metadata: dict[str, Any] | None = None
+    external_id: ExternalId | None = Field(default=None, exclude_if=absent, description="Null removes it.")
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if self.name is None and self.metadata is None:
-            raise ValueError("say what to change: send name or metadata")
+        if self.name is None and self.metadata is None and "external_id" not in self.model_fields_set:
+            raise ValueError("say what to change: send name, metadata or external_id")
         return self
 
 

@@ -40,11 +40,15 @@ class ReferenceRoutes(Protocol):
         metadata: Mapping[str, Any] | None = None,
         filename: str | None = None,
         external_id: str | None = None,
+        label_external_id: str | None = None,
+        label_metadata: Mapping[str, Any] | None = None,
         create: bool = True,
+        action: str | None = None,
     ) -> Steps[Taught]:
         """Teach a file as showing `label`, as showing `boxes`, or as a counter-example.
 
         It replaces the reference that has this `external_id`. With `create=False`, the collection must exist.
+        A `label_external_id` that is known under another name renames its label.
         """
         data, name = uploads.read(file)
         form = {
@@ -52,10 +56,13 @@ class ReferenceRoutes(Protocol):
             "boxes": as_json(box_list(boxes)),
             "background": as_json(background),
             "metadata": as_json(dict(metadata or {})),
-        } | ({} if external_id is None else {"external_id": external_id})
+            "external_id": external_id,
+            "label_external_id": label_external_id,
+            "label_metadata": None if label_metadata is None else as_json(dict(label_metadata)),
+        }
         files = {"file": (printable(filename or name or ""), data)}
-        path, params = in_collection(collection, "references"), {"create": create}
-        return (yield from self._fetch(Taught, "POST", path, params=params, data=form, files=files))
+        path, params = in_collection(collection, "references"), {"create": create, "action": action}
+        return (yield from self._fetch(Taught, "POST", path, params=params, data=given(form), files=files))
 
     @listing
     def references(
@@ -67,9 +74,10 @@ class ReferenceRoutes(Protocol):
         page_size: int | None = None,
         external_id: str | None = None,
         filter: Filters = (),
+        learned: bool | None = None,
     ) -> Pages[Reference]:
         path = in_collection(collection, "references")
-        wanted = {"label": label, "background": background, "external_id": external_id}
+        wanted = {"label": label, "background": background, "external_id": external_id, "learned": learned}
         return self._pages(Page[Reference], path, **wanted, filter=filter_terms(filter), limit=page_size)
 
     @call
@@ -88,6 +96,7 @@ class ReferenceRoutes(Protocol):
         metadata: Mapping[str, Any] | None = None,
         whole_labels: Labels | None = None,
         external_id: str | None = None,
+        action: str | None = None,
     ) -> Steps[EditedReference]:
         """Change what is given, and keep the rest.
 
@@ -102,11 +111,16 @@ class ReferenceRoutes(Protocol):
         }
         edit = given(edit) | ({} if external_id is None else {"external_id": external_id or None})
         path, headers = in_collection(collection, "references", id), {"Content-Type": "application/json"}
-        return self._fetch(EditedReference, "PATCH", path, content=as_json(edit), headers=headers)
+        params = {"action": action}
+        return self._fetch(
+            EditedReference, "PATCH", path, params=params, content=as_json(edit), headers=headers
+        )
 
     @call
-    def delete_reference(self, collection: str, id: str) -> Steps[None]:
-        yield from self._send("DELETE", in_collection(collection, "references", id))
+    def delete_reference(self, collection: str, id: str, *, action: str | None = None) -> Steps[None]:
+        yield from self._send(
+            "DELETE", in_collection(collection, "references", id), params={"action": action}
+        )
 
     @call
     def reference_file(self, collection: str, id: str) -> Steps[bytes]:

@@ -8,6 +8,7 @@ import typer
 
 from insignia.errors import NotFound
 from insignia.models import Encoding, FeatureScheme, clean_label
+from insignia.models.common import appearance
 from service.cli import query, remote
 from service.cli.remote import URL, CollectionName, Json, Key, Url, count, say
 
@@ -22,8 +23,8 @@ def _json_object(text: str) -> dict[str, Any]:
     return value
 
 
-def _metadata(text: str) -> Any:
-    return typer.Option("--set-metadata", help=text, parser=_json_object, metavar="JSON")
+def _metadata(text: str, flag: str = "--set-metadata") -> Any:
+    return typer.Option(flag, help=text, parser=_json_object, metavar="JSON")
 
 
 def configure(
@@ -79,6 +80,12 @@ def teach(
         str | None, typer.Option(help="Your own id. It replaces the one that has it.")
     ] = None,
     metadata: Annotated[dict[str, Any] | None, _metadata("The reference's metadata.")] = None,
+    label_external_id: Annotated[
+        str | None, typer.Option(help="Your own id of the label. Under another name, that is renamed.")
+    ] = None,
+    label_metadata: Annotated[
+        dict[str, Any] | None, _metadata("The label's metadata.", "--label-metadata")
+    ] = None,
     as_json: Json = False,
     url: Url = URL,
     api_key: Key = None,
@@ -86,11 +93,18 @@ def teach(
     """Teach one file. For many, or for boxes, use import."""
     if background and label:
         raise typer.BadParameter("a counter-example shows no label: give either --background or --label")
-    if not (label or background or external_id):
+    if not (label or background or external_id or label_external_id):
         raise typer.BadParameter("say what the file shows: give --label, --background or --external-id")
     with remote.connected(url, api_key) as client:
         taught = client.teach(
-            collection, file, label or (), background=background, metadata=metadata, external_id=external_id
+            collection,
+            file,
+            label or (),
+            background=background,
+            metadata=metadata,
+            external_id=external_id,
+            label_external_id=label_external_id,
+            label_metadata=label_metadata,
         )
     for warning in taught.warnings:
         remote.note(warning)
@@ -125,6 +139,7 @@ def references(
     collection: CollectionName,
     label: Annotated[str | None, typer.Option(help="Only those that show this.")] = None,
     external_id: Annotated[str | None, typer.Option(help="Only the one with this id of yours.")] = None,
+    learned: Annotated[bool | None, typer.Option(help="Only learned references, or none.")] = None,
     filter: query.Filter = None,
     as_json: Json = False,
     url: Url = URL,
@@ -132,7 +147,9 @@ def references(
 ) -> None:
     """List a collection's references."""
     with remote.connected(url, api_key) as client:
-        found = client.references(collection, label=label, external_id=external_id, filter=filter or ())
+        found = client.references(
+            collection, label=label, external_id=external_id, learned=learned, filter=filter or ()
+        )
         remote.listing(
             found,
             as_json,
@@ -153,22 +170,46 @@ def labels(
         str | None, typer.Argument(help="Only this label.", parser=clean_label, metavar="[LABEL]")
     ] = None,
     metadata: Annotated[dict[str, Any] | None, _metadata("Give that label this metadata.")] = None,
+    external_id: Annotated[
+        str | None, typer.Option("--set-external-id", help="Give that label this id of yours; '' for none.")
+    ] = None,
+    new_name: Annotated[
+        str | None,
+        typer.Option(
+            "--rename", help="Another label's name merges them.", parser=clean_label, metavar="TEXT"
+        ),
+    ] = None,
+    remove: Annotated[bool, typer.Option("--delete", help="Delete that label and its references.")] = False,
     as_json: Json = False,
     url: Url = URL,
     api_key: Key = None,
 ) -> None:
-    """List a collection's labels, or set the metadata that comes with one's recognitions."""
-    if metadata is not None and name is None:
-        raise typer.BadParameter("name the label, after the collection", param_hint="--set-metadata")
+    """List a collection's labels, or change one: its name, and what comes with its recognitions."""
+    changes = (metadata, external_id, new_name) != (None,) * 3
+    if (changes or remove) and name is None:
+        raise typer.BadParameter("name the label, after the collection")
     with remote.connected(url, api_key) as client:
-        found = [each for each in client.labels(collection, search=name) if name in (None, each.name)]
-        if name and not found:
-            raise NotFound(f"The collection {collection!r} has no label {name!r}.")
-        if metadata is not None:
-            found = [client.edit_label(collection, found[0].id, metadata=metadata)]
-    header = ("id", "name", "references", "metadata")
+        found = list(client.labels(collection, search=name))
+        if name:
+            alike = [each for each in found if appearance(each.name) == appearance(name)]
+            if not (found := [each for each in alike if each.name == name] or alike[:1]):
+                raise NotFound(f"The collection {collection!r} has no label {name!r}.")
+        if remove:
+            client.delete_label(collection, found[0].id)
+            say(f"Deleted the label {found[0].name}.")
+            return
+        if changes:
+            edited = client.edit_label(
+                collection, found[0].id, name=new_name, metadata=metadata, external_id=external_id
+            )
+            for warning in edited.warnings:
+                remote.note(warning)
+            found = [edited]
     remote.listing(
-        found, as_json, header, lambda each: (each.id, each.name, each.references, _shown(each.metadata))
+        found,
+        as_json,
+        ("id", "name", "references", "metadata", "external id"),
+        lambda each: (each.id, each.name, each.references, _shown(each.metadata), each.external_id or ""),
     )
 
 

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from index_store.write.undo_log import current_action, recording
 from insignia.models import (
     Annotation,
     Atom,
@@ -14,6 +15,8 @@ from insignia.models import (
     SearchResult,
     Taught,
 )
+from insignia.models.actions import Undone
+from insignia.models.references import LabelRecord
 
 if TYPE_CHECKING:
     from worker.engine import Engine
@@ -57,9 +60,14 @@ class Teach(Task[TeachResult]):
     annotation: Annotation
     filename: str | None
     create: bool = True
+    label: LabelRecord | None = None
+    action: str | None = Field(default_factory=current_action.get)
 
     def run(self, engine: "Engine", data: bytes) -> TeachResult:
-        taught, created = engine.teach(self.collection, data, self.annotation, self.filename, self.create)
+        with recording(self.action):
+            taught, created = engine.teach(
+                self.collection, data, self.annotation, self.filename, self.create, self.label
+            )
         return TeachResult(taught=taught, created=created)
 
 
@@ -68,9 +76,23 @@ class Edit(Task[EditedReference]):
     collection: str
     reference: str
     annotation: Annotation
+    expected: Annotation | None = None
+    action: str | None = Field(default_factory=current_action.get)
 
     def run(self, engine: "Engine", data: bytes) -> EditedReference:
-        return engine.edit(self.collection, self.reference, self.annotation)
+        with recording(self.action):
+            return engine.edit(self.collection, self.reference, self.annotation, self.expected)
+
+
+class Undo(Task[Undone]):
+    returns = Undone
+    collection: str
+    action: str
+    reference: str | None
+    force: bool
+
+    def run(self, engine: "Engine", data: bytes) -> Undone:
+        return engine.undo(self.collection, self.action, self.reference, self.force)
 
 
 class FindAtoms(Task[Page[Atom]]):
@@ -98,5 +120,5 @@ class InstallDemo(Task[Done]):
 
 
 TASKS: dict[str, type[Task[Any]]] = {
-    task.__name__: task for task in (Recognize, Search, Teach, Edit, FindAtoms, InstallDemo)
+    task.__name__: task for task in (Recognize, Search, Teach, Edit, Undo, FindAtoms, InstallDemo)
 }

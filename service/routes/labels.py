@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from insignia.models import Atom, Label, LabelEdit, Page
+from insignia.models import Atom, ExternalId, Label, LabelEdit, Page
+from insignia.models.references import EditedLabel
 from service.backend import Backend
 from service.dispatch.tasks import FindAtoms
 from service.routes.parameters import COLLECTION, Id, Name, Paging
@@ -21,8 +22,11 @@ def list_labels(
     name: Name,
     page: Paging,
     search: Annotated[str | None, Query(max_length=200, description="Only names that hold this.")] = None,
+    external_id: Annotated[ExternalId | None, Query(description="Only the one with this id.")] = None,
 ) -> Page[Label]:
-    return call.store.labels.page(name, search=search or None, after=page.after, limit=page.limit)
+    return call.store.labels.page(
+        name, search=search or None, external_id=external_id, after=page.after, limit=page.limit
+    )
 
 
 @router.get(LABELS + "/{id}")
@@ -31,10 +35,11 @@ def show_label(call: Backend, name: Name, id: Id) -> Label:
 
 
 @router.patch(LABELS + "/{id}")
-def rename_label(call: Backend, name: Name, id: Id, edit: LabelEdit) -> Label:
-    """Change a label's name or its metadata. Onto the name of another, this merges the two."""
+def rename_label(call: Backend, name: Name, id: Id, edit: LabelEdit) -> EditedLabel:
+    """Change a label's name, metadata or external id. Onto the name of another, this merges the two."""
     check_metadata(call.settings.options, edit.metadata or {})
-    return call.store.labels.edit(name, id, edit.name, edit.metadata)
+    external_id = edit.external_id if "external_id" in edit.model_fields_set else ...
+    return call.store.labels.edit(name, id, edit.name, edit.metadata, external_id)
 
 
 @router.delete(LABELS + "/{id}", status_code=204)

@@ -1,16 +1,20 @@
 """Teaching, and the references that it leaves."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, File, Form, Query, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
 
+from insignia.errors import Conflict, NotFound
 from insignia.models import EditedReference, ExternalId, LabelName, Page, Reference, ReferenceEdit, Taught
 from service import annotations
-from service.backend import Backend
+from service.backend import Backend, Call
 from service.dispatch.tasks import Edit, Teach
 from service.openapi import binary
+from service.routes.actions import Undoable
 from service.routes.parameters import (
     COLLECTION,
     Create,
@@ -24,7 +28,6 @@ from service.routes.parameters import (
 )
 
 REFERENCES = COLLECTION + "/references"
-_FIELDS = ("file", "label", "boxes", "background", "metadata", "external_id")
 _BOXES = '[{"label": "Acme", "x": 210, "y": 96, "width": 180, "height": 75}]'
 
 router = APIRouter(tags=["references"])
@@ -33,7 +36,7 @@ router = APIRouter(tags=["references"])
 @router.post(
     REFERENCES,
     status_code=201,
-    dependencies=[OneFile],
+    dependencies=[OneFile, Undoable],
     responses={200: {"model": Taught, "description": "Already taught, with the same annotation."}},
 )
 async def teach(
@@ -49,22 +52,37 @@ async def teach(
         str,
         Form(description="Your own id. It replaces the reference that has it; alone, it is the label too."),
     ] = "",
+    label_external_id: Annotated[
+        str, Form(description="Your own id of the label. If it is known under another name, that is renamed.")
+    ] = "",
+    label_metadata: Annotated[
+        str, Form(description="A JSON object, in place of the label's. `label_metadata.NAME` sets one key.")
+    ] = "",
     create: Create = True,
 ) -> Taught:
     """Teach a reference, creating the collection if needed. The next request on any worker finds it."""
+    said = annotations.label_fields(label_external_id, label_metadata, await call.request.form())
+    if said.external_id and not (any(label) or boxes.strip("[] ") or background):
+        label = [await run_in_threadpool(_name_of, call, name, said.external_id)]
     annotation = annotations.from_form(call.settings, label, boxes, background, metadata, external_id)
+    record = annotations.label_record(call.settings, annotation, said)
     data = checked(call, await file.read())
     await file.close()  # or the request would hold the file twice while it waits
     lesson = await call.run(
-        Teach(collection=name, annotation=annotation, filename=filename(file), create=create), data
+        Teach(collection=name, annotation=annotation, filename=filename(file), create=create, label=record),
+        data,
     )
-    if unknown := sorted(field[:60] for field in (await call.request.form()).keys() - _FIELDS):
-        lesson.taught.warnings.append(
-            f"Ignored {', '.join(map(repr, unknown[:5]))}: the form's fields are {', '.join(_FIELDS)}."
-        )
     response.status_code = 201 if lesson.created else 200
     response.headers["Location"] = f"{REFERENCES.format(name=quote(name))}/{lesson.taught.id}"
     return lesson.taught
+
+
+def _name_of(call: Call, collection: str, external_id: str) -> str:
+    """The name of the label that has this id. A label that is new takes the id as its name."""
+    with suppress(NotFound):
+        for label in call.store.labels.page(collection, external_id=external_id).items:
+            return label.name
+    return external_id
 
 
 @router.get(REFERENCES)
@@ -76,12 +94,14 @@ def list_references(
     external_id: Annotated[ExternalId | None, Query(description="Only the one with this id.")] = None,
     label: Annotated[LabelName | None, Query(description="Only those that show this label.")] = None,
     background: Annotated[bool | None, Query(description="Only counter-examples, or none.")] = None,
+    learned: Annotated[bool | None, Query(description="Only learned references, or none.")] = None,
 ) -> Page[Reference]:
     return call.store.references.page(
         name,
         label=label,
         background=background,
         external_id=external_id,
+        learned=learned,
         filter=filter,
         after=page.after,
         limit=page.limit,
@@ -93,22 +113,27 @@ def show_reference(call: Backend, name: Name, id: Id) -> Reference:
     return call.store.references.get(name, id)
 
 
-@router.patch(REFERENCES + "/{id}")
+@router.patch(REFERENCES + "/{id}", dependencies=[Undoable])
 async def edit_reference(call: Backend, name: Name, id: Id, edit: ReferenceEdit) -> EditedReference:
     """Change labels, boxes, metadata or the external id. The reference keeps its id."""
-    old = await run_in_threadpool(call.store.references.annotation, name, id)
-    new = annotations.edited(call.settings, old, edit)
-    if (new.labels, new.boxes, new.background) == (old.labels, old.boxes, old.background):
-        stored = await run_in_threadpool(
-            call.store.references.set_metadata, name, id, new.metadata, new.external_id
-        )
-        return EditedReference(**dict(stored))
-    return await call.run(Edit(collection=name, reference=id, annotation=new))
+    references, apply = call.store.references, partial(annotations.edited, call.settings, edit=edit)
+    while not (revised := await run_in_threadpool(references.revise, name, id, apply)):
+        # Describing takes too long to hold a lock. If another write comes first, the edit is applied to that.
+        old = await run_in_threadpool(references.annotation, name, id)
+        try:
+            return await call.run(Edit(collection=name, reference=id, annotation=apply(old), expected=old))
+        except Conflict:
+            if await run_in_threadpool(references.annotation, name, id) == old:
+                raise
+    return EditedReference(**dict(revised))
 
 
-@router.delete(REFERENCES + "/{id}", status_code=204)
+@router.delete(REFERENCES + "/{id}", status_code=204, dependencies=[Undoable])
 def delete_reference(call: Backend, name: Name, id: Id) -> None:
-    """The next request no longer finds it, and its file is gone."""
+    """The next request no longer finds it, and its file is gone. So is what was learned from it.
+
+    A learned reference that is deleted is never learned again.
+    """
     call.store.references.delete(name, id)
 
 

@@ -10,6 +10,7 @@ import safetensors.numpy
 from index_store.records import Outcome
 from index_store.store import Store
 from insignia.errors import Conflict, NotFound
+from insignia.models import Annotation
 from tests.store import samples
 from tests.store.places import collect, local_only, stored
 from tests.store.samples import assert_tidy, indexed, reference
@@ -87,7 +88,9 @@ def test_an_external_id_is_replaced_in_one_step_and_is_never_shared(store, other
         b"file 2",
     )
     with pytest.raises(Conflict, match="has the external id"):
-        store.references.set_metadata("things", samples.teach(store, 3), {}, "sku")
+        store.references.amend(
+            "things", {samples.teach(store, 3): Annotation(labels=["a"], external_id="sku")}
+        )
     assert len(indexed(store.snapshot("things"))) == 2
     assert_tidy(store)
 

@@ -30,7 +30,9 @@ REQUESTS = {
         store.references.original("things", id),
     ),
     "edit": lambda store, id: store.adder.replace("things", id, reference(2, ["common"])),
-    "set metadata": lambda store, id: store.references.set_metadata("things", id, {"a": 1}),
+    "set metadata": lambda store, id: store.references.revise(
+        "things", id, lambda old: old.model_copy(update={"metadata": {"a": 1}})
+    ),
     "delete": lambda store, id: store.references.delete("things", id),
     "list collections": lambda store, _: store.collections.page(),
     "list references": lambda store, _: store.references.page("things", after="3", limit=10),
