@@ -1,6 +1,7 @@
 """What kind of file some bytes are, judged by their start and never by a name."""
 
 import re
+from typing import Self
 
 SIGNATURE_BYTES = 2**16  # of a file's start, which are enough: an SVG may open with a long licence
 
@@ -29,6 +30,21 @@ _SIGNATURES = {
     "video/mp2t": rb"(G.{187}){3}|(....G.{187}){3}",
     "video/mpeg": rb"\0\0\x01\xba",
 }
+
+
+class Original(bytes):
+    """A stored reference's file. Whatever decodes it keeps the `size` that the reference's boxes refer to.
+
+    A drawing has no pixels, and some are stored with the size at which they were drawn.
+    """
+
+    size: tuple[float, float]
+
+    @classmethod
+    def of(cls, data: bytes, width: float, height: float) -> Self:
+        original = cls(data)
+        original.size = width, height
+        return original
 
 
 def media_type(data: bytes) -> str | None:

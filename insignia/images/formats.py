@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import re
 import struct
 import zlib
@@ -10,11 +11,23 @@ from typing import Any
 from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from insignia import media
-from insignia.errors import UnsupportedMedia
+from insignia.errors import TooLarge, UnsupportedMedia
 from insignia.images.deep_tiff import DeepTiff
+from insignia.models import Truncation
 
 # Their decoders hold whole frames of their own, beside the image's 4 bytes a pixel.
-_BYTES_A_PIXEL = {"WEBP": 12, "AVIF": 16, "HEIF": 16, "TIFF": 12}
+_BYTES_A_PIXEL = {"WEBP": 16, "AVIF": 16, "HEIF": 16, "TIFF": 12}
+# A few bytes of these formats can declare any size, so their pixels are limited by the file's length too.
+_DEAR, _FREE_PIXELS, _PIXELS_A_BYTE, _DEAR_SHARE = ("WEBP", "AVIF", "HEIF"), 16_000_000, 100, 0.64
+_RAW_SIGNATURES = {
+    "CR2": rb"II\*\0....CR\x02",
+    "CR3": rb"....ftypcrx ",
+    "RAF": rb"FUJIFILMCCD-RAW",
+    "ORF": rb"IIR[OS]|MMOR",
+    "RW2": rb"IIU\0",
+}
+_MOSAIC = 32803  # a TIFF's photometric interpretation for the samples of a colour filter array
+_MOST_PREVIEWS = 16  # pages of a TIFF that are passed over in search of a full image
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _TEXT = (b"tEXt", b"zTXt", b"iTXt")
 # A text chunk that may hold the orientation, up to its text. The group is there if that is compressed.
@@ -35,6 +48,45 @@ def open_image(data: bytes) -> Image.Image:
         if kind != "image/tiff":
             raise
     return DeepTiff(data)
+
+
+def refuse_raw(data: bytes) -> None:
+    """Most camera raw is a TIFF that opens with a thumbnail, which a decoder would take for the photo."""
+    name = next((name for name, start in _RAW_SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+    if not name and media.media_type(data) == "image/tiff":
+        first, *others = _tiff_pages(data)
+        if "DNGVersion" in first.tags:
+            name = "DNG"
+        elif first.photometric == _MOSAIC or (first.is_reduced and first.subifds):
+            name = "such as NEF, ARW or PEF"
+        elif first.is_reduced and not all(page.is_reduced for page in others):
+            raise UnsupportedMedia("This TIFF opens with a thumbnail. Save its full image by itself.")
+    if name:
+        raise UnsupportedMedia(f"This is a camera raw file ({name}). Export it as a JPEG or a TIFF.")
+
+
+def _tiff_pages(data: bytes) -> list[Any]:
+    import tifffile
+
+    return list(itertools.islice(tifffile.TiffFile(io.BytesIO(data)).pages, _MOST_PREVIEWS))
+
+
+def refuse_dear(image: Image.Image, length: int, max_pixels: int) -> None:
+    """Refuse an image of `length` bytes whose decoder would take memory out of all proportion."""
+    most = min(_FREE_PIXELS + _PIXELS_A_BYTE * length, _DEAR_SHARE * max_pixels)
+    if image.format in _DEAR and image.width * image.height > most:
+        raise TooLarge(
+            f"The image has {image.width} x {image.height} pixels, more than the limit of {most / 1e6:.0f} "
+            f"megapixels for {length:,} bytes of {image.format}. Send a smaller image, a JPEG or a PNG."
+        )
+
+
+def further(image: Image.Image, data: bytes) -> tuple[Truncation, ...]:
+    """What the file has beyond its first image. Previews, masks and a JPEG's gain map do not count."""
+    if isinstance(image, DeepTiff | TiffImagePlugin.TiffImageFile):
+        more = any(not (page.is_reduced or page.is_mask) for page in _tiff_pages(data)[1:])
+        return ("pages",) if more else ()
+    return ("frames",) if image.format != "MPO" and getattr(image, "is_animated", False) else ()
 
 
 def upright_size(image: Image.Image) -> tuple[int, int]:

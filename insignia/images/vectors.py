@@ -8,22 +8,31 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from insignia import fonts, media
 from insignia.errors import Invalid, TooLarge
 
 NAMES = {"image/svg+xml": "SVG", "application/pdf": "PDF"}
-SIDE = 1600  # the longer one, in pixels. Stored boxes are in these pixels, so it cannot change.
+SIDE = 1600  # the longer one, in pixels
 MEMORY = 2**29
 SECONDS = 10  # of processor time
 
 _REFUSED = 3  # the rasterizer's exit code when its output is a message
 
 
-def draw(data: bytes) -> bytes:
+class Drawing(NamedTuple):
+    """`size` is the file's own, which boxes refer to: CSS pixels of an SVG, and points of a PDF."""
+
+    png: bytes
+    size: tuple[float, float]
+    pages: int
+
+
+def draw(data: bytes, side: int = SIDE) -> Drawing:
     """The drawing, or the first page, on a transparent ground."""
     name = NAMES[str(media.media_type(data))]
-    order = {"format": name, "side": SIDE, "memory": MEMORY, "seconds": SECONDS, "refused": _REFUSED}
+    order = {"format": name, "side": side, "memory": MEMORY, "seconds": SECONDS, "refused": _REFUSED}
     order["fonts"] = fonts.generic_families() if name == "SVG" else {}
     command = [sys.executable, "-P", str(Path(__file__).with_name("rasterizer.py")), json.dumps(order)]
     done = subprocess.run(command, input=data, capture_output=True)
@@ -34,4 +43,6 @@ def draw(data: bytes) -> bytes:
             f"The {name} could not be drawn within {SECONDS} seconds and {MEMORY // 2**20} MiB. "
             "Export it as a PNG."
         )
-    return done.stdout
+    about, _, png = done.stdout.partition(b"\n")
+    width, height, pages = json.loads(about)
+    return Drawing(png, (max(round(width, 2), 0.01), max(round(height, 2), 0.01)), pages)

@@ -16,6 +16,8 @@ _LEFT_OUT: dict[Truncation, str] = {
     "places": "there may be more copies (narrow --region, or raise the service's --max-places)",
     "resolution": "it was searched at a reduced size (narrow --region, or use --detail fine)",
     "network": "the network did not see everything",
+    "frames": "only its first frame was looked at (scan it as a video, or send the frames one by one)",
+    "pages": "only its first page was looked at (send the pages one by one)",
 }
 
 Threshold = Annotated[

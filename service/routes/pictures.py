@@ -39,13 +39,13 @@ async def show_thumbnail(
     def paint() -> Response:
         reference, data = call.store.references.get(name, id), call.store.references.original(name, id)
         if not box or not media.is_image(data):
-            return _jpeg(images.decode(data, _ACCEPTED, size).image, size)
+            return jpeg(images.decode(data, _ACCEPTED, size).image, size)
         left, top, right, bottom = _corners(box, reference.width, reference.height)
-        zoom = max(reference.width, reference.height) / max(right - left, bottom - top)
+        zoom = max(reference.width, reference.height) / max(right - left, bottom - top, 0.01)
         picture = images.decode(data, _ACCEPTED, math.ceil(size * zoom))
         scale = picture.image.width / picture.width
         crop = int(left * scale), int(top * scale), math.ceil(right * scale), math.ceil(bottom * scale)
-        return _jpeg(picture.image.crop(crop), size)
+        return jpeg(picture.image.crop(crop), size)
 
     return await call.paint(paint)
 
@@ -60,8 +60,9 @@ async def preview(
 
     def paint() -> Response:
         picture = images.decode(data, call.settings.max_pixels, size)
-        response = _jpeg(picture.image, size)
-        response.headers.update({"X-Image-Width": str(picture.width), "X-Image-Height": str(picture.height)})
+        response = jpeg(picture.image, size)
+        response.headers["X-Image-Width"] = f"{picture.width:.10g}"
+        response.headers["X-Image-Height"] = f"{picture.height:.10g}"
         return response
 
     return await call.paint(paint)
@@ -92,20 +93,21 @@ def _samples() -> dict[str, bytes]:
     return demo.samples()
 
 
-def _corners(box: str, width: float, height: float) -> tuple[int, int, int, int]:
+def _corners(box: str, width: float, height: float) -> tuple[float, float, float, float]:
     """The part of `x,y,width,height` that lies in the image."""
     try:
         x, y, across, down = map(float, box.split(","))
-        left, top = max(0, math.floor(x)), max(0, math.floor(y))
-        right, bottom = min(int(width), math.ceil(x + across)), min(int(height), math.ceil(y + down))
-    except (ValueError, OverflowError):
+        if not math.isfinite(x + y + across + down):
+            raise ValueError
+    except ValueError:
         raise Invalid("box: give four numbers, as x,y,width,height.") from None
+    left, top, right, bottom = max(0, x), max(0, y), min(width, x + across), min(height, y + down)
     if left >= right or top >= bottom:
         raise Invalid(f"box: it lies outside the image, which has {width:g} x {height:g} pixels.")
     return left, top, right, bottom
 
 
-def _jpeg(image: Image.Image, side: int) -> Response:
+def jpeg(image: Image.Image, side: int) -> Response:
     image.thumbnail((side, side))
     encoded = io.BytesIO()
     image.save(encoded, "JPEG", quality=85)

@@ -147,7 +147,7 @@ def test_decoding_reserves_the_memory_that_it_will_take(monkeypatch):
     monkeypatch.setattr(images, "reserve", lambda count: nullcontext(reserved.append(count)))
     for form in "WEBP", "JPEG":
         images.decode(FILES[form](), longest_side=90)
-    assert reserved == [12 * 360 * 260 + 8 * 90 * 65, 12 * 90 * 65]
+    assert reserved == [16 * 360 * 260 + 8 * 90 * 65, 12 * 90 * 65]
 
 
 @pytest.mark.parametrize(
@@ -192,6 +192,47 @@ def test_a_blank_query_has_no_labels(client, marks, size):
 def test_a_bad_file_is_refused_with_its_cause(data, error, cause):
     with pytest.raises(error, match=cause):
         images.decode(data)
+
+
+def pages(*kinds, **first):
+    """A TIFF whose pages have these subfile types: 1 is a preview."""
+    buffer = io.BytesIO()
+    with tifffile.TiffWriter(buffer) as writer:
+        for at, kind in enumerate(kinds):
+            writer.write(GREY, subfiletype=kind, metadata=None, **({} if at else first))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (pages(1, 0, subifds=1, extratags=[(50706, "B", 4, (1, 4, 0, 0))]), r"camera raw file \(DNG"),
+        (pages(1, 0, subifds=1), "camera raw file .such as NEF"),
+        (b"II*\0\x10\0\0\0CR\2\0", "CR2"),
+        (b"\0\0\0\x18ftypcrx \0\0\0\1", "CR3"),
+        (pages(1, 0), "opens with a thumbnail"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_thumbnail_is_not_taken_for_the_photo(data, cause):
+    with pytest.raises(UnsupportedMedia, match=cause):
+        images.decode(data)
+
+
+@pytest.mark.parametrize("format", ["GIF", "WEBP", "PNG", "TIFF", "MPO"])
+def test_further_frames_and_pages_are_told_of(format):
+    first, second = (Image.new("RGB", (32, 32), colour) for colour in ("red", "blue"))
+    picture = images.decode(encode(first, format, save_all=True, append_images=[second]))
+    assert picture.truncated == {"TIFF": ("pages",), "MPO": ()}.get(format, ("frames",))
+    assert picture.image.getpixel((9, 9)) == pytest.approx((255, 0, 0), abs=4)
+    assert images.decode(encode(first, format)).truncated == images.decode(pages(0, 1)).truncated == ()
+
+
+def test_a_few_bytes_of_webp_may_not_ask_for_gigabytes():
+    data = bytearray(encode(Image.new("RGB", (8, 8)), "WEBP", lossless=True))
+    data[21:25] = struct.pack("<I", 9899 | 9899 << 14)  # each side less one, in 14 bits
+    with pytest.raises(TooLarge, match="9900 x 9900 pixels, more than the limit of 16 megapixels"):
+        images.size(bytes(data))
 
 
 def test_too_many_pixels_are_refused_from_the_header_alone():

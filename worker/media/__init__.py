@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from insignia.models import Truncation
+
 Pixels = NDArray[np.uint8]
 Rectangle = tuple[float, float, float, float]  # x, y, width, height
 
@@ -15,7 +17,8 @@ class Signal:
     """What a scheme reads: RGB pixels, or a spectrogram with time across.
 
     The upload is `width` by `height` pixels, or `width` seconds, and `values` has `scale` columns to each.
-    They may show only a part of it, which starts at `origin`.
+    They may show only a part of it, which starts at `origin`. `truncated` says whether the file has
+    further frames or pages.
     """
 
     values: NDArray[Any]
@@ -24,6 +27,7 @@ class Signal:
     scale: float
     media_type: str
     origin: tuple[float, float] = (0, 0)
+    truncated: tuple[Truncation, ...] = ()
 
     def in_upload(self, points: NDArray[np.floating]) -> NDArray[np.float64]:
         """Where points (..., 2) of `values` lie in the upload."""

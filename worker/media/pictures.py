@@ -15,7 +15,8 @@ def decode(data: bytes, max_pixels: int, longest_side: int | None = None) -> Sig
     """Reduced where that is cheap, but never to less than `longest_side`."""
     picture = images.decode(data, max_pixels, longest_side)
     scale = max(picture.image.size) / max(picture.width, picture.height)
-    return Signal(np.asarray(picture.image), picture.width, picture.height, scale, picture.media_type)
+    size = picture.width, picture.height
+    return Signal(np.asarray(picture.image), *size, scale, picture.media_type, truncated=picture.truncated)
 
 
 def of_pixels(pixels: Pixels) -> Signal:
