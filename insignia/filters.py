@@ -44,10 +44,15 @@ def indexed(word: str) -> str:
     return "\t" + hashlib.sha256(word.encode(errors="surrogatepass")).hexdigest()
 
 
+def indexed_key(key: str) -> str:
+    """Keys match in any letter case, as the columns of a list do."""
+    return indexed(key.casefold())
+
+
 def pairs(metadata: Mapping[str, Any]) -> set[tuple[str, str]]:
     """The keys and values by which a filter finds this metadata. A list has each of its items."""
     return {
-        (indexed(key), indexed(text(value)))
+        (indexed_key(key), indexed(text(value)))
         for key, held in metadata.items()
         for value in (held if isinstance(held, list) else [held])
         if not isinstance(value, dict | list)
