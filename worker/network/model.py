@@ -1,8 +1,8 @@
 """The image tower of SigLIP: a picture -> its tokens -> an embedding of all of it, or of any part."""
 
 import hashlib
-import threading
-from functools import cache
+from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,8 +12,10 @@ from worker.features.base import Floats
 from worker.options import Options
 from worker.transformers import checkpoint
 from worker.transformers.checkpoint import Checkpoint
+from worker.transformers.layers import Architecture, Block
+from worker.transformers.loading import Loader
 from worker.transformers.patches import PatchEmbedding
-from worker.transformers.transformer import Architecture, Block, Transformer
+from worker.transformers.transformer import Transformer
 
 _RECIPE = 1  # raise it when stored embeddings no longer compare with new ones
 _REMEDY = (
@@ -22,8 +24,6 @@ _REMEDY = (
 )
 # What a config.json leaves out is as in the base model.
 _DEFAULTS = {"num_attention_heads": 12, "num_hidden_layers": 12, "layer_norm_eps": 1e-6}
-
-_loading = threading.Lock()
 
 
 def _block(weights: Checkpoint, layer: str) -> Block:
@@ -97,9 +97,18 @@ class Model:
         return self._head(tokens, np.ones((1, len(tokens)), np.float32) if masks is None else masks)
 
 
-_load = cache(Model)
+_loaders: dict[str, Loader[Model]] = {}
 
 
-def load(options: Options) -> Model:
-    with _loading:
-        return _load(options.network_model)
+def _loader(source: str) -> Loader[Model]:
+    return _loaders.setdefault(source, Loader(partial(Model, source), partial(checkpoint.is_on_disk, source)))
+
+
+def ready(options: Options) -> Model | None:
+    """For requests, which go on without the model while it is being downloaded or cannot be loaded."""
+    return _loader(options.network_model).ready()
+
+
+def load(options: Options, meanwhile: Callable[[], None] = lambda: None) -> Model:
+    """For jobs, which wait for it."""
+    return _loader(options.network_model).load(meanwhile)

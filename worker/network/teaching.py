@@ -44,7 +44,9 @@ def embedding(network: model.Model, signal: Signal, box: Rectangle) -> bytes:
 
 
 def embedded(signal: Signal, regions: list[NewRegion], options: Options) -> list[NewRegion]:
-    network = model.load(options)
+    """As they are, if the model is not ready: see `backlog`."""
+    if not (network := model.ready(options)):
+        return regions
 
     def embed(region: NewRegion) -> NewRegion:
         return replace(region, embedding=embedding(network, signal, region.box), embedding_model=network.id)
