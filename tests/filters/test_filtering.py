@@ -62,9 +62,13 @@ def test_it_follows_every_write_and_copies_a_segment_once(store):
     first = check(store, cache, 3).channels["first"].flushed
     teach(store, 33)
     store.references.delete("things", store.ids[3])
-    store.references.set_metadata("things", store.ids[13], {"shop": 4})
+    store.references.revise(
+        "things", store.ids[13], lambda old: old.model_copy(update={"metadata": {"shop": 4}})
+    )
     assert check(store, cache, 3).channels["first"].flushed[0] is first[0]
-    store.references.set_metadata("things", store.ids[0], {"shop": 3})
+    store.references.revise(
+        "things", store.ids[0], lambda old: old.model_copy(update={"metadata": {"shop": 3}})
+    )
     check(store, cache, 3)
     for seed in range(40, 55):
         teach(store, seed)
