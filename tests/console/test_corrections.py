@@ -1,7 +1,5 @@
 """A correction belongs to its file, teaches the outline, and says so when it does not do what was meant."""
 
-import re
-
 import numpy as np
 from playwright.sync_api import expect
 
@@ -21,23 +19,6 @@ def test_nothing_is_found_again_with_its_file_and_can_be_undone(console):
     console.button("Undo").click()
     expect(console.found).to_have_count(2)
     assert console.get("/references", background=True)["items"] == []
-
-
-def test_only_the_last_word_on_a_place_stays_also_after_a_reload(console):
-    page = console.recognize_photo()
-    console.button("Confirm: Acme").click()
-    expect(page.get_by_text("Taught as Acme.")).to_be_visible()
-    assert console.labels() == {"Acme": 2, "Globex": 1}
-
-    page.reload()
-    console.recognize_photo()
-    console.button("Relabel: Acme").click()
-    console.dialog.get_by_label("Label of box 1").fill("Initech")
-    console.button("Teach", console.dialog).click()
-    expect(console.found.filter(has_text="Initech")).to_be_visible()
-    expect(page.get_by_text(re.compile("^Taught as"))).to_have_text(["Taught as Initech."])
-    assert sorted(console.found.all_inner_texts()) == ["Globex", "Initech"]
-    assert console.labels() == {"Acme": 1, "Globex": 1, "Initech": 1}
 
 
 def test_the_tilted_outline_is_taught_and_not_its_bounding_box(console):

@@ -1,6 +1,7 @@
 """Collections, labels, references and the model."""
 
 import json
+import re
 
 from PIL import Image, ImageDraw
 from playwright.sync_api import expect
@@ -88,12 +89,17 @@ def test_rename_merge_and_delete_a_label(console):
     expect(console.heading("Acme / EU")).to_be_visible()
     assert console.labels() == {"Acme / EU": 1, "Globex": 1}
 
+    merged = page.url
     console.button("Merge").click()
     send("Merge", "Glob")
     expect(page.get_by_role("alert")).to_contain_text("No other label has this name")
     send("Merge", "Globex")
     expect(console.heading("Globex")).to_be_visible()
     assert console.labels() == {"Globex": 2}
+    page.goto(merged)
+    expect(page.get_by_text("is gone")).to_be_visible()
+    expect(console.button("Try again")).to_have_count(0)
+    page.go_back()
 
     console.button("Delete").click()
     console.button("Delete", console.dialog).click()
@@ -155,6 +161,12 @@ def test_train_see_the_figures_and_patches_then_prune(console):
     expect(console.button("Train again")).to_be_visible()
     trained = console.get()
     expect(page.locator(".figures dd").first).to_have_text(f"{trained['model']['figures']['top1']:.0%}")
+    expect(
+        page.get_by_text("in use" if trained["model"]["used"] else "not in use", exact=True)
+    ).to_be_visible()
+    expect(page.get_by_role("row", name="Voting alone").locator("td").nth(1)).to_have_text(
+        f"{trained['model']['figures']['vote']['top1']:.0%}"
+    )
 
     page.get_by_role("link", name="Acme").first.click()
     page.locator(".tile", has_text="Acme").click()
@@ -169,3 +181,15 @@ def test_train_see_the_figures_and_patches_then_prune(console):
     expect(page.get_by_role("columnheader", name="Top-1, too high")).to_be_visible()
     expect(page.locator(".figures dt").first).to_have_text("Top-1, too high")
     assert console.get()["descriptors"] <= trained["descriptors"] // 2
+
+    for reference in console.get("/references")["items"][2:]:
+        console.send("DELETE", f"/references/{reference['id']}")
+    page.reload()
+    expect(
+        page.get_by_text("It cannot be trained again until a label has 3 different images.")
+    ).to_be_visible()
+    expect(page.get_by_text(re.compile("train again", re.IGNORECASE))).to_have_count(0)
+    console.button("Remove the model").click()
+    console.button("Delete", console.dialog).click()
+    expect(page.get_by_text("Not trained yet")).to_be_visible()
+    assert console.get()["model"] is None

@@ -1,5 +1,7 @@
 """External ids, metadata, filters, the search for a source, and a collection's settings."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -23,6 +25,8 @@ def test_an_id_and_metadata_are_taught_replaced_and_found_again(console):
         expect(page.get_by_role("alert")).to_contain_text("Metadata is a JSON object")
         page.get_by_label("Metadata").fill('{"shop": "north", "ean": 90071992547409931}')
         console.button("Teach").click()
+        if seed == 4:
+            console.button("Replace").click()
         expect(console.heading("Taught")).to_be_visible()
     expect(page.get_by_text("It replaced the reference that had this external id.")).to_be_visible()
     [stored] = console.get("/references", external_id="sku-7")["items"]
@@ -66,20 +70,28 @@ def test_the_source_of_a_crop_and_near_copies_are_listed(console):
     console.tab("References").get_by_role("link", name="Find near copies").click()
     expect(console.heading("2 near copies, with different labels")).to_be_visible()
     assert sorted(page.locator(".tile > bdi").all_inner_texts()) == ["Acme", "Acne"]
+    expect(page.get_by_text("240 × 240 pixels")).to_have_count(2)
+    expect(page.locator("tbody td")).to_have_text(
+        ["1. mark.png", "2. again.jpg", re.compile(r"^[01]\.\d\d$")]
+    )
     page.locator(".tile", has_text="Acne").click()
     page.get_by_label("Label", exact=True).fill("Acme")
     console.button("Save").click()
     expect(console.heading("2 near copies")).to_be_visible()
 
 
-def test_the_collections_threshold_is_where_the_slider_starts(console):
-    page = console.open("settings")
+def test_the_slider_gives_way_to_a_new_threshold_and_ends_with_its_photo(console):
+    page = console.recognize_photo()
+    page.get_by_role("slider").fill("0.08")
+    console.tab("Settings")
     page.get_by_label("From 0 to 1").fill("0.7")
     console.button("Save").click()
     expect(page.get_by_text("The threshold is now 0.7.")).to_be_visible()
     assert console.get()["threshold"] == 0.7
     console.tab("Recognise")
-    console.hand_over({"photo.png": encode(photo()[0])})
+    expect(page.get_by_role("slider")).to_have_value("0.7")
+    page.get_by_role("slider").fill("1")
+    console.hand_over({"other.png": encode(photo()[0])})
     expect(page.get_by_role("slider")).to_have_value("0.7")
 
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.driving import photo
-from tests.pictures import clutter, encode
+from tests.pictures import clutter, encode, logo, paste
 
 # The red of the heat map at a place, given as shares of its width and height.
 WARMTH = """(canvas, [x, y]) =>
@@ -69,6 +69,23 @@ def test_the_threshold_hides_and_shows_labels_without_asking_again(console):
         expect(console.found).to_have_text(shown)
     expect(page.get_by_role("slider")).to_have_value("0.61")
     assert len(asked) == 1
+
+
+def test_the_heat_map_leaves_out_places_below_the_threshold(console):
+    scene = clutter(3, (640, 260))
+    paste(scene, logo(1), (160, 130), 0.8)
+    paste(scene, logo(1), (480, 130), 0.8)
+    answer = console.send("POST", "/recognize", content=encode(scene)).json()
+    max(answer["labels"][0]["boxes"], key=lambda box: box["x"])["score"] = 0.2
+    console.page.route("**/recognize?*", lambda route: route.fulfill(json=answer))
+    page = console.open("recognize")
+    console.hand_over({"two.png": encode(scene)})
+    heat = page.locator("canvas.heat")
+    assert heat.evaluate(WARMTH, [0.25, 0.5]) > 80 > heat.evaluate(WARMTH, [0.75, 0.5])
+    first = heat.element_handle()
+    page.get_by_role("slider").fill("0.1")
+    first.wait_for_element_state("hidden")
+    assert heat.evaluate(WARMTH, [0.75, 0.5]) > 80
 
 
 def test_paste_choose_and_photograph(console):

@@ -16,9 +16,9 @@ async function call(method, path, options) {
   }
 }
 
-const json = (method, path, options) => call(method, path, options).then(parsed);
-const get = (path, query, signal) => json("GET", path, { query, signal });
-const download = async (path, query, signal) => (await call("GET", path, { query, signal })).blob;
+export const json = (method, path, options) => call(method, path, options).then(parsed);
+export const get = (path, query, signal) => json("GET", path, { query, signal });
+export const download = async (path, query, signal) => (await call("GET", path, { query, signal })).blob;
 const unlessGone = (request) => request.catch((error) => {
   if (error.status !== 404) throw error;
 });
@@ -48,12 +48,20 @@ export const cancelJob = (id) => json("DELETE", `v1/jobs/${id}`);
 export const getResults = (id, query, signal) => get(`v1/jobs/${id}/results`, query, signal);
 export const getResultsCsv = async (id) => (await call("GET", `v1/jobs/${id}/results`, { accept: "text/csv" })).blob;
 
+export const getReport = (query) => download("v1/report", query);
+export const listEdits = (id, query, signal) => get(`v1/jobs/${id}/edits`, query, signal);
+export const editDetection = (id, detection, label) => json("PUT", `v1/jobs/${id}/edits/${detection}`, { json: { label } });
+export const restoreDetection = (id, detection) => json("DELETE", `v1/jobs/${id}/edits/${detection}`);
+
 export const listKeys = (query, signal) => get("v1/keys", query, signal);
 export const createKey = (settings) => json("POST", "v1/keys", { json: settings });
 export const endKey = (id) => call("DELETE", `v1/keys/${encodeURIComponent(id)}`);
 
-/** The routes of one collection. What reads takes a `signal`; what writes is never called back. `find…` may give nothing. */
-export function collectionApi(name) {
+/**
+ * The routes of one collection. What reads takes a `signal`; what writes is never called back. `find…` may give nothing.
+ * Writes to references belong to `action`, if there is one: see undo.js.
+ */
+export function collectionApi(name, action) {
   const path = `v1/collections/${encodeURIComponent(name)}`;
   const label = (id) => `${path}/labels/${encodeURIComponent(id)}`;
   const reference = (id) => `${path}/references/${encodeURIComponent(id)}`;
@@ -61,6 +69,7 @@ export function collectionApi(name) {
   const existing = { create: false };
   return {
     path,
+    action,
     show: (signal) => get(path, {}, signal),
     /** As `show`, but never asks the user for a key. */
     peek: (signal) => send("GET", path, { signal }).then(parsed),
@@ -74,7 +83,7 @@ export function collectionApi(name) {
       const body = form({
         file, label: labels, boxes: JSON.stringify(boxes), background, external_id, metadata: JSON.stringify(metadata),
       });
-      return call("POST", `${path}/references`, { body, query: existing }).then(withCreated);
+      return call("POST", `${path}/references`, { body, query: { ...existing, action } }).then(withCreated);
     },
 
     labels: (query, signal) => get(`${path}/labels`, query, signal),
@@ -88,17 +97,26 @@ export function collectionApi(name) {
     references: (query, signal) => get(`${path}/references`, query, signal),
     reference: (id, signal) => get(reference(id), {}, signal),
     findReference: (id, signal) => unlessGone(get(reference(id), {}, signal)),
-    editReference: (id, edit) => json("PATCH", reference(id), { json: edit }),
-    removeReference: (id) => call("DELETE", reference(id)),
-    /** Undo a teaching, which someone else may have done already. */
-    forgetReference: (id) => unlessGone(call("DELETE", reference(id))),
+    editReference: (id, edit) => json("PATCH", reference(id), { json: edit, query: { action } }),
+    removeReference: (id) => call("DELETE", reference(id), { query: { action } }),
+    /** As `removeReference`, but someone else may have done it already. */
+    forgetReference: (id) => unlessGone(call("DELETE", reference(id), { query: { action } })),
     original: (id, signal) => download(`${reference(id)}/file`, {}, signal),
     thumbnail: (id, query, signal) => download(`${reference(id)}/thumbnail`, query, signal),
 
+    /** Never asks the user for a key. */
+    actions: (query, signal) => send("GET", `${path}/actions`, { query, signal }).then(parsed),
+    undo: (id, query) => json("DELETE", `${path}/actions/${id}`, { query }),
+
     jobs: (signal) => get("v1/jobs", { collection: name }, signal),
     startImport: (fields, options) => json("POST", `${path}/imports`, { body: form(fields), query: existing, ...options }),
+    scans: (query, signal) => get("v1/jobs", { collection: name, kind: "scan", ...query }, signal),
     startScan: (file, options) => json("POST", `${path}/scans`, { body: form({ file }), ...options }),
+    learn: (file, options) => json("POST", `${path}/learn`, { body: file && form({ file }), ...options }),
+    learned: (query, signal) => get(`${path}/learn`, query, signal),
+    undoLearn: (job) => json("DELETE", `${path}/learn`, { query: { job } }),
     train: (options) => json("POST", `${path}/train`, { json: options }),
+    removeModel: () => call("DELETE", `${path}/train`),
     prune: (options) => json("POST", `${path}/prune`, { json: options }),
     undoPrune: () => json("DELETE", `${path}/prune`),
   };

@@ -33,7 +33,11 @@ export function outageOver() {
 }
 
 function check() {
-  if (!waiting.size && !outage) return void (timer = clearInterval(timer));
+  if (!waiting.size && !outage) {
+    clearInterval(timer);
+    timer = null;
+    return;
+  }
   // A hidden tab's timers are slowed down, so silence counts only while a probe is out.
   if (probing || Date.now() - lastHeard < PROBE_MS) return;
   probing = true;

@@ -7,7 +7,8 @@ let asking = null;
 
 /** Resolves to true once the service has accepted a key. Requests that are refused together share one dialog. */
 export function askForKey() {
-  return (asking ??= dialog().finally(() => (asking = null)));
+  asking ??= dialog().finally(() => (asking = null));
+  return asking;
 }
 
 function dialog() {

@@ -8,18 +8,29 @@ import { COLLECTIONS, currentRoute, go, link } from "./routes.js";
 import { shell } from "./shell.js";
 import { applyTheme } from "./theme.js";
 import { button, empty, linkButton } from "./ui/parts.js";
+import { actions } from "./undo.js";
 
 const LAST_COLLECTION = "insignia.collection";
 
 applyTheme();
 const frame = shell();
 let leaving = new AbortController();
+// What the page does after an Undo. One that asks for nothing is shown anew.
+const afterUndo = new Set();
+actions.addEventListener("undone", ({ detail }) => {
+  if (!afterUndo.size) go();
+  // The other listeners, such as a queue of files, first bring up to date what the page will show.
+  queueMicrotask(() => {
+    for (const listener of afterUndo) listener(detail);
+  });
+});
 addEventListener("hashchange", navigate);
 navigate();
 
 async function navigate() {
   leaving.abort();
-  const { signal } = (leaving = new AbortController());
+  leaving = new AbortController();
+  const { signal } = leaving;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   frame.wait();
   const content = await load(signal).catch((error) => failure(error, signal));
@@ -42,7 +53,20 @@ async function load(signal) {
   const api = collectionApi(name);
   const collection = await api.show(signal);
   localStorage.setItem(LAST_COLLECTION, name);
-  return entry.show({ api, collection, medium: mediumOf(collection), query, signal, ...keepFresh(api, collection, signal) });
+  const context = { api, collection, medium: mediumOf(collection), query, signal, onUndo, ...keepFresh(api, collection, signal) };
+  try {
+    return await entry.show(context);
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    // The address names something that has gone, such as a label that was merged. Asking again would not help.
+    const list = entry.under ?? "recognize";
+    return empty("search", "This is gone", error.message, linkButton(`Go to ${PAGES.get(list).title}`, link(name, list), { kind: "primary" }));
+  }
+
+  function onUndo(listener, until = signal) {
+    if (!until.aborted) afterUndo.add(listener);
+    until.addEventListener("abort", () => afterUndo.delete(listener));
+  }
 }
 
 function failure(error, signal) {
@@ -51,5 +75,5 @@ function failure(error, signal) {
   }
   error.over?.then(() => signal.aborted || go());
   return empty("warning", "This page could not be shown", error.message,
-    button("Try again", () => go()), linkButton("All collections", COLLECTIONS));
+    error.status !== 404 && button("Try again", () => go()), linkButton("All collections", COLLECTIONS));
 }

@@ -4,6 +4,7 @@ import { copiesPage } from "./manage/copies.js";
 import { keysPage } from "./manage/keys.js";
 import { labelPage } from "./manage/label.js";
 import { labelsPage } from "./manage/labels.js";
+import { learnPage } from "./manage/learn.js";
 import { modelPage } from "./manage/model.js";
 import { referencesPage } from "./manage/references.js";
 import { settingsPage } from "./manage/settings.js";
@@ -13,6 +14,7 @@ import { teachPage } from "./teach/page.js";
 export const PAGES = new Map(Object.entries({
   recognize: { title: "Recognise", role: "recognize", show: recognizePage },
   teach: { title: "Teach", role: "write", show: teachPage },
+  learn: { title: "Learn", role: "read", show: learnPage },
   labels: { title: "Labels", role: "read", show: labelsPage },
   label: { under: "labels", role: "read", show: labelPage },
   references: { title: "References", role: "read", show: referencesPage },

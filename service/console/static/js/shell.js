@@ -7,11 +7,13 @@ import { switchTheme } from "./theme.js";
 import { fill, h } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
 import { button, field, iconButton } from "./ui/parts.js";
+import { undoButton } from "./undo.js";
 
 export function shell() {
   const main = h("main", { tabindex: -1 });
   const [switcher, tabs] = [h("div.switcher"), h("nav.tabs", { "aria-label": "Pages" })];
   const all = h("nav.all", { "aria-label": "Service" });
+  const undo = undoButton();
   const lock = iconButton("leave", "Forget the key", () => {
     storeKey(null);
     location.reload();
@@ -24,7 +26,7 @@ export function shell() {
       h("header.sidebar",
         h("a.brand", { href: "#/" }, h("img", { src: "console/icon.svg", alt: "", width: 28, height: 28 }),
           h("span", "Insignia")),
-        switcher, tabs, all,
+        switcher, tabs, undo.element, all,
         h("div.tools", iconButton("theme", "Switch between light and dark", switchTheme),
           h("a.button.quiet.square", docs, icon("book")), lock)),
       main));
@@ -39,7 +41,10 @@ export function shell() {
     fill(switcher, name && field("Collection",
       h("select", { onchange }, [...new Set([...names, name])].map((each) => h("option", { selected: each === name }, each)))));
     fill(tabs, name && tabsOf(PAGES, (key) => link(name, key)));
+    // On a phone they do not all fit.
+    tabs.scrollLeft = (tabs.querySelector("[aria-current]")?.offsetLeft ?? 0) - tabs.clientWidth / 2;
     fill(all, tabsOf(SERVICE_PAGES, (key) => `#/${key}`));
+    undo.point(PAGES.has(current) && may("write") && name);
     document.title = `${PAGES.has(current) ? `${PAGES.get(current).title} · ${name}` : SERVICE_PAGES.get(current).title} · Insignia`;
   }
 

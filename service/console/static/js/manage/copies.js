@@ -1,26 +1,26 @@
 // A collection's near copies, found as `insignia duplicates` finds them: by searching it with each reference.
 import { backTo } from "../routes.js";
 import { fill, h } from "../ui/dom.js";
-import { count, number } from "../ui/format.js";
+import { count, date, number, score } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { localPager } from "../ui/pager.js";
-import { button, card, empty, errorNotice, heading, notice } from "../ui/parts.js";
-import { referenceTile } from "./reference-dialog.js";
+import { button, card, empty, errorNotice, heading, notice, table } from "../ui/parts.js";
+import { toastError } from "../ui/toast.js";
+import { nameOf, referenceTile } from "./reference-dialog.js";
 
-const THRESHOLD = 0.9;
-// Of what is asked. A photo in which a taught logo is one small thing is no copy of that logo.
-const COVERED = 0.5;
-const GROUPS_A_PAGE = 10;
+const [THRESHOLD, LIMIT] = [0.5, 100];
+const [GROUPS_A_PAGE, PAIRS_A_PAGE] = [10, 6];
 
 export function copiesPage(context) {
-  const { api, collection, signal } = context;
+  const { api, collection, signal, onUndo } = context;
   const [state, report] = [h("div.stack.tight"), h("div.stack", { tabindex: -1 })];
-  const [known, groupOf] = [new Map(), new Map()];
-  let [stopped, unread] = [false, 0];
+  const [known, pairs] = [new Map(), new Map()];
+  let [stopped, cut, unread] = [false, false, 0];
+  onUndo(({ removed, restored }) => renew([...removed, ...restored]).catch(toastError));
   search().catch((error) => signal.aborted || fill(state, errorNotice(error))).then(show);
   return [
     h("a.back", { href: backTo(collection.name, "references") }, icon("left"), "References"),
-    heading("Near copies", "References that show the same picture. Those with different labels come first."),
+    heading("Near copies", "References that show the same picture. Groups with different labels come first, and in each the largest picture."),
     state, report,
   ];
 
@@ -30,11 +30,12 @@ export function copiesPage(context) {
     for await (const reference of references()) {
       if (stopped) break;
       known.set(reference.id, reference);
-      for (const copy of await copiesOf(reference)) join(reference, copy);
+      for (const copy of await copiesOf(reference)) await join(reference, copy);
       bar.value++;
     }
     fill(state,
       stopped && notice("warning", `Stopped after ${number(bar.value)} of ${count(collection.references, "reference")}.`),
+      cut && notice("warning", `Some references match more than ${LIMIT} others, so not all of their pairs are listed.`),
       unread > 0 && notice("warning", `${count(unread, "reference")} could not be searched with.`));
   }
 
@@ -42,44 +43,59 @@ export function copiesPage(context) {
     for (let page = {}; page.next !== null; yield* page.items) page = await api.references({ cursor: page.next }, signal);
   }
 
-  async function copiesOf(reference) {
-    const { id, boxes, whole_labels: whole, width, height } = reference;
-    const copies = [];
+  async function copiesOf({ id }) {
     try {
-      const file = await api.original(id, signal);
-      for (const box of [...boxes, ...(whole.length || !boxes.length ? [{ x: 0, y: 0, width, height }] : [])]) {
-        const found = await api.search(file, { threshold: THRESHOLD, region: [box.x, box.y, box.width, box.height].join() }, signal);
-        const covers = (place) => place.width * place.height >= COVERED * box.width * box.height;
-        copies.push(...found.references.filter((each) => each.id !== id && each.boxes.some(covers)));
-      }
+      const { references, truncated } = await api.search(await api.original(id, signal), { copies: true, limit: LIMIT, threshold: THRESHOLD }, signal);
+      cut ||= truncated.includes("references");
+      return references.filter((each) => each.copy && each.id !== id);
     } catch (error) {
       if (![404, 413, 415, 422].includes(error.status)) throw error;
       unread++;
+      return [];
     }
-    return copies;
   }
 
-  function join(...pair) {
-    const group = new Set(pair.flatMap(({ id }) => [...(groupOf.get(id) ?? [id])]));
-    for (const id of group) groupOf.set(id, group);
-    for (const each of pair) if (!known.has(each.id)) known.set(each.id, each);
+  /** Each pair is met from both of its ends, and keeps the better score. */
+  async function join(reference, copy) {
+    const ids = [reference.id, copy.id].sort();
+    pairs.set(ids.join(), { ids, score: Math.max(copy.score, pairs.get(ids.join())?.score ?? 0) });
+    if (!known.has(copy.id)) known.set(copy.id, await api.findReference(copy.id, signal));
+  }
+
+  /** Groups are made anew each time, since deleting a reference may part the two that it joined. */
+  function groups() {
+    const groupOf = new Map();
+    for (const pair of pairs.values()) {
+      if (!pair.ids.every((id) => known.get(id))) continue;
+      const [first, second] = pair.ids.map((id) => groupOf.get(id) ?? { members: [known.get(id)], pairs: [] });
+      if (first !== second) Object.assign(first, { members: first.members.concat(second.members), pairs: first.pairs.concat(second.pairs) });
+      first.pairs.push(pair);
+      for (const { id } of first.members) groupOf.set(id, first);
+    }
+    return [...new Set(groupOf.values())].sort((a, b) => disagree(b.members) - disagree(a.members));
   }
 
   function show() {
-    const groups = [...new Set(groupOf.values())].map((ids) => [...ids].map((id) => known.get(id)).filter(Boolean))
-      .filter((group) => group.length > 1).sort((a, b) => disagree(b) - disagree(a));
-    fill(report, groups.length ? localPager(signal, groups, GROUPS_A_PAGE, (items) => h("div.stack", items.map(groupCard)))
+    const all = groups();
+    fill(report, all.length ? localPager(signal, all, GROUPS_A_PAGE, (items) => h("div.stack", items.map(groupCard)))
       : !state.hasChildNodes() && card(null, empty("copy", "No near copies", "Each reference shows a picture of its own.")));
   }
 
-  function groupCard(group) {
-    const tile = (reference) => referenceTile(context, reference, { note: reference.external_id ?? reference.filename, onchange: () => renew(reference) });
-    return card(`${number(group.length)} near copies${disagree(group) ? ", with different labels" : ""}`,
-      h("ul.tiles", group.map((reference) => h("li", tile(reference)))));
+  function groupCard({ members, pairs }) {
+    const largestFirst = members.toSorted((a, b) => b.width * b.height - a.width * a.height);
+    // Files often share a name, so each has a number too.
+    const names = new Map(largestFirst.map((each, at) => [each.id, `${at + 1}. ${nameOf(each)}`]));
+    const tile = (reference) => h("li",
+      referenceTile(context, reference, { note: names.get(reference.id), onchange: () => renew([reference.id]) }),
+      h("small.muted.numeric", `${number(reference.width)} × ${number(reference.height)} pixels · ${date(reference.created_at)}`));
+    const row = (pair) => [...[...names].filter(([id]) => pair.ids.includes(id)).map(([, name]) => h("bdi", name)), score(pair.score)];
+    return card(`${number(members.length)} near copies${disagree(members) ? ", with different labels" : ""}`,
+      h("ul.tiles", largestFirst.map(tile)),
+      localPager(signal, pairs.toSorted((a, b) => b.score - a.score), PAIRS_A_PAGE, (items) => table(["Reference", "Its copy", "Score"], items.map(row))));
   }
 
-  async function renew({ id }) {
-    known.set(id, await api.findReference(id, signal));
+  async function renew(ids) {
+    for (const id of ids.filter((each) => known.has(each))) known.set(id, await api.findReference(id, signal));
     show();
   }
 }

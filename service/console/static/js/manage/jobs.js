@@ -6,7 +6,7 @@ import { date, percent } from "../ui/format.js";
 import { button, card, notice } from "../ui/parts.js";
 import { toastError } from "../ui/toast.js";
 
-const TITLES = { import: "Import", train: "Training", prune: "Pruning", embed: "Embedding the references", scan: "Scan" };
+const TITLES = { import: "Import", learn: "Learning", train: "Training", prune: "Pruning", embed: "Embedding the references", scan: "Scan" };
 const POLL_MS = 600;
 // A cancelled import still stores what it had in hand, so its counts are read a few more times.
 const SETTLING_POLLS = 5;
@@ -45,11 +45,16 @@ export function jobList({ api, signal, refresh }, kinds, { summary }) {
     const own = items.filter((job) => kinds.includes(job.kind));
     for (const job of own.filter((each, at) => !at || running(each))) element.append(...cardOf(job));
   }, toastError);
-  return { element, add };
+  return { element, add, clear };
+
+  /** Take the jobs that have ended off the page. */
+  function clear() {
+    for (const old of element.querySelectorAll(".ended")) old.remove();
+  }
 
   /** A job that is not `alone` leaves those on show that have ended. */
   function add(job, { alone = true } = {}) {
-    if (alone) for (const old of element.querySelectorAll(".ended")) old.remove();
+    if (alone) clear();
     element.prepend(...cardOf(job));
     element.firstChild.scrollIntoView({ block: "nearest" });
   }
@@ -75,7 +80,7 @@ export function jobList({ api, signal, refresh }, kinds, { summary }) {
   }
 
   function outcome(job) {
-    const partial = job.kind === "import" && job.result;
+    const partial = ["import", "learn"].includes(job.kind) && job.result;
     return [
       job.status === "failed" && notice("error", job.error),
       (job.status === "succeeded" || partial) && summary(job),

@@ -1,19 +1,22 @@
 // The collection's classifier: training and pruning it, and how well it does.
 import { may } from "../access.js";
 import { link } from "../routes.js";
+import { confirmDelete } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { bytes, count, date, number, percent } from "../ui/format.js";
 import { localPager } from "../ui/pager.js";
 import { button, card, checkbox, empty, field, figures, heading, linkButton, meter, notice, table } from "../ui/parts.js";
+import { toast } from "../ui/toast.js";
 import { jobList } from "./jobs.js";
 
 const ROWS = 12;
+const FEWEST = 3;
 const FLATTERED = "There were too few references to hold some out of pruning, so top-1 is measured on the files that chose the patches. Expect less on new ones.";
 const share = (value) => (value == null ? "–" : h("span.share", meter(value), h("span.numeric", percent(value))));
 
 export function modelPage(context) {
-  const { api, medium, signal, watch } = context;
-  const title = heading("Model", "Voting needs no training. A classifier on the same matches is more accurate, and tells kinds apart.");
+  const { api, medium, signal, watch, refresh } = context;
+  const title = heading("Model", "Voting needs no training. A classifier on the same matches is used where it does better, as it does for kinds of things.");
   if (!context.collection.references) {
     return [title, card(null, empty("model", "Nothing to train on yet", `Teach a few ${medium.noun}s for each label first.`,
       may("write") && linkButton(`Teach ${medium.some}`, link(context.collection.name, "teach"), { kind: "primary" })))];
@@ -40,42 +43,56 @@ export function modelPage(context) {
           Index: bytes(collection.index_bytes),
         }),
         flattered && notice("warning", FLATTERED),
-        model?.changes > 0 && notice("warning",
-          `${count(model.changes, "change")} to the references since training. They count already, by voting; train again to get the most from them.`)),
+        model?.used === false && notice("info", "The model is not in use, since it did no better than voting. The method Classifier still asks it."),
+        model?.changes > 0 && notice("warning", `${count(model.changes, "change")} to the references since training. They count already, by voting`,
+          collection.trainable ? "; train again to get the most from them." : ".")),
       h("div.columns", trainCard(collection), pruneCard(collection)));
     fill(report, model?.figures && figureCards(collection, model.figures));
   }
 
-  function trainCard({ model, features, encoding }) {
+  function trainCard({ name, model, features, encoding, trainable }) {
     const train = async () => jobs.add(await api.train({ mirror: mirror.checked }));
     return card(null,
-      h("div.row.apart", h("h2", "Train"), h("span.badge", `${features} · ${encoding}`)),
-      h("p.muted", model
-        ? `Trained ${date(model.trained_at)}. That model answers until a new one is ready.`
-        : "Not trained yet: the collection answers by voting. Training needs a few references for each label."),
+      h("div.row.apart", h("h2", "Train"), h("span.badge", `${features} · ${encoding}`), model && h("span.badge", model.used ? "in use" : "not in use")),
+      h("p.muted", model ? `Trained ${date(model.trained_at)}.` : "Not trained yet: the collection answers by voting.",
+        !trainable && ` It cannot be trained${model ? " again" : ""} until a label has ${FEWEST} different ${medium.noun}s.`),
       may("write") && h("div.row.controls",
-        !medium.sound && checkbox("Also learn mirror images", mirror),
-        button(model ? "Train again" : "Train", train, { kind: "primary", "data-key": "train" })));
+        trainable && !medium.sound && checkbox("Also learn mirror images", mirror),
+        h("div.row", model && button("Remove the model", removeModel),
+          trainable ? button(model ? "Train again" : "Train", train, { kind: "primary", "data-key": "train" })
+            : linkButton("Teach more", link(name, "teach"), { kind: "primary" }))));
   }
 
-  function pruneCard({ model, encoding }) {
+  async function removeModel() {
+    if (!(await confirmDelete("Remove the model?", "The collection then answers by voting. Its references stay.", api.removeModel))) return;
+    jobs.clear();
+    toast("Removed the model.");
+    await refresh();
+  }
+
+  function pruneCard({ model, encoding, trainable }) {
     if (encoding !== "snn") {
       return card("Prune", h("p.muted", `Only the snn encoding can be pruned. With ${encoding}, the model has a fixed size already.`));
     }
     const prune = async () => amount.reportValidity() && jobs.add(await api.prune({ [unit.value]: amount.valueAsNumber }));
     return card(null,
       h("div.row.apart", h("h2", "Prune"), model?.pruned && h("span.badge", "pruned")),
-      h("p.muted", "Shrinks the index to the patches (atoms) that the classifier needs. The originals stay, so it can be undone."),
+      h("p.muted", "Shrinks the index to the patches (atoms) that the classifier needs. The originals stay, so it can be undone.",
+        !trainable && " It needs enough references to train on."),
       may("write") && h("div.row.controls",
-        h("div.amount", field("Keep", amount), unit),
-        h("div.row", model?.pruned && button("Undo pruning", async () => jobs.add(await api.undoPrune())), button("Prune", prune))));
+        trainable && h("div.amount", field("Keep", amount), unit),
+        h("div.row", model?.pruned && button("Undo pruning", async () => jobs.add(await api.undoPrune())), trainable && button("Prune", prune))));
   }
 
-  function figureCards({ name }, { labels, confusions }) {
+  function figureCards({ name }, { labels, confusions, auto, vote }) {
     const named = (label) => h("a", { href: link(name, "labels", { search: label }) }, h("bdi", label));
     const weakest = labels.toSorted((a, b) => a.precision + a.recall - b.precision - b.recall);
     const paged = (rows, columns, cells) => localPager(signal, rows, ROWS, (items) => table(columns, items.map(cells)));
+    const compared = (method, { top1, recall, precision }) => [method, share(top1), share(recall), share(precision)];
     return labels.length > 0 && [
+      auto && vote && card("The model beside voting",
+        table(["Method", "Top-1", "Recall", "Precision"], [compared("With the model", auto), compared("Voting alone", vote)]),
+        h("p.muted", `On ${count(auto.asked, "reference")}, each held out in turn, at the default threshold.`)),
       card("Labels, weakest first", paged(weakest, ["Label", "References", "Precision", "Recall"],
         (each) => [named(each.label), number(each.references), share(each.precision), share(each.recall)])),
       card("Most confused", confusions.length
@@ -87,7 +104,7 @@ export function modelPage(context) {
 
 function summary({ kind, result }) {
   if (kind === "train") {
-    return notice("success", "The new model is in use.",
+    return notice("success", "The model is trained.",
       result.voted_labels > 0 && ` Voting still answers for ${count(result.voted_labels, "label")} with too few references.`);
   }
   const { rounds, held_out: heldOut } = result;

@@ -13,8 +13,12 @@ import { count, date } from "../ui/format.js";
 import { metadataList, metadataText } from "../ui/metadata.js";
 import { button, whileBusy } from "../ui/parts.js";
 import { toast, toastError, toastWarning } from "../ui/toast.js";
+import { undoable } from "../undo.js";
 
-const shows = ({ labels }) => labels.join(", ") || "Counter-example";
+export const shows = ({ labels }) => labels.join(", ") || "Counter-example";
+
+/** What a user knows a reference by. */
+export const nameOf = (reference) => reference.external_id ?? reference.filename ?? shows(reference);
 
 /** With their polygons, which travel beside them. */
 export const boxesOf = ({ boxes, polygons }) => boxes.map((box, at) => ({ ...box, polygon: polygons[at] ?? undefined }));
@@ -34,21 +38,29 @@ export async function editReference(context, id, listed) {
   const { api, medium, signal } = context;
   // A list may have been on show for hours.
   const reference = await api.findReference(id, signal);
-  if (!reference) return toastWarning("This reference was deleted meanwhile."), true;
+  if (!reference) {
+    toastWarning("This reference was deleted meanwhile.");
+    return true;
+  }
   const shown = await medium.loadReference(api, reference, signal);
   const title = reference.filename ?? "Reference";
   let changed = Boolean(listed) && shows(listed) !== shows(reference);
   const remove = button("Delete", async () => {
-    if (!(await confirmDelete("Delete this reference?", "Its file goes too. This cannot be undone.", () => api.removeReference(id)))) return;
+    const deletion = () => undoable(context, `Delete ${nameOf(reference)}`, (api) => api.removeReference(id));
+    if (!(await confirmDelete("Delete this reference?", "Undo can bring it back for a day. Then its file goes too.", deletion))) return;
     changed = true;
     remove.closest("dialog")?.close();
     toast("Deleted the reference.");
   }, { icon: "trash" });
   const details = h("div.stack.tight.details",
     h("p.muted", `${count(reference.descriptors, "feature")}, taught ${date(reference.created_at)}.`),
+    reference.learned_by && h("p.muted", "It was learned from an unlabelled photo. Deleting strikes it out for good, and an edit makes it your own."),
     h("code.muted", id),
     h("div.row", button("Download", async () => save(await api.original(id), reference.filename ?? id), { icon: "download" }), may("write") && remove));
-  if (!may("write")) return showOnly(), changed;
+  if (!may("write")) {
+    showOnly();
+    return changed;
+  }
 
   const opened = fieldsOf(finished(draftOf(reference)));
   const saved = await annotate(context, shown, draftOf(reference), { title, action: "Save", submit, after: details });
@@ -65,7 +77,8 @@ export async function editReference(context, id, listed) {
     if (edited.some((part) => differ(stored[part], opened[part]))) {
       throw new Error(`Nothing was saved: this reference was changed elsewhere, and is now “${shows(now)}”. Open it again to edit that.`);
     }
-    return edited.length ? api.editReference(id, Object.assign({}, ...edited.map((part) => wanted[part]))) : now;
+    const edit = Object.assign({}, ...edited.map((part) => wanted[part]));
+    return edited.length ? undoable(context, `Edit ${nameOf(reference)}`, (api) => api.editReference(id, edit)) : now;
   }
 
   function showOnly() {

@@ -88,7 +88,8 @@ export function boxEditor(picture, boxes, onchange) {
       const next = { x: Math.min(x, x + dx), y: Math.min(y, y + dy), width: Math.abs(dx), height: Math.abs(dy) };
       if (!box) {
         if (Math.min(next.width, next.height) < SMALLEST_DRAG * scale()) return;
-        boxes.push((box = next));
+        box = next;
+        boxes.push(box);
         render();
         onchange();
         element.lastChild.focus({ preventScroll: true });

@@ -10,16 +10,36 @@ const HEAT = ramp([
   [255, 232, 90, 140],
 ]);
 
-/** A canvas with the strongest of several saliency maps (greyscale data URLs) in colour. */
-export async function heatMap(urls) {
-  const maps = urls.map((src) => h("img", { src }));
+/**
+ * A canvas with the strongest of several saliency maps in colour. Each is {url}, a greyscale data URL,
+ * and shows only `within` some polygons if it has those, in shares of its width and height.
+ */
+export async function heatMap(sources) {
+  const maps = sources.map(({ url }) => h("img", { src: url }));
   await Promise.all(maps.map((map) => map.decode()));
   const [width, height] = [maps[0].naturalWidth, maps[0].naturalHeight];
   const canvas = h("canvas.heat", { width, height, role: "img", "aria-label": "Heat map" });
   const context = canvas.getContext("2d", { willReadFrequently: true });
+  context.fillRect(0, 0, width, height);
   context.globalCompositeOperation = "lighten";
-  for (const map of maps) context.drawImage(map, 0, 0, width, height);
+  for (const [at, { within }] of sources.entries()) {
+    context.save();
+    if (within) context.clip(pathOf(within, width, height));
+    context.drawImage(maps[at], 0, 0, width, height);
+    context.restore();
+  }
   const grey = context.getImageData(0, 0, width, height).data.filter((_, at) => at % 4 === 0);
   paint(canvas, width, height, grey, HEAT);
   return canvas;
+}
+
+function pathOf(polygons, width, height) {
+  const path = new Path2D();
+  for (const corners of polygons) {
+    // A mirrored outline runs the other way round, and would cut a hole where it overlaps another.
+    const [[ax, ay], [bx, by], [cx, cy]] = corners;
+    const ordered = (bx - ax) * (cy - by) > (by - ay) * (cx - bx) ? corners : corners.toReversed();
+    path.addPath(new Path2D(`M${ordered.map(([x, y]) => [x * width, y * height]).join("L")}Z`));
+  }
+  return path;
 }

@@ -25,6 +25,6 @@ export function paint(canvas, width, height, levels, map) {
   Object.assign(canvas, { width, height });
   const image = new ImageData(width, height);
   const [pixels, colours] = [new Uint32Array(image.data.buffer), new Uint32Array(map.buffer)];
-  levels.forEach((level, at) => (pixels[at] = colours[level]));
+  for (let at = 0; at < levels.length; at++) pixels[at] = colours[levels[at]];
   canvas.getContext("2d").putImageData(image, 0, 0);
 }

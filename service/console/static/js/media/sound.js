@@ -8,7 +8,8 @@ export async function loadSound(blob) {
   if (!buffer) return {};
   const samples = buffer.getChannelData(0);
   for (let channel = 1; channel < buffer.numberOfChannels; channel++) {
-    buffer.getChannelData(channel).forEach((value, at) => (samples[at] += (value - samples[at]) / (channel + 1)));
+    const values = buffer.getChannelData(channel);
+    for (let at = 0; at < values.length; at++) samples[at] += (values[at] - samples[at]) / (channel + 1);
   }
   return { samples, duration: buffer.duration };
 }

@@ -23,32 +23,35 @@ const FEW = 4;
 // These stay as they were set from one query to the next.
 const layers = { heat: true, boxes: true };
 
-/** Asks, and resolves to the `view` and `panel` of the answer. `options` are the page's, and may hold a `threshold`. */
+/** Asks, and resolves to the `view` and `panel` of the answer. `options` are the page's. */
 export async function answerView(context, query, options) {
-  const { api, collection, medium, signal } = context;
+  const { api, collection, medium, signal, watch } = context;
   const nextTurn = turns(signal);
   const floor = Math.min(FAINTEST, collection.threshold);
-  const threshold = () => options.threshold ?? collection.threshold;
+  // The slider belongs to this query, and gives way when the collection's threshold is set anew.
+  const threshold = () => (query.slider?.instead === collection.threshold ? query.slider.value : collection.threshold);
   let [limit, singled, place] = [LIMIT, null, null];
   // Nothing is decoded in the browser until the service has accepted it.
   let answer = await ask();
+  let stale = false;
   const shown = { duration: answer.duration, ...(await medium.load(query.file, signal)) };
-  const seen = { ...query, shown };
+  // The options card edits the query's region in place.
+  const seen = Object.assign(query, { shown });
 
   const overlay = (medium.sound ? soundOverlay : pictureOverlay)(seen, pick);
   const [list, timings, trouble] = [h("div.stack.tight", { tabindex: -1 }), h("div"), h("div.slot")];
   const [title, level] = [h("h2", { role: "status", tabindex: -1 }), h("strong.numeric", { "aria-hidden": true })];
   const request = requestCard();
-  const correct = may("write") ? corrections(context, seen, options, { results: passing, narrowed, askAgain }) : null;
   const colourOf = labelColours();
+  // A correction is judged by what a program gets, wherever the slider stands.
+  const usual = () => (stale ? null : passing(collection.threshold));
+  const correct = may("write") ? corrections(context, seen, options, { results: usual, askAgain }) : null;
   const slider = h("input", {
     type: "range", min: floor, max: 1, step: 0.01, value: threshold(), "aria-label": "Threshold",
     oninput: () => setThreshold(slider.valueAsNumber),
   });
-  const toggle = (name, text) => checkbox(text,
-    h("input", { type: "checkbox", checked: layers[name], onchange: ({ target }) => ((layers[name] = target.checked), draw()) }));
   const size = medium.sound ? clock(answer.duration) : `${number(answer.width)} × ${number(answer.height)}`;
-  render();
+  watch(render, signal);
   return {
     view: [
       h("div.stage", overlay.element),
@@ -70,15 +73,20 @@ export async function answerView(context, query, options) {
 
   // Faint candidates are asked for too, so that the slider needs no further request.
   function ask() {
-    return api.recognize(query.file, { ...parameters(options, query.region), limit, threshold: floor, explain: true }, nextTurn());
+    // Only the first time is a use of the service that its history should show.
+    const history = query.asked ? false : null;
+    query.asked = true;
+    return api.recognize(query.file, { ...parameters(options, query.region), limit, threshold: floor, explain: true, history }, nextTurn());
   }
 
   /** Resolves to whether there is a new answer. */
   async function askAgain() {
-    list.ariaBusy = "true";
+    [list.ariaBusy, stale] = ["true", true];
     fill(trouble);
+    correct?.render();
     try {
-      [answer, place] = [await ask(), null];
+      // What was singled out may hide what has changed.
+      [answer, singled, place, stale] = [await ask(), null, null, false];
       list.ariaBusy = null;
       render();
       return true;
@@ -89,20 +97,31 @@ export async function answerView(context, query, options) {
     }
   }
 
+  function showMore() {
+    limit *= 2;
+    return askAgain();
+  }
+
+  function toggle(name, text) {
+    const onchange = ({ target }) => {
+      layers[name] = target.checked;
+      draw();
+    };
+    return checkbox(text, h("input", { type: "checkbox", checked: layers[name], onchange }));
+  }
+
   function setThreshold(value) {
     slider.value = value;
-    options.threshold = slider.valueAsNumber;
+    query.slider = { value: slider.valueAsNumber, instead: collection.threshold };
     render();
   }
 
-  function passing() {
-    const passes = (each) => each.score >= threshold();
-    return answer.labels.filter(passes).map((result) =>
-      ({ ...result, boxes: result.boxes.filter(passes), colour: colourOf(result.label) }));
-  }
-
-  function narrowed() {
-    return Boolean(query.region) || options.filter.length > 0 || threshold() > collection.threshold;
+  function passing(least = threshold()) {
+    const passes = (each) => each.score >= least;
+    return answer.labels.filter(passes).map((result) => ({
+      ...result, boxes: result.boxes.filter(passes), colour: colourOf(result.label),
+      hides: result.boxes.some((box) => box.polygon && !passes(box)),
+    }));
   }
 
   function render() {
@@ -113,7 +132,7 @@ export async function answerView(context, query, options) {
     if (!results.some(({ boxes }) => boxes.includes(place))) place = null;
     title.textContent = !results.length ? "Nothing recognised"
       : `Found ${count(results.length, "label")}${places > results.length ? `, in ${count(places, "place")}` : ""}`;
-    level.textContent = score(threshold());
+    [slider.value, level.textContent] = [threshold(), score(threshold())];
     // Labels that were left out score less than the last one here, so they matter only if that one passes.
     const cut = answer.truncated.filter((what) => what !== "labels" || !next);
     const scrolled = list.querySelector(".results")?.scrollTop;
@@ -122,7 +141,7 @@ export async function answerView(context, query, options) {
       results.length > 0 && h("ol.results", results.map((result) => item(result, results.length <= FEW))),
       next && nearMiss(next, results.length ? "Next" : "The closest"),
       !next && !results.length && h("p.muted", `It resembles nothing in ${collection.name}.`, correct && " If it should, teach from it."),
-      cut.includes("labels") && button("Show more", () => ((limit *= 2), askAgain())));
+      cut.includes("labels") && button("Show more", showMore));
     list.querySelector(".results")?.scrollTo(0, scrolled);
     correct?.render();
     fill(timings, timingsCard(answer));
@@ -169,7 +188,8 @@ export async function answerView(context, query, options) {
       mirrored > 0 && (mirrored === subject.boxes.length ? "mirrored" : `${number(mirrored)} mirrored`),
       segments.length > 0 && count(segments.length, "segment"),
       !one && matches[0]?.inliers > 0 && `${count(matches[0].inliers, "point")} matched`,
-      matches[0]?.external_id && `id ${matches[0].external_id}`,
+      result.external_id && `id ${result.external_id}`,
+      matches[0]?.external_id && `reference ${matches[0].external_id}`,
     ];
     const unfolded = open || label === singled;
     return h("li.result", { style: { "--colour": result.colour } },

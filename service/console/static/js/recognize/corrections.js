@@ -7,16 +7,54 @@ import { checksum } from "../media/zip.js";
 import { annotate, finished } from "../teach/annotator.js";
 import { fill, h } from "../ui/dom.js";
 import { button, errorNotice, labelList, notice } from "../ui/parts.js";
-import { isAmong, losses, objection, placesOf } from "./verdict.js";
+import { undo, undoable } from "../undo.js";
+import { isAmong, losses, placesOf, verdict } from "./verdict.js";
 
-/** `answer` gives the `results()` of now and whether they are `narrowed()`, and can `askAgain()`. */
-export function corrections(context, { file, shown }, options, answer) {
-  const { api, medium, signal } = context;
+const fingerprints = new WeakMap();
+
+function fingerprintOf(file) {
+  if (!fingerprints.has(file)) fingerprints.set(file, checksum(file).then((crc) => `${file.size}-${crc.toString(16)}`));
+  return fingerprints.get(file);
+}
+
+const correctionsOf = async (api, file, signal) =>
+  (await api.references({ filter: `correction_of:${await fingerprintOf(file)}` }, signal)).items;
+
+/**
+ * Teach `annotation` as a correction of `file`, in one action. Resolves to it, with the `taught` reply.
+ * `insteadOf` is the label that was found and `filter` the filters in force. A sound's `segments` come cut out as `part`.
+ */
+export function teachCorrection(context, file, annotation, { insteadOf, filter = [], part = file, segments } = {}) {
+  const labels = [...new Set([...annotation.labels, ...annotation.boxes.map((box) => box.label)])].join(", ");
+  const title = annotation.background ? `Mark ${insteadOf ?? file.name} as nothing`
+    : labels === insteadOf ? `Confirm ${labels}` : `Label ${insteadOf ?? file.name} as ${labels}`;
+  return undoable(context, title, async (api) => {
+    // Under a filter, a reference without its metadata would take no part.
+    const filtered = Object.fromEntries(filter.toReversed().map((each) => each.match(/^(.*?):(.*)$/).slice(1)));
+    const metadata = { ...filtered, correction_of: await fingerprintOf(file), instead_of: insteadOf, segments };
+    const correction = { ...annotation, metadata };
+    const [earlier, places] = [await correctionsOf(api, file), placesOf(correction)];
+    const taught = await api.teach(part, correction);
+    // A change of mind replaces the earlier word on that place, or the two would contradict each other.
+    const covered = isAmong(places);
+    for (const reference of earlier.filter((each) => each.id !== taught.id)) {
+      const old = placesOf(reference);
+      if (old.length ? old.every(covered) : !places.length) await api.forgetReference(reference.id);
+      else if (reference.boxes.some(covered)) await api.editReference(reference.id, { boxes: boxesOf(reference).filter((box) => !covered(box)) });
+    }
+    return { ...correction, taught };
+  });
+}
+
+/** `answer` gives the `results()` that a program would get now, if they are known, and can `askAgain()`. */
+export function corrections(context, query, options, answer) {
+  const { api, medium, signal, onUndo } = context;
+  const { file, shown } = query;
   const [listing, outcome] = [h("div.slot.stack.tight"), h("div.slot.stack.tight")];
-  const fingerprint = checksum(file).then((crc) => `${file.size}-${crc.toString(16)}`);
   const warnings = new Map();
   let made = [];
   list();
+  onUndo(renew, signal);
   return {
     element: h("div.corrections.stack.tight", listing, outcome),
     render,
@@ -38,42 +76,26 @@ export function corrections(context, { file, shown }, options, answer) {
     const cut = uncut ? [] : segments.map(({ start, end }) => ({ start, end }));
     const part = cut.length ? cutSound(shown, cut, `${file.name} (excerpt).wav`) : file;
     const before = answer.results();
-    const submit = (annotation) => teach(part, annotation, { instead_of: corrected, segments: cut.length ? cut : undefined });
-    const taught = label === "" || boxes.length > 1 || uncut
+    const submit = (annotation) => teachCorrection(context, file, annotation, {
+      insteadOf: corrected, filter: options.filter, part, segments: cut.length ? cut : undefined,
+    });
+    const correction = label === "" || boxes.length > 1 || uncut
       ? await annotate(context, cut.length ? await medium.load(part, signal) : shown, draft, {
         title, action: "Teach", submit,
         before: uncut && notice("warning", "This browser cannot cut the recording, so all of it will be taught."),
       })
       : await submit(finished(draft));
-    if (!taught) return;
-    if (await renew()) fill(outcome, losses(taught, before, answer.results()));
+    if (!correction) return;
+    warnings.set(correction.taught.id, correction.taught.warnings);
+    if ((await renew()) && before) fill(outcome, losses(correction, before, answer.results()));
     listing.parentElement.scrollIntoView({ block: "nearest" });
-  }
-
-  /** A change of mind replaces the earlier word on that place, or the two would contradict each other. */
-  async function teach(part, annotation, about) {
-    // Under a filter, a reference without its metadata would take no part.
-    const filtered = Object.fromEntries(options.filter.toReversed().map((filter) => filter.match(/^(.*?):(.*)$/).slice(1)));
-    const correction = { ...annotation, metadata: { ...filtered, correction_of: await fingerprint, ...about } };
-    const [earlier, places] = [await load(), placesOf(correction)];
-    const taught = await api.teach(part, correction);
-    warnings.set(taught.id, taught.warnings);
-    const covered = isAmong(places);
-    for (const reference of earlier.filter((each) => each.id !== taught.id)) {
-      const old = placesOf(reference);
-      if (old.length ? old.every(covered) : !places.length) await api.forgetReference(reference.id);
-      else if (reference.boxes.some(covered)) await api.editReference(reference.id, { boxes: boxesOf(reference).filter((box) => !covered(box)) });
-    }
-    return correction;
-  }
-
-  async function load() {
-    return (await api.references({ filter: `correction_of:${await fingerprint}` }, signal)).items;
   }
 
   async function list() {
     try {
-      made = await load();
+      const lastAction = async ({ id }) => (await api.actions({ reference: id, limit: 1 }, signal)).items[0]?.id;
+      const found = await correctionsOf(api, file, signal);
+      made = await Promise.all(found.map(async (each) => ({ ...each, action: await lastAction(each) })));
       render();
     } catch (error) {
       fill(listing, errorNotice(error, list));
@@ -93,12 +115,15 @@ export function corrections(context, { file, shown }, options, answer) {
     fill(listing, made.map(item));
   }
 
-  function item(correction) {
-    const { id, labels } = correction;
-    const against = objection(context, correction, answer.results(), { method: options.method, narrowed: answer.narrowed(), onedit: renew });
-    return notice(against ? "warning" : "success",
+  function item(correction, at) {
+    const { id, labels, action } = correction;
+    const [tone, remark] = verdict(context, correction, answer.results(), { ...options, region: query.region, onedit: renew });
+    const remove = () => undoable(context, `Remove a correction of ${file.name}`, (api) => api.forgetReference(id)).then(renew);
+    // An action that made a later correction, and only trimmed this one, is undone from there.
+    const own = action && !made.slice(at + 1).some((later) => later.action === action);
+    return notice(tone,
       h("div.row.apart", h("span", "Taught as ", labels.length ? labelList(labels) : "a counter-example", "."),
-        button("Undo", () => api.forgetReference(id).then(renew), { kind: "inline" })),
-      against, warnings.get(id)?.map((warning) => h("p.muted", h("small", warning))));
+        button(own ? "Undo" : "Remove", own ? () => undo(api, action) : remove, { kind: "inline" })),
+      remark, warnings.get(id)?.map((warning) => h("p.muted", h("small", warning))));
   }
 }

@@ -29,17 +29,21 @@ export function marks(picture, onpick) {
 
 export function pictureOverlay({ shown, file }, onpick) {
   const [heatLayer, searched, found] = [h("div.layer"), h("div.layer"), marks(shown, onpick)];
-  let painted = [];
+  let painted = "[]";
   return { element: viewer(shown, file.name, heatLayer, searched, found.element), draw };
 
   async function draw(results, { boxes, heat, region, chosen }) {
     found.draw(boxes ? results : [], chosen);
     fill(searched, region && h("div.region", { style: placement(region, shown) }));
-    const maps = heat ? results.map((result) => result.saliency).filter(Boolean) : [];
-    if (maps.length === painted.length && maps.every((map, at) => map === painted[at])) return;
-    painted = maps;
+    // A map shows every place that the service gave. Where the slider `hides` some, it is cut to the others.
+    const inShares = ({ polygon }) => polygon.map(([x, y]) => [x / shown.width, y / shown.height]);
+    const maps = results.filter(({ saliency }) => heat && saliency).map((result) =>
+      ({ url: result.saliency, within: result.hides && result.boxes.filter((box) => box.polygon).map(inShares) }));
+    const wanted = JSON.stringify(maps);
+    if (wanted === painted) return;
+    painted = wanted;
     const canvas = maps.length > 0 && (await heatMap(maps));
-    if (maps === painted) fill(heatLayer, canvas);
+    if (wanted === painted) fill(heatLayer, canvas);
   }
 }
 
@@ -51,6 +55,6 @@ export function soundOverlay({ shown }) {
     fill(bands, boxes && results.map(({ segments, colour }) => segments.map((segment) => band(segment, colour))));
     const rows = results.map((result) => lane({ ...result, segments: boxes ? result.segments : [] }));
     fill(lanes, (boxes || heat) && rows);
-    await Promise.all(results.map(async ({ saliency }, at) => heat && saliency && rows[at].lastChild.append(await heatMap([saliency]))));
+    await Promise.all(results.map(async ({ saliency }, at) => heat && saliency && rows[at].lastChild.append(await heatMap([{ url: saliency }]))));
   }
 }

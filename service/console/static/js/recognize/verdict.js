@@ -17,20 +17,43 @@ export const isAmong = (places) => (place) => places.some((other) => overlap(pla
 /** A correction without places is about the whole file. */
 const isAbout = (correction) => (placesOf(correction).length ? isAmong(placesOf(correction)) : () => true);
 
-/** Why the results go against a correction, or nothing if it holds. `onedit` runs if the user then edits a reference. */
-export function objection(context, correction, results, { method, narrowed, onedit }) {
+/** Whether a result shows at a correction's place. One with no outline, such as a scene's, is only roughly placed. */
+function isAt(place, result) {
+  const found = placesOf(result);
+  return !found.length || found.some((each) => overlap(each, place) > (each.polygon ? SAME_PLACE : 0));
+}
+
+/**
+ * Gives [tone, remark]: whether each place of a correction has the answer that it was taught, and if not, why.
+ * `results` are null while they are unknown. `onedit` runs if the user then edits a reference.
+ */
+export function verdict(context, correction, results, { method, region, filter, onedit }) {
   const { collection, medium } = context;
-  const rival = results.find(({ label }) => label === correction.metadata.instead_of && !correction.labels.includes(label));
-  const stays = rival && (!placesOf(rival).length || placesOf(rival).some(isAbout(correction)));
-  const missing = narrowed ? [] : correction.labels.filter((label) => !results.some((result) => result.label === label));
-  if (!stays && !missing.length) return null;
-  return h("p", "But ", stays ? [labelList([rival.label]), " is still found there"] : [labelList(missing), " is not found"], ". ", cause());
+  const { boxes, labels, metadata, background } = correction;
+  if (!results) return ["info"];
+  if (region || !filter.every((each) => Object.entries(metadata).some((pair) => pair.join(":") === each))) {
+    return ["info", h("p.muted", "It is not checked while the search is narrowed.")];
+  }
+  const places = placesOf(correction);
+  const isThere = (result) => !places.length || places.some((place) => isAt(place, result));
+  const isWrong = ({ label }) => (metadata.instead_of ? label === metadata.instead_of && !labels.includes(label) : background);
+  const rival = results.find((result) => isWrong(result) && isThere(result));
+  const missing = labels.filter((label) => {
+    const result = results.find((each) => each.label === label);
+    if (!result) return true;
+    return boxes.some((box) => box.label === label && !isAt(box, result)) || (!boxes.length && !isThere(result));
+  });
+  if (!rival && !missing.length) return ["success"];
+  const complaint = rival ? [labelList([rival.label]), " is still found there"] : [labelList(missing), " is not found there"];
+  return ["warning", h("p", "But ", complaint, ". ", cause())];
 
   function cause() {
     const train = h("a", { href: link(collection.name, "model") }, "train again");
-    if (method === "snn") return ["The classifier knows only what it was trained on: set Method to Best available, or ", train, "."];
-    const reference = stays && rival.matches[0]?.reference;
-    if (!reference) return collection.model ? ["It will count for more when you ", train, "."] : "Teach more examples like it.";
+    if (method === "snn") {
+      return ["The classifier knows only what it was trained on: set Method to Best available", collection.trainable && [", or ", train], "."];
+    }
+    const reference = rival?.matches[0]?.reference;
+    if (!reference) return collection.model?.used && collection.trainable ? ["It will count for more when you ", train, "."] : "Teach more examples like it.";
     return [
       `A reference with that label matches just as well, and may be this very ${medium.noun}. `,
       button("Open that reference", async () => (await editReference(context, reference)) && onedit(), { kind: "inline" }),

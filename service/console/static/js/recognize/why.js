@@ -33,7 +33,7 @@ export function showWhy(context, query, { label, matches }) {
   function choose(at) {
     const signal = nextTurn();
     const { reference: id, inliers, pairs } = matches[at];
-    choices.forEach((choice, index) => (choice.ariaCurrent = index === at ? "true" : null));
+    for (const choice of choices) choice.ariaCurrent = choice === choices[at] ? "true" : null;
     fillLater(stage, signal, async () => {
       const reference = await api.reference(id, signal);
       const shown = await medium.loadReference(api, reference, signal);

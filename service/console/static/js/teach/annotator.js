@@ -16,7 +16,6 @@ export function finished({ labels, boxes, background, externalId = "", metadataT
   if (background) return { labels: [], boxes: boxes.map(({ label, ...box }) => box), background, ...own };
   const named = boxes.map((box) => ({ ...box, label: box.label?.trim() || boxes[0].label?.trim() }));
   const whole = labels.filter((label) => label.trim());
-  if (!named.length && !whole.length && own.external_id) whole.push(own.external_id);
   if (named.length ? !named[0].label : !whole.length) {
     throw new Error("Type a label, or mark this as a counter-example.");
   }
@@ -26,6 +25,7 @@ export function finished({ labels, boxes, background, externalId = "", metadataT
 /**
  * Edits `draft`, {labels, boxes, background}, in place. Gives the picture or sound, and the fields.
  * A draft that has `externalId` and `metadataText` gets fields for those too.
+ * `draft.typed` marks what the user has set in this very draft: {label, metadata}.
  */
 export function annotator({ api, medium }, shown, draft) {
   const rows = h("div.stack.tight.annotations");
@@ -52,7 +52,11 @@ export function annotator({ api, medium }, shown, draft) {
 
   function row(name, value, placeholder, store, ...rest) {
     const { element } = labelInput(api, {
-      "aria-label": name, disabled: draft.background, oninput: ({ target }) => store(target.value),
+      "aria-label": name, disabled: draft.background,
+      oninput({ target }) {
+        store(target.value);
+        draft.typed = { ...draft.typed, label: true };
+      },
       ...(draft.background ? { placeholder: "No label" } : { value, placeholder }),
     });
     return h("div.annotation", element, rest);
@@ -91,23 +95,28 @@ export function annotator({ api, medium }, shown, draft) {
 
   function counterChanged() {
     draft.background = counter.checked;
+    draft.typed = { ...draft.typed, label: counter.checked || draft.typed?.label };
     render();
   }
 }
 
 function ownFields(draft) {
-  const storeAs = (name) => ({ target }) => (draft[name] = target.value);
+  const storeId = ({ target }) => (draft.externalId = target.value);
+  const storeMetadata = ({ target }) => Object.assign(draft, { metadataText: target.value, typed: { ...draft.typed, metadata: true } });
   return folded("Your own id and metadata", Boolean(draft.externalId || draft.metadataText),
-    field("External id", h("input", { value: draft.externalId, autocomplete: "off", oninput: storeAs("externalId") }),
-      "Teaching the same id again replaces this reference."),
-    field("Metadata", metadataInput(draft.metadataText, { oninput: storeAs("metadataText") })));
+    field("External id", h("input", { value: draft.externalId, autocomplete: "off", oninput: storeId }),
+      "Your own name for this reference. No two references share one."),
+    field("Metadata", metadataInput(draft.metadataText, { oninput: storeMetadata })));
 }
 
 /** The annotator in a dialog. `submit` gets the finished annotation. */
 export function annotate(context, shown, draft, { title, action, submit, before, after }) {
   const { view, fields, focus } = annotator(context, shown, draft);
   const content = h("div.workbench", h("div.stage", view), h("div.stack", before, fields, after));
+  const opened = JSON.stringify(draft);
+  const keepWork = (event) => JSON.stringify(draft) !== opened && event.preventDefault();
+  addEventListener("beforeunload", keepWork);
   const outcome = ask({ title, content, action, wide: true, submit: () => submit(finished(draft)) });
   focus();
-  return outcome;
+  return outcome.finally(() => removeEventListener("beforeunload", keepWork));
 }

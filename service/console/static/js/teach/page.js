@@ -6,14 +6,14 @@ import { acceptFiles, chooseButton, dropZone } from "../ui/files.js";
 import { button, heading } from "../ui/parts.js";
 import { importArchives, isArchive } from "./archive.js";
 import { importSummary } from "./import-summary.js";
-import { lessons } from "./lessons.js";
+import { uploads } from "./uploads.js";
 
 export function teachPage(context) {
   const { collection, medium, signal } = context;
   const imports = jobList(context, ["import"], { summary: (job) => importSummary(context, job) });
   const [tools, zone] = [h("div.row"), h("div.slot")];
   acceptFiles(receive, signal);
-  const bench = lessons(context, showWaysIn);
+  const bench = uploads(context, showWaysIn);
   showWaysIn();
   return [
     heading("Teach", `What you teach to ${collection.name} is recognised at once, without training.`, tools),

@@ -71,7 +71,8 @@ async function walk(entry) {
   const reader = entry.createReader();
   const found = [];
   // A reader gives a folder's entries a batch at a time, and an empty batch at the end.
-  for (let batch; (batch = await new Promise(reader.readEntries.bind(reader))).length; ) {
+  const read = () => new Promise(reader.readEntries.bind(reader));
+  for (let batch = await read(); batch.length; batch = await read()) {
     found.push(await Promise.all(batch.map(walk)));
   }
   return found.flat(2);

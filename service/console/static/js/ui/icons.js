@@ -6,6 +6,7 @@ const ring = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0
 const PATHS = {
   recognize: `M3 7V3h4m6 0h4v4m0 6v4h-4m-6 0H3v-4${ring(10, 10, 2.5)}`,
   teach: "M10 3H3v14h14v-7M3 14l4-4 7 7M15 2v6m-3-3h6",
+  learn: "M10 17.5V10c0-3.5 2.5-6 7-6 0 3.5-2.5 6-7 6M10 12.5c0-2.5-2.5-5-7-5 0 2.5 2.5 5 7 5",
   labels: `M3 3h7l7.5 7.5-7 7L3 10z${ring(7, 7, 0.6)}`,
   references: `M3 3h14v14H3zM3 14l4-4 7 7${ring(13, 7.5, 1.2)}`,
   model: "M3 3v14h14M6.5 13l3-4.5 3 2L17 5",
@@ -36,6 +37,8 @@ const PATHS = {
   video: "M2.5 5h10.5v10H2.5zM13 8.5l4.5-2.5v8L13 11.5",
   settings: `M3 6h6m4 0h4M3 14h3m4 0h7${ring(11, 6, 2)}${ring(8, 14, 2)}`,
   leave: "M8 3H3v14h5M8 10h9M13.5 6.5L17 10l-3.5 3.5",
+  undo: "M7 3.5L3.5 7 7 10.5M3.5 7H12a4.5 4.5 0 0 1 0 9H7",
+  info: `${ring(10, 10, 7)}M10 9.5v4M10 6.6v.1`,
   left: "M12 4.5L6.5 10l5.5 5.5",
   right: "M8 4.5l5.5 5.5L8 15.5",
 };

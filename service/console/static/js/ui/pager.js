@@ -29,7 +29,10 @@ export function pager(parent, load, render, { addressed = false } = {}) {
     fillLater(body, signal, async () => {
       let page = await load(trail.at(-1), signal);
       // The last item of a page may just have been deleted.
-      if (!page.items.length && trail.length > 1) page = await load((trail = trail.slice(0, -1)).at(-1), signal);
+      if (!page.items.length && trail.length > 1) {
+        trail = trail.slice(0, -1);
+        page = await load(trail.at(-1), signal);
+      }
       signal.throwIfAborted();
       [cursors, following] = [trail, page.next];
       if (addressed) setQuery({ after: trail.slice(1) });

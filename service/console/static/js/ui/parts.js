@@ -66,7 +66,7 @@ export const checkbox = (text, input) => h("label.check", input, text);
 
 export const notice = (kind, ...content) =>
   h(`div.notice.${kind}`, { role: kind === "error" ? "alert" : "status" },
-    icon(kind === "success" ? "check" : "warning"), h("div", content));
+    icon({ success: "check", info: "info" }[kind] ?? "warning"), h("div", content));
 
 /** A failure. If it is the service's silence, it ends with that: `retry` then runs, or else the user is told. */
 export function errorNotice(error, retry) {
