@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 from insignia import metrics
@@ -12,19 +13,20 @@ from insignia.client import Client
 from insignia.datasets import Dataset, Sample, boxes
 from insignia.errors import FILE_REFUSALS
 from insignia.metrics import Answer, Detections
-from insignia.models import Annotation, Detail, Method, Recognition, Skipped, Truncation
+from insignia.models import Annotation, Detail, Method, QueryDetail, Skipped, Truncation
+from insignia.result import Result
 from insignia.routes.arguments import Filters
 
 _EVERY_LABEL = 10**6
+_WRONG_LABELS = 10  # A request returns no more by default.
 
 
 @dataclass(frozen=True)
 class Query:
-    dataset: Dataset
-    sample: Sample
+    """`ask(limit=, saliency=)` gives its truth, in the file's pixels, and the collection's answer."""
 
-    def read(self) -> bytes:
-        return self.dataset.read(self.sample)
+    sample: Sample
+    ask: Callable[..., tuple[Annotation, Result]]
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Evaluation:
         """The cut for a precision, as JSON, with a `verdict` in words."""
         cut = metrics.threshold_for(self.answers, precision)
         needed, wanted = metrics.answers_needed(precision), f"a precision of {precision:g}"
-        too_few = not cut.certain if cut else self.figures.known < needed
+        too_few = not cut.certain if cut else sum(len(each.truth) for each in self.answers) < needed
         if cut:
             shown = math.floor(cut.threshold * 1e6) / 1e6  # rounded up, it would lose the last answer
             verdict = (
@@ -115,19 +117,32 @@ def evaluate(
     *,
     detail: Detail = "fine",
     filter: Filters = (),
+    reviewed: Sequence[QueryDetail] = (),
 ) -> Evaluation:
-    """The queries of all the datasets count as one set. A counter-example is a stranger."""
+    """The queries of all the datasets, and the `reviewed` ones of the history, count as one set.
 
-    queries = [Query(dataset, sample) for dataset in datasets for sample in dataset.samples]
+    A counter-example is a stranger. A reviewed query is asked with the filter that it came with.
+    """
+    options: dict[str, Any] = {"threshold": 0, "method": method, "detail": detail}
+
+    def ask_file(dataset: Dataset, sample: Sample, **more: Any) -> tuple[Annotation, Result]:
+        truth = boxes.in_pixels(sample, data := dataset.read(sample))
+        return truth, client.recognize(collection, data, filter=filter, history=False, **options, **more)
+
+    def ask_again(id: str, truth: Annotation, **more: Any) -> tuple[Annotation, Result]:
+        return truth, client.recognize_query(collection, id, **options, **more)
+
+    queries = [Query(s, partial(ask_file, dataset, s)) for dataset in datasets for s in dataset.samples]
+    for each in reviewed:
+        assert each.review, "only a reviewed query has a truth"
+        truth = Annotation(**each.review.model_dump(include={"labels", "boxes", "background"}))
+        queries.append(Query(Sample(each.id, truth), partial(ask_again, each.id, truth)))
     boxed = any(query.sample.annotation.boxes for query in queries)
-    options: dict[str, Any] = {"limit": _EVERY_LABEL if boxed else 1, "detail": detail, "filter": filter}
 
-    def ask(query: Query) -> tuple[Annotation, Recognition] | Skipped:
+    def ask(query: Query) -> tuple[Annotation, Result] | Skipped:
+        limit = _EVERY_LABEL if boxed else len(query.sample.annotation.all_labels) + _WRONG_LABELS
         try:
-            truth = boxes.in_pixels(query.sample, data := query.read())
-            return truth, client.recognize(
-                collection, data, threshold=0, saliency=False, method=method, **options
-            )
+            return query.ask(limit=limit, saliency=False)
         except FILE_REFUSALS as refusal:
             return query.sample.skip(refusal.detail)
 

@@ -1,6 +1,7 @@
 """The figures by which recognition is judged, from answers to queries asked with threshold 0.
 
-In `Figures` a query counts once, by its best label. In `BoxFigures` every box counts.
+In `Figures` a query counts once, by its best label. In a `curve` and a `Threshold` every label that it
+got counts, and in `BoxFigures` every box.
 """
 
 import math
@@ -23,12 +24,14 @@ class Answer:
     """A query's true labels (none for a stranger) and its best label, if it got one.
 
     `overlap` is the IoU of that label's best box with a true box of it; None where it has no true box.
+    `others` are the further labels that it got, best first, each with its score.
     """
 
     truth: tuple[str, ...]
     label: str | None
     score: float
     overlap: float | None = None
+    others: tuple[tuple[str, float], ...] = ()
 
     @classmethod
     def of(cls, truth: Annotation, recognition: Recognition) -> Self:
@@ -37,7 +40,18 @@ class Answer:
         best = recognition.labels[0]
         found = max(best.boxes, key=lambda box: box.score, default=None)
         overlaps = [iou(found, box) if found else 0.0 for box in truth.boxes if box.label == best.label]
-        return cls(tuple(truth.all_labels), best.label, best.score, max(overlaps, default=None))
+        others = tuple((each.label, each.score) for each in recognition.labels[1:])
+        return cls(tuple(truth.all_labels), best.label, best.score, max(overlaps, default=None), others)
+
+    @property
+    def given(self) -> tuple[tuple[str, float], ...]:
+        """Every label that it got, with its score."""
+        return () if self.label is None else ((self.label, self.score), *self.others)
+
+    @property
+    def first_wrong(self) -> tuple[str | None, float]:
+        """The most confident of its wrong labels, if it has one, and that label's score."""
+        return next((each for each in self.given if each[0] not in self.truth), (None, 0.0))
 
     @property
     def right(self) -> bool:
@@ -87,7 +101,8 @@ MEANINGS = {
 def figures(answers: Sequence[Answer]) -> Figures:
     known = [answer for answer in answers if answer.truth]
     strangers = [answer for answer in answers if not answer.truth]
-    precise = [cut.recall for cut in curve(answers) if cut.precision >= PRECISION]
+    best = [(answer.score, answer.right) for answer in answers if answer.label is not None]
+    precise = [cut.recall for cut in _cuts(best, len(known)) if cut.precision >= PRECISION]
     return Figures(
         known=len(known),
         strangers=len(strangers),
@@ -100,9 +115,9 @@ def figures(answers: Sequence[Answer]) -> Figures:
 
 
 def curve(answers: Sequence[Answer]) -> list[Cut]:
-    """Precision against recall, from the highest score down. No cut can part equal scores."""
-    given = [(answer.score, answer.right) for answer in answers if answer.label is not None]
-    return _cuts(given, sum(bool(answer.truth) for answer in answers))
+    """Precision against recall over all labels, from the highest score down. No cut parts equal scores."""
+    given = [(score, label in answer.truth) for answer in answers for label, score in answer.given]
+    return _cuts(given, sum(len(answer.truth) for answer in answers))
 
 
 def _cuts(outcomes: Iterable[tuple[float, bool]], wanted: int) -> list[Cut]:
@@ -133,7 +148,7 @@ def threshold_for(answers: Sequence[Answer], precision: float) -> Threshold | No
     certain = [cut for cut in reaching if wilson(cut.precision, cut.kept)[0] >= precision]
     if not reaching:
         return None
-    cut, known = (certain or reaching)[-1], sum(bool(answer.truth) for answer in answers)
+    cut, known = (certain or reaching)[-1], sum(len(answer.truth) for answer in answers)
     intervals = wilson(cut.precision, cut.kept), wilson(cut.recall, known)
     return Threshold(
         cut.score, cut.precision, intervals[0], cut.recall, intervals[1], cut.kept, bool(certain)
@@ -243,9 +258,10 @@ def confusions(answers: Iterable[Answer]) -> list[Confusion]:
 
 
 def mistakes(answers: Sequence[Answer]) -> list[int]:
-    """The positions of wrong answers and of accepted strangers, the most confident first."""
-    wrong = [i for i, answer in enumerate(answers) if not answer.right and (answer.truth or answer.accepted)]
-    return sorted(wrong, key=lambda i: -answers[i].score)
+    """The positions of misses and of answers with an accepted wrong label, the most confident first."""
+    scores = [answer.first_wrong[1] for answer in answers]
+    wrong = [i for i, each in enumerate(answers) if scores[i] >= THRESHOLD or (each.truth and not each.right)]
+    return sorted(wrong, key=lambda i: -scores[i])
 
 
 def iou(a: Box | LabelledBox, b: Box | LabelledBox) -> float:

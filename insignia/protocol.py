@@ -110,7 +110,7 @@ class Protocol:
         request = self._http.build_request(method, path, params=given, **body)
         for attempt in itertools.count():
             response: httpx.Response = yield request
-            if response.status_code != 503 or not retry or attempt >= self.retries:
+            if response.status_code not in (429, 503) or not retry or attempt >= self.retries:
                 break
             yield _pause(response, attempt)
         if not response.is_success:

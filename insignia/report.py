@@ -8,7 +8,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from insignia import metrics
-from insignia.client import Client
 from insignia.datasets.samples import printable
 from insignia.evaluation import Evaluation, Query
 
@@ -16,7 +15,7 @@ _PICTURE_SIDE = 640
 _MOST_CONFUSIONS = 30
 
 
-def render(client: Client, evaluation: Evaluation, mistakes: int = 24, precision: float | None = None) -> str:
+def render(evaluation: Evaluation, mistakes: int = 24, precision: float | None = None) -> str:
     """The worst `mistakes` are asked again, for their heat maps."""
     answers = evaluation.answers
     wrong = metrics.mistakes(answers)
@@ -24,7 +23,7 @@ def render(client: Client, evaluation: Evaluation, mistakes: int = 24, precision
         {
             "answer": answers[at],
             "path": printable(evaluation.queries[at].sample.path),
-            "picture": _picture(client, evaluation, evaluation.queries[at]),
+            "picture": _picture(evaluation.queries[at], answers[at]),
         }
         for at in wrong[:mistakes]
     ]
@@ -44,9 +43,10 @@ def render(client: Client, evaluation: Evaluation, mistakes: int = 24, precision
     )
 
 
-def _picture(client: Client, evaluation: Evaluation, query: Query) -> str:
-    asked: dict[str, Any] = {name: getattr(evaluation, name) for name in ("method", "detail", "filter")}
-    result = client.recognize(evaluation.collection, query.read(), threshold=0, limit=1, **asked)
+def _picture(query: Query, answer: metrics.Answer) -> str:
+    """With the labels down to the first wrong one."""
+    shown = answer.given.index(answer.first_wrong) + 1 if answer.first_wrong in answer.given else 1
+    _, result = query.ask(limit=shown, saliency=True)
     encoded = io.BytesIO()
     result.draw(_PICTURE_SIDE).save(encoded, "JPEG", quality=80)
     return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()

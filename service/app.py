@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import structlog
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
@@ -15,7 +15,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from index_store.store import Store
-from insignia.errors import Unavailable
+from insignia.errors import InsigniaError, Unavailable
 from service import VERSION, console, openapi, problems
 from service.backend import Services
 from service.dispatch import Dispatcher
@@ -25,14 +25,37 @@ from service.metrics import Metrics
 from service.middleware.admission import Admission
 from service.middleware.guard import Guard
 from service.middleware.prefix import Prefix
+from service.middleware.spool import Spool
 from service.middleware.tracing import Tracing
-from service.routes import collections, health, jobs, keys, labels, pictures, recognition, references, scans
+from service.recorder import Recorder
+from service.routes import (
+    actions,
+    collections,
+    health,
+    history,
+    jobs,
+    keys,
+    labels,
+    learning,
+    pictures,
+    recognition,
+    references,
+    scans,
+    spelling,
+)
 from service.settings import ServeSettings
 
 log = structlog.get_logger(__name__)
 
 
 def create_app(settings: ServeSettings, store: Store, threads: int) -> ASGIApp:
+    if not settings.api_key and store.keys.page(None, 1).items:
+        raise InsigniaError(
+            "This store has keys, and without --api-key everyone would be its admin. Start it with "
+            "--api-key, or INSIGNIA_API_KEY. If that key is lost, choose any new one: it is not stored, and "
+            "the other keys go on working. To run it open again, first remove each of them with "
+            "`insignia keys --delete ID`."
+        )
     load = Load()
     metrics = Metrics(load)
     # Admission bounds the memory, and recognition must go on when the disk is full.
@@ -40,11 +63,14 @@ def create_app(settings: ServeSettings, store: Store, threads: int) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
-        services = Services(settings, store, _dispatcher(settings, store, threads), metrics, settings.demo)
+        dispatcher = _dispatcher(settings, store, threads)
+        recorder = Recorder(store, settings.max_history_bytes)
+        services = Services(settings, store, dispatcher, metrics, recorder, settings.demo)
         demo = asyncio.create_task(_install_demo(services))
         yield {"services": services}
         demo.cancel()
-        await services.dispatcher.close()
+        await dispatcher.close()
+        await asyncio.to_thread(recorder.close)
 
     cors = Middleware(
         CORSMiddleware,
@@ -69,10 +95,13 @@ def create_app(settings: ServeSettings, store: Store, threads: int) -> ASGIApp:
             Middleware(Tracing, metrics),
             Middleware(Guard, settings),
             Middleware(Admission, settings, load),
+            Middleware(Spool, settings),
         ],
     )
-    resources = recognition, references, collections, labels, jobs, scans, keys, pictures
-    for module in (*resources, health, console):
+    resources = recognition, references, collections, labels, actions, jobs, scans, learning, history
+    for module in (*resources, keys, pictures):
+        app.include_router(module.router, dependencies=[Depends(spelling.check)])
+    for module in (health, console):
         app.include_router(module.router)
     openapi.complete(app, settings)
     return Prefix(app, settings.root_path) if settings.root_path else app

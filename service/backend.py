@@ -15,6 +15,7 @@ from service.dispatch.pool import Pool
 from service.dispatch.tasks import Result, Task
 from service.metrics import Metrics
 from service.middleware.admission import caller_of
+from service.recorder import Recorder
 from service.settings import ServeSettings
 
 Value = TypeVar("Value")
@@ -26,6 +27,7 @@ class Services:
     store: Store
     dispatcher: Dispatcher
     metrics: Metrics
+    recorder: Recorder
     demo_pending: bool
     # Few at a time: a decoded image can take hundreds of megabytes.
     painters: Pool = field(default_factory=lambda: Pool(2, "painter"))

@@ -4,9 +4,10 @@ import secrets
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select, tuple_, update
+from sqlalchemy import Connection, delete, func, insert, select, tuple_
 
 from index_store.ann.entries import RECORD
 from index_store.catalog import figures as model_figures
@@ -22,18 +23,29 @@ from index_store.catalog.schema import (
     write_buffer,
 )
 from index_store.records import check_name
-from index_store.resources import codebooks
-from index_store.resources.jobs import drop_results, end
+from index_store.resources import codebooks, jobs
 from index_store.write.change import Change
 from index_store.write.writer import Writer, deferrable
 from insignia.errors import Conflict, NotFound
-from insignia.models import Collection, CollectionSettings, TrainedModel, TrainResult
+from insignia.models import Collection, CollectionEdit, TrainedModel, TrainResult
 
 _PURGED_AT_ONCE = 1000  # rows of each table
 _OWNED = (
     *(references, schema.reference_labels, schema.reference_metadata, schema.labels, schema.label_sets),
     *(schema.regions, schema.templates, schema.embeddings, write_buffer, channels),
+    *(schema.learned, schema.struck, schema.undo_log, schema.queries),
 )
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the API must know of a collection to take a request for it."""
+
+    id: int
+    name: str
+    threshold: float
+    history_days: int
+    public_filters: list[str]
 
 
 class Collections:
@@ -71,20 +83,13 @@ class Collections:
             if not taken:
                 row = {"name": name, "created": time.time(), "salt": secrets.token_hex(4)}
                 db.execute(insert(collections), row | settings)
-                earlier = schema.jobs.c.collection == name
-                db.execute(update(schema.jobs).where(earlier).values(superseded=True))
+                jobs.forget(db, schema.jobs.c.collection == name)  # those of a deleted namesake
             return _summary(db, lookups.collection(db, name)), not taken
 
-    def settings(self, name: str) -> CollectionSettings:
-        """In one quick query."""
+    def rules(self, name: str) -> Rules:
         with self._catalog.connect() as db:
             row = lookups.collection(db, name)
-        return CollectionSettings.model_construct(
-            features=row.features,
-            encoding=row.encoding,
-            threshold=lookups.threshold(row),
-            network=row.network,
-        )
+        return Rules(row.id, row.name, lookups.threshold(row), row.history_days, row.public_filters or [])
 
     def features(self, name: str) -> str:
         with self._catalog.connect() as db:
@@ -94,13 +99,11 @@ class Collections:
         with self._catalog.connect() as db:
             return bool(lookups.collection(db, name).network)
 
-    def configure(self, name: str, threshold: float | None = None, network: bool | None = None) -> Collection:
-        """What is None stays."""
+    def configure(self, name: str, **settings: Any) -> Collection:
+        """Set the fields of a `CollectionEdit`. What is None stays."""
         with self._writer.change(name) as change:
-            if threshold is not None:
-                change.row.threshold = threshold
-            if network is not None:
-                change.row.network = network
+            for field, value in CollectionEdit(**settings).model_dump(exclude_none=True).items():
+                setattr(change.row, field, value)
         return self.get(name)
 
     def get(self, name: str) -> Collection:
@@ -147,8 +150,7 @@ class Collections:
         def hide(change: Change) -> None:
             change.row.name = None
             change.drop_files(change.db.scalars(select(files.c.path).where(files.c.collection == change.id)))
-            end(change.db, schema.jobs.c.collection == name, status="cancelled")
-            drop_results(change.db, schema.jobs.c.collection == name)
+            jobs.disown(change.db, name)
 
         self._writer.deletion(name, hide)
         with deferrable():
@@ -171,8 +173,8 @@ class Collections:
             for table in _OWNED:
                 key = list(table.primary_key)
                 some = select(*key).where(table.c.collection == id).order_by(*key).limit(_PURGED_AT_ONCE)
-                if table is references:
-                    garbage.discard(db, db.scalars(some.with_only_columns(references.c.file)).all())
+                if "file" in table.c:
+                    garbage.discard(db, filter(None, db.scalars(some.with_only_columns(table.c.file)).all()))
                 most = max(most, db.execute(delete(table).where(tuple_(*key).in_(some))).rowcount)
             if most < _PURGED_AT_ONCE:
                 db.execute(delete(collections).where(collections.c.id == id))
@@ -228,4 +230,7 @@ def _shown(row: Record) -> Collection:
         model=model,
         threshold=lookups.threshold(row),
         network=row.network,
+        history_days=row.history_days,
+        history_bytes=row.history_bytes,
+        public_filters=row.public_filters or [],
     )

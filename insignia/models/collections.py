@@ -1,7 +1,7 @@
 """Collections and their settings."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -31,6 +31,10 @@ class CollectionEdit(Input):
 
     threshold: float | None = Field(default=None, ge=0, le=1)
     network: bool | None = None
+    history_days: int | None = Field(default=None, ge=0, le=3650)
+    public_filters: list[Annotated[str, Field(min_length=1, max_length=200)]] | None = Field(
+        default=None, max_length=100
+    )
 
 
 class Collection(BaseModel):
@@ -45,6 +49,11 @@ class Collection(BaseModel):
     model: TrainedModel | None = None
     threshold: float = Field(default=DEFAULT_THRESHOLD, description="For requests that name none.")
     network: bool = Field(default=False, description="The neural network gives a second opinion.")
+    history_days: int = Field(default=0, description="For how long queries are kept. 0 keeps none.")
+    history_bytes: int = Field(default=0, description="What the kept queries take.")
+    public_filters: list[str] = Field(
+        default=[], description="The metadata keys on which a `recognize` key may filter."
+    )
 
 
 class EditedCollection(Collection):

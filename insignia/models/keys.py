@@ -1,7 +1,7 @@
 """Keys, each with a role and a set of collections."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
@@ -21,12 +21,23 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _future(time: datetime) -> datetime:
+    time = time if time.tzinfo else time.replace(tzinfo=UTC)
+    if not datetime.now(UTC) < time < datetime(9999, 1, 1, tzinfo=UTC):
+        raise ValueError("give a date that is still to come, as year-month-day")
+    return time
+
+
 class KeySettings(Input):
     name: Annotated[str, AfterValidator(lambda text: clean_name(text, "a name"))]
     role: Role
     collections: list[Annotated[str, AfterValidator(_pattern)]] = Field(
         min_length=1, max_length=100, description="Names, or patterns in which `*` stands for any text."
     )
+    expires: Annotated[datetime, AfterValidator(_future)] | None = Field(
+        default=None, description="When it ends. A date means that day's start, and no time zone means UTC."
+    )
+    per_minute: int | None = Field(default=None, ge=1, le=10**9, description="Its most requests a minute.")
 
 
 class Key(BaseModel):
@@ -35,6 +46,9 @@ class Key(BaseModel):
     role: Role
     collections: list[str]
     created_at: datetime
+    expires: datetime | None = None
+    per_minute: int | None = None
+    last_used: datetime | None = None
 
 
 class NewKey(Key):

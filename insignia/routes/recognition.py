@@ -35,8 +35,12 @@ class RecognitionRoutes(Protocol):
         region: Region | None = None,
         filter: Filters = (),
         metadata: bool = False,
+        history: bool = True,
     ) -> Steps[Result]:
-        """Find known things in an image or a sound. By default: 10 labels, at the collection's threshold."""
+        """Find known things in an image or a sound. By default: 10 labels, at the collection's threshold.
+
+        With `history=False` the query is not kept, even if the collection has a history.
+        """
         data, _ = uploads.read(file)
         params = recognition_params(
             threshold=threshold,
@@ -49,6 +53,7 @@ class RecognitionRoutes(Protocol):
             region=region,
             filter=filter,
             metadata=metadata,
+            history=None if history else False,
         )
         path = in_collection(collection, "recognize")
         result = yield from self._fetch(Result, "POST", path, params=params, content=data)

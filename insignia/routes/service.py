@@ -1,6 +1,7 @@
 """Keys, health and the rest of the service itself."""
 
 from collections.abc import Iterable
+from datetime import date
 
 from insignia import uploads
 from insignia.models import (
@@ -13,6 +14,7 @@ from insignia.models import (
 )
 from insignia.protocol import Pages, Protocol, Steps, call, listing, route
 from insignia.routes.arguments import (
+    given,
     label_list,
 )
 from insignia.uploads import Upload
@@ -20,10 +22,22 @@ from insignia.uploads import Upload
 
 class ServiceRoutes(Protocol):
     @call
-    def create_key(self, name: str, role: Role, collections: str | Iterable[str]) -> Steps[NewKey]:
-        """A key for these collections, by name or by a pattern such as `acme-*`. It is shown only now."""
+    def create_key(
+        self,
+        name: str,
+        role: Role,
+        collections: str | Iterable[str],
+        *,
+        expires: date | str | None = None,
+        per_minute: int | None = None,
+    ) -> Steps[NewKey]:
+        """A key for these collections, by name or by a pattern such as `acme-*`. It is shown only now.
+
+        `expires` is a date or a time, in UTC unless it has a zone.
+        """
         settings = {"name": name, "role": role, "collections": label_list(collections)}
-        return self._fetch(NewKey, "POST", route("keys"), json=settings)
+        limits = {"expires": None if expires is None else str(expires), "per_minute": per_minute}
+        return self._fetch(NewKey, "POST", route("keys"), json=settings | given(limits))
 
     @listing
     def keys(self) -> Pages[Key]:

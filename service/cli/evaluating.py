@@ -9,6 +9,7 @@ import typer
 
 from insignia import metrics
 from insignia.errors import InsigniaError, Invalid
+from insignia.models import QueryDetail
 from service.cli import query, remote
 from service.cli.remote import (
     URL,
@@ -31,11 +32,15 @@ if TYPE_CHECKING:
 def evaluate(
     collection: CollectionName,
     lists: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
-            metavar="CSV...", help="Labelled queries, in any form that `import` reads. Several count as one."
+            metavar="[CSV]...",
+            help="Labelled queries, in any form that `import` reads. Several count as one.",
         ),
-    ],
+    ] = None,
+    reviewed: Annotated[
+        bool, typer.Option("--reviewed", help="Ask the history's reviewed queries, without what they taught.")
+    ] = False,
     method: remote.MethodOption = "auto",
     detail: query.Detail = "fine",
     filter: query.Filter = None,
@@ -59,16 +64,32 @@ def evaluate(
 
     if precision is not None and not 0 < precision < 1:
         raise typer.BadParameter("give a share above 0 and below 1, such as 0.99", param_hint="--precision")
+    if not (lists or reviewed):
+        raise typer.BadParameter("give a list of labelled queries, or --reviewed")
+    if filter and not lists:
+        raise typer.BadParameter(
+            "a reviewed query is asked with the filter it came with", param_hint="--filter"
+        )
     with remote.connected(url, api_key) as client, ExitStack() as stack:
         sets = [
-            stack.enter_context(datasets.read(path, encoding, None, images, zip_encoding)) for path in lists
+            stack.enter_context(datasets.read(path, encoding, None, images, zip_encoding))
+            for path in lists or ()
         ]
         client.collection(collection)
+        tests = _reviewed(client, collection) if reviewed else []
         if report:
             report.parent.mkdir(parents=True, exist_ok=True)
-        with remote.progress("Asking", sum(len(each.samples) for each in sets)) as show:
+        with remote.progress("Asking", len(tests) + sum(len(each.samples) for each in sets)) as show:
             outcome = evaluation.evaluate(
-                client, collection, sets, method, parallel, show, detail=detail, filter=filter or ()
+                client,
+                collection,
+                sets,
+                method,
+                parallel,
+                show,
+                detail=detail,
+                filter=filter or (),
+                reviewed=tests,
             )
         remote.show_skipped(outcome.skipped)
         for warning in (
@@ -78,7 +99,7 @@ def evaluate(
         for cause, answers in outcome.truncated.items():
             query.note_truncation(remote.count(answers, "answer"), [cause])
         if not outcome.answers:
-            raise Invalid("There is no query to ask.")
+            raise Invalid("There is no query to ask." + " Review some, and keep a few untaught." * reviewed)
         _warn_of_untaught(client, outcome)
         if as_json:
             print(json.dumps(outcome.summary(precision)))
@@ -87,9 +108,20 @@ def evaluate(
         if report:
             from insignia.report import render
 
-            report.write_text(render(client, outcome, mistakes, precision), "utf-8")
+            report.write_text(render(outcome, mistakes, precision), "utf-8")
             remote.note(f"Wrote {report}.")
     remote.finish(len(outcome.answers), len(outcome.skipped))
+
+
+def _reviewed(client: "Client", collection: str) -> list[QueryDetail]:
+    every = [client.query(collection, each.id) for each in client.queries(collection, status="reviewed")]
+    tests = [each for each in every if each.testable]
+    if len(tests) < len(every):
+        remote.note(
+            f"Left out {len(every) - len(tests):,} of {len(every):,} reviewed queries: their labels have no "
+            "reference but what was taught from them."
+        )
+    return tests
 
 
 def _show(outcome: "Evaluation", mistakes: int, precision: float | None) -> None:
@@ -109,7 +141,10 @@ def _show(outcome: "Evaluation", mistakes: int, precision: float | None) -> None
     if worst := [(outcome.queries[at].sample.path, answers[at]) for at in wrong[:mistakes]]:
         say()
         say(f"Worst mistakes, {len(worst):,} of {len(wrong):,}:")
-        rows = [(f"{a.score:.2f}", a.label or "-", ", ".join(a.truth) or "-", path) for path, a in worst]
+        rows = [
+            (f"{a.first_wrong[1]:.2f}", a.first_wrong[0] or "-", ", ".join(a.truth) or "-", path)
+            for path, a in worst
+        ]
         remote.table([("score", "answer", "truth", "file"), *rows], "  ")
 
 
@@ -129,6 +164,7 @@ def register(app: typer.Typer) -> None:
         "evaluate",
         evaluate,
         "logos query.csv",
+        "logos --reviewed",
         "logos query.csv unrelated.csv --precision 0.99",
         "logos query.csv unrelated.csv --method vote --report report.html",
     )

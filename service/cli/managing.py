@@ -1,13 +1,15 @@
-"""`insignia train`, `prune`, `jobs` and `collections`."""
+"""`insignia train`, `prune`, `learn`, `jobs` and `collections`."""
 
 import json
+import sys
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.filesize import decimal
 
-from insignia.models import Collection, Job, JobStatus, PruneResult, TrainedModel, TrainResult
+from insignia.models import Collection, Job, JobStatus, LearnResult, PruneResult, TrainedModel, TrainResult
 from service.cli import remote
 from service.cli.remote import URL, CollectionName, Json, Key, Url, Wait, count, say
 
@@ -80,6 +82,43 @@ def prune(
         say("There were too few files to hold any out, so top1 is too high.")
 
 
+def learn(
+    collection: CollectionName,
+    path: Annotated[
+        Path | None,
+        typer.Argument(help="A folder or a zip of photos, or a video. Without it, the history.", exists=True),
+    ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Remove what was learned.")] = False,
+    job: Annotated[str | None, typer.Option(help="With --undo: only this job's.", metavar="ID")] = None,
+    zip_encoding: remote.ZipEncoding = None,
+    wait: Wait = True,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """Get better from photos that have no labels: find the taught things, and teach the sure finds."""
+    if (path and undo) or (job and not undo):
+        raise typer.BadParameter("give either a path to learn from, or --undo with perhaps a --job")
+    with remote.connected(url, api_key) as client:
+        if undo:
+            undone = client.undo_learn(collection, job)
+            return (
+                remote.say_json(undone) if as_json else say(f"Removed {count(undone.removed, 'reference')}.")
+            )
+        client.collection(collection)  # before a long upload
+        started = client.learn(collection, path, zip_encoding=zip_encoding)
+        result = LearnResult.model_validate(_follow(client, started, "Learning", wait, as_json))
+    remote.show_skipped(result.skipped)
+    for warning in result.warnings:
+        remote.note(warning)
+    gain = f"{count(result.learned, 'reference')} of {count(len(result.labels), 'label')}"
+    say(f"Learned {gain} from {count(result.photos, 'photo')}, in {count(len(result.rounds), 'round')}.")
+    _section(("label", "learned"), list(result.labels.items())[:_SHOWN])
+    if result.learned:
+        say(f"To take it back: insignia learn {collection} --undo --job {started.id}")
+    return remote.finish(result.photos, len(result.skipped))
+
+
 def jobs(
     collection: Annotated[str | None, typer.Argument(help="Only this collection's.")] = None,
     cancel: Annotated[str | None, typer.Option(help="Stop this job.", metavar="ID")] = None,
@@ -109,12 +148,38 @@ def jobs(
     )
 
 
-def collections(as_json: Json = False, url: Url = URL, api_key: Key = None) -> None:
-    """List the collections."""
+def collections(
+    # Each has a variable of its own, so that one which was set for another command deletes nothing.
+    delete: Annotated[
+        str | None,
+        typer.Option(
+            help="Remove this one, with all it holds.", metavar="NAME", envvar="INSIGNIA_DELETE_COLLECTION"
+        ),
+    ] = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Do not ask first.", envvar="INSIGNIA_DELETE_YES")
+    ] = False,
+    as_json: Json = False,
+    url: Url = URL,
+    api_key: Key = None,
+) -> None:
+    """List the collections, or delete one."""
     with remote.connected(url, api_key) as client:
+        if delete is not None:
+            _delete(client, client.collection(delete), yes)
+            return
         found = list(client.collections())
     header = ("name", "features", "encoding", "labels", "references", "descriptors", "trained")
     remote.listing(found, as_json, header, _collection_row)
+
+
+def _delete(client: "Client", doomed: Collection, yes: bool) -> None:
+    what = f"{doomed.name}, with its {count(doomed.references, 'reference')}"
+    if not (yes or sys.stdin.isatty()):
+        remote.fail(f"This would delete {what}. Add --yes to do so.")
+    if yes or typer.confirm(f"Delete {what}? It cannot be undone.", abort=True, err=True):
+        client.delete_collection(doomed.name)
+        remote.note(f"Deleted {what}.")
 
 
 def _collection_row(each: Collection) -> tuple[str, ...]:
@@ -155,5 +220,6 @@ def _section(header: tuple[str, ...], rows: list[Any]) -> None:
 def register(app: typer.Typer) -> None:
     remote.add(app, "train", train, "logos", "flowers --mirror --no-wait")
     remote.add(app, "prune", prune, "logos --descriptors 100000", "logos --undo")
+    remote.add(app, "learn", learn, "logos photos/", "logos match.mp4", "logos --undo")
     remote.add(app, "jobs", jobs, "logos", "--cancel 5f0c2b")
-    remote.add(app, "collections", collections, "--url http://localhost:8001")
+    remote.add(app, "collections", collections, "--url http://localhost:8001", "--delete logos")

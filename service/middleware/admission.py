@@ -12,7 +12,7 @@ from service.problems import ONE_FILE, Refused
 from service.settings import ServeSettings
 from worker.limits import too_large
 
-_ARCHIVES = ("/imports", "/scans")
+_ARCHIVES = ("/imports", "/scans", "/learn")
 _FORMS = ("/references", *_ARCHIVES)
 _UPLOADS = (*_FORMS, "/recognize", "/search", "/preview")
 _BYTES_A_BOX = 4096  # a label of 200 escaped characters, and its numbers
@@ -38,12 +38,14 @@ class Admission:
             return await self.app(scope, receive, send)
         settings, load, clock = self.settings, self.load, asyncio.get_running_loop().time
         upload = scope["method"] == "POST" and scope["path"].endswith(_UPLOADS)
-        archive = upload and scope["path"].endswith(_ARCHIVES)
+        archive = scope["archive"] = upload and scope["path"].endswith(_ARCHIVES)
         limit, refusal = self._limit(upload, archive)
         headers = Headers(scope=scope)
         if int(headers.get("content-length", 0)) > limit:
             raise refusal
-        if upload and scope["path"].endswith(_FORMS) and not is_form(headers):
+        has_body = int(headers.get("content-length", 0)) or "transfer-encoding" in headers
+        from_history = scope["path"].endswith("/learn") and not has_body
+        if upload and scope["path"].endswith(_FORMS) and not (is_form(headers) or from_history):
             raise Invalid(ONE_FILE)
         deadline = scope["deadline"] = clock() + settings.request_timeout
         ticket, received = Ticket(caller_of(scope), upload), 0

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from datetime import UTC, datetime
 from secrets import compare_digest
 
 from starlette.concurrency import run_in_threadpool
@@ -13,11 +14,14 @@ from index_store.store import Store
 from insignia.errors import NotFound
 from insignia.models import Job
 from service.access import ADMIN, RECOGNIZER, Caller
+from service.backend import Services
 from service.problems import Refused
+from service.rates import Rates
 from service.settings import ServeSettings
 
 HEALTH = ("/healthz", "/readyz")
 _PUBLIC = re.compile(r"/|/docs|/openapi\.json|/(console|docs)/.*")
+_ASK = "Ask whoever runs the service for another."
 _JOB = re.compile(r"/v1/jobs/([^/]+)")
 
 
@@ -32,6 +36,7 @@ class Guard:
         self.app = app
         self.settings = settings
         self.hosts = {"localhost", settings.host.lower(), *map(str.lower, settings.allowed_host or ())}
+        self.rates = Rates()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"] not in HEALTH:
@@ -41,15 +46,15 @@ class Guard:
                 self._check_origin(headers)
                 scope["access"] = ADMIN
             elif needs_key(scope["path"]):
-                store: Store = scope["state"]["services"].store
-                caller = await self._identify(headers, store)
+                services: Services = scope["state"]["services"]
+                caller = await self._identify(headers, services)
                 caller.check(scope["method"], scope["path"])
                 if caller is not ADMIN and (named := _JOB.match(scope["path"])):
-                    caller.check_job(scope["method"], await run_in_threadpool(_job, store, named[1]))
+                    caller.check_job(scope["method"], await run_in_threadpool(_job, services.store, named[1]))
                 scope["access"], scope["caller"] = caller, caller.id
         await self.app(scope, receive, send)
 
-    async def _identify(self, headers: Headers, store: Store) -> Caller:
+    async def _identify(self, headers: Headers, services: Services) -> Caller:
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise Refused(401, "This service needs a key. Send it as the header Authorization: Bearer KEY.")
@@ -57,12 +62,15 @@ class Guard:
             return ADMIN
         if _is(given, self.settings.recognize_key):
             return RECOGNIZER
-        secret = given.strip()
-        if secret.startswith(keys.PREFIX) and (key := await run_in_threadpool(store.keys.find, secret)):
-            return Caller(
-                key.id, key.role, None if "*" in key.collections else tuple(key.collections), key.name
-            )
-        raise Refused(401, "The key is wrong, or it was ended. Ask whoever runs the service for another.")
+        secret, stored = given.strip(), services.store.keys
+        if not (secret.startswith(keys.PREFIX) and (key := await run_in_threadpool(stored.find, secret))):
+            raise Refused(401, f"The key is wrong, or it was ended. {_ASK}")
+        if key.expires and key.expires <= datetime.now(UTC):
+            raise Refused(401, f"The key expired: it ended on {key.expires:%Y-%m-%d at %H:%M} UTC. {_ASK}")
+        services.recorder.note_use(key.id)
+        if key.per_minute:
+            await self.rates.admit(stored, key.id, key.per_minute)
+        return Caller(key.id, key.role, None if "*" in key.collections else tuple(key.collections), key.name)
 
     def _check_host(self, headers: Headers) -> None:
         """Another site can point its own name at this machine (DNS rebinding), but not an address."""

@@ -2,10 +2,12 @@
 
 from fastapi import APIRouter, Response
 
+from index_store.resources.jobs import Quota
 from insignia.errors import Invalid
 from insignia.models import Collection, CollectionEdit, CollectionSettings, EditedCollection, Page
 from service.access import caller
 from service.backend import Backend, Call
+from service.middleware.admission import caller_of
 from service.routes.parameters import COLLECTION, Name, Paging
 from worker import network
 from worker.features import missing_extra
@@ -41,15 +43,15 @@ def create_collection(
     response.status_code = 201 if created else 200
     if created or (settings.threshold is None and settings.network is None):
         return collection
-    return _configure(call, name, settings.threshold, settings.network)
+    return _configure(call, name, CollectionEdit(threshold=settings.threshold, network=settings.network))
 
 
 @router.patch(COLLECTION)
 def edit_collection(call: Backend, name: Name, edit: CollectionEdit) -> EditedCollection:
-    """Set the default threshold of its requests, or whether the neural network gives a second opinion."""
+    """Set its default threshold, its neural network, its days of history or its public filters."""
     if edit.network:
         network.check(call.store.collections.features(name))
-    return _configure(call, name, edit.threshold, edit.network)
+    return _configure(call, name, edit)
 
 
 @router.get(COLLECTION)
@@ -64,10 +66,15 @@ def delete_collection(call: Backend, name: Name) -> None:
     call.store.collections.delete(name)
 
 
-def _configure(call: Call, name: str, threshold: float | None, network: bool | None) -> EditedCollection:
+def _configure(call: Call, name: str, edit: CollectionEdit) -> EditedCollection:
     """The flag is set first: the job then finds every reference that was taught without an embedding."""
-    collection = call.store.collections.configure(name, threshold, network)
-    job = call.store.jobs.create("embed", name, {}) if network and collection.references else None
+    collection = call.store.collections.configure(name, **dict(edit))
+    quota = Quota(caller_of(call.request.scope))  # It takes its key's turns, and is never refused.
+    job = (
+        call.store.jobs.create("embed", name, {}, quota=quota)
+        if edit.network and collection.references
+        else None
+    )
     return EditedCollection(**dict(collection), job=job)
 
 

@@ -29,6 +29,7 @@ def create_key(call: Backend, response: Response, settings: KeySettings) -> NewK
 
 @router.get("/v1/keys")
 def list_keys(call: Backend, page: Paging) -> Page[Key]:
+    call.services.recorder.flush()
     return _keys(call).page(page.after, page.limit)
 
 

@@ -1,21 +1,22 @@
 """Parameters and bodies that several routes take."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
+from urllib.parse import quote
 
-from fastapi import Depends, Path, Query, Request
+from fastapi import Depends, Path, Query, Request, Response
 from starlette.datastructures import FormData, UploadFile
 
+from index_store.resources.collections import Rules
 from insignia import filters
 from insignia.errors import Invalid
-from insignia.models import DEFAULT_THRESHOLD, Detail, Filter, LabelName, Method, RecognizeOptions
+from insignia.models import Detail, Filter, LabelName, Method, RecognizeOptions
 from service.access import caller
 from service.backend import Backend, Call
 from service.middleware.admission import is_form
 from service.openapi import binary
-from service.problems import ONE_FILE
+from service.problems import ONE_FILE, Refused
 from worker.limits import too_large
 
 COLLECTION = "/v1/collections/{name}"
@@ -59,9 +60,16 @@ async def _filter(
 Filtering = Annotated[Filter, Depends(_filter)]
 
 
-def _looking(
+def _rules(call: Backend, name: Name) -> Rules:
+    return call.store.collections.rules(name)
+
+
+CollectionRules = Annotated[Rules, Depends(_rules)]
+
+
+async def _looking(
     call: Backend,
-    name: Name,
+    rules: CollectionRules,
     filter: Filtering,
     threshold: Annotated[
         float | None, Query(ge=0, le=1, description="The lowest score returned; by default the collection's.")
@@ -75,16 +83,28 @@ def _looking(
 ) -> RecognizeOptions:
     if metadata:
         caller(call.request).require("read", "see references' metadata")
-    if threshold is None:
-        threshold = call.store.collections.settings(name).threshold
+    if not caller(call.request).may("read"):
+        _require_public(filter, rules)
     return RecognizeOptions(
-        threshold=DEFAULT_THRESHOLD if threshold is None else threshold,
+        threshold=rules.threshold if threshold is None else threshold,
         labels=label,
         detail=detail,
         region=_region(region) if region else None,
         filter=filter,
         metadata=metadata,
     )
+
+
+def _require_public(filter: Filter, rules: Rules) -> None:
+    """By trying one value after another, a key could read the metadata that it may not see."""
+    public = set(map(filters.indexed_key, rules.public_filters))
+    for key in filter:
+        if filters.indexed_key(key) not in public:
+            raise Refused(
+                403,
+                f"This key can only recognise, so it may not filter on {key[:60]!r}. "
+                "Add that to the collection's public_filters, or use a key that may read.",
+            )
 
 
 def _region(text: str) -> tuple[float, float, float, float]:
@@ -142,6 +162,16 @@ def prefers(call: Call, media_type: str) -> bool:
     return weights.get(media_type, 0) > weights.get("application/json", 0)
 
 
+def stored_file(data: bytes, media_type: str, name: str) -> Response:
+    """An SVG or a PDF may hold scripts, which must not run as a page of this site."""
+    how = "attachment" if media_type in ("image/svg+xml", "application/pdf") else "inline"
+    headers = {
+        "Content-Disposition": f"{how}; filename*=UTF-8''{quote(name, safe='')}",
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+    }
+    return Response(data, headers=headers, media_type=media_type)
+
+
 def filename(file: UploadFile) -> str | None:
     return "".join(filter(str.isprintable, file.filename or ""))[-255:] or None
 
@@ -160,14 +190,12 @@ FILE_BODY: dict[str, Any] = {
 }
 
 
-async def read_file(call: Call, query_options: Iterable[str] = ()) -> bytes:
+async def read_file(call: Call) -> bytes:
     """The form's `file`, or else the whole body, whatever type it claims."""
     request = call.request
     if not is_form(request.headers):
         return checked(call, await request.body())
     async with request.form() as form:
-        for option in form.keys() & query_options:
-            raise Invalid(f"{option}: it is a query parameter, not a form field. Put ?{option}= in the URL.")
         return checked(call, await only_file(form).read())
 
 

@@ -71,6 +71,17 @@ def test_the_interval_is_wilsons(right, count):
     assert metrics.wilson(right / count, count) == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_threshold_counts_every_label_that_a_user_would_get():
+    labels = [LabelResult(label="A", score=1), LabelResult(label="B", score=0.999)]
+    answers = [
+        Answer.of(Annotation(labels=truth), Recognition(method="vote", labels=labels))
+        for truth in (["A"], ["A", "B"])
+    ]
+    assert metrics.curve(answers) == [metrics.Cut(1, 1, 2 / 3), metrics.Cut(0.999, 3 / 4, 1)]
+    assert metrics.threshold_for(answers, 0.9).threshold == 1
+    assert mistakes(answers) == [0] and figures(answers).r_at_p98 == 1
+
+
 def test_a_threshold_is_certain_only_with_enough_answers():
     def threshold(sure):
         doubtful = [Answer((), "A", 0.6), Answer(("A",), "A", 0.5), *[Answer((), "A", 0.4)] * 9]

@@ -2,19 +2,22 @@
 
 import itertools
 import re
+import subprocess
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests import pictures
-from tests.service.compose import RECOGNIZE_KEY
+from tests.live import INSIGNIA, free_port, wait_for
+from tests.service.compose import KEY, RECOGNIZE_KEY
 from tests.service.talk import Shelf, archive, ok, photo, refused
 
 ROLES = ("recognize", "read", "write")
 SECRET = "hush"  # in the other customer's collection name, labels, ids, metadata and file names
 
 
-def make_key(api, role, *collections):
-    settings = {"name": f"a {role} key", "role": role, "collections": collections}
+def make_key(api, role, *collections, **limits):
+    settings = {"name": f"a {role} key", "role": role, "collections": collections, **limits}
     made = ok(api.http.post("/v1/keys", json=settings), 201)
     return made["id"], {"Authorization": f"Bearer {made['key']}"}
 
@@ -22,6 +25,10 @@ def make_key(api, role, *collections):
 def operations(api):
     paths = ok(api.http.get("/openapi.json"))["paths"]
     return [(method.upper(), template) for template, methods in paths.items() for method in methods]
+
+
+def filled(template, name, id):
+    return re.sub(r"{\w+}", id, template.replace("{name}", name))
 
 
 def turned(seed, degrees):
@@ -59,10 +66,13 @@ def test_no_route_tells_a_key_of_other_collections(stack, theirs, ours, role):
     """Whatever is asked of them is answered as if they were not there, and changes nothing."""
     api, before = stack.api, theirs.get()
     _, headers = make_key(api, role, "acme-*", "Acme.hus*")
+    paths = ok(api.http.get("/openapi.json"))["paths"]
 
     def ask(method, template, name, id):
-        body = {"files": {"file": photo(1)}, "data": {"label": "x"}} if method == "POST" else {"json": {}}
-        path, params = template.format(name=name, id=id), {"collection": name, "cursor": id}
+        body = {"files": {"file": photo(1)}} if method == "POST" else {"json": {}}
+        taken = {each["name"] for each in paths[template][method.lower()].get("parameters", ())}
+        params = {"collection": name, "cursor": id, "job": id}
+        path, params = filled(template, name, id), {key: params[key] for key in taken & params.keys()}
         reply = api.http.request(method, path, headers=headers, params=params, **body)
         text = re.sub(r'"request_id":"\w+"', "", reply.text)
         text = text.replace(id, "ID") if len(id) > 4 else text
@@ -98,15 +108,14 @@ def test_each_role_does_what_it_is_for(stack):
         return {
             (method, path.removeprefix("/v1/collections/{name}"))
             for method, path in operations(stack.api)
-            if stack.api.http.request(method, path.format(name="role-x", id="1"), headers=headers).status_code
-            != 403
+            if stack.api.http.request(method, filled(path, "role-x", "1"), headers=headers).status_code != 403
         }
 
     recognize, read, write = map(allowed, ROLES)
     asking = {"/recognize", "/search", "/scans", "/v1/preview", "/v1/preview/labels"}
     assert recognize < read < write
     assert {path for method, path in read if method != "GET"} <= asking
-    assert not [path for _, path in recognize if re.search("references|labels/|jobs", path)]
+    assert not [path for _, path in recognize if re.search("references|labels/|jobs|queries|usage", path)]
     assert {("GET", "/references"), ("GET", "/v1/jobs")} <= read and {("PUT", ""), ("DELETE", "")} <= write
     assert not [path for _, path in write if "keys" in path]
 
@@ -138,6 +147,58 @@ def test_a_key_is_shown_once_and_ends_at_once(stack):
     refused(http.get("/v1/access", headers=headers), 401, "ended")
     refused(http.delete(f"/v1/keys/{id}"), 404)
     refused(http.post("/v1/keys", json={"name": "x", "role": "read", "collections": ["a b"]}), 422, "'a b'")
+
+
+def test_a_key_that_recognises_filters_only_on_public_keys(stack, ours):
+    phone, reader = (make_key(stack.api, role, ours.name)[1] for role in ("recognize", "read"))
+    for route in ("/recognize", "/search", "/scans"):
+        reply = ours.request("POST", f"{route}?filter=own:own", headers=phone, files={"file": photo(1)})
+        refused(reply, 403, "'own'", "public_filters")
+    assert ok(ours.ask(photo(1), reader, filter="own:own"))["labels"]
+    assert ok(ours.request("PATCH", json={"public_filters": ["own"]}))["public_filters"] == ["own"]
+    assert ok(ours.ask(photo(1), phone, filter="OWN:own"))["labels"]
+    refused(ours.ask(photo(1), phone, filter=["own:own", "cost:73"]), 403, "'cost'")
+    assert ok(ours.request("PATCH", json={"public_filters": []}))["public_filters"] == []
+
+
+def test_a_key_expires_and_shows_its_last_use(stack):
+    http, start = stack.api.http, datetime.now(UTC)
+    id, headers = make_key(stack.api, "read", "*", expires=(start + timedelta(seconds=2)).isoformat())
+
+    def last_used():
+        return next(
+            each["last_used"] for each in ok(http.get("/v1/keys?limit=1000"))["items"] if each["id"] == id
+        )
+
+    assert last_used() is None
+    ok(http.get("/v1/access", headers=headers))
+    assert start <= datetime.fromisoformat(last_used()) <= datetime.now(UTC)
+    wait_for(lambda: not http.get("/v1/access", headers=headers).is_success)
+    refused(http.get("/v1/access", headers=headers), 401, "expired")
+    settings = {"name": "x", "role": "read", "collections": ["*"]}
+    assert (
+        ok(http.post("/v1/keys", json=settings | {"expires": "2999-01-31"}), 201)["expires"]
+        == "2999-01-31T00:00:00Z"
+    )
+    refused(http.post("/v1/keys", json=settings | {"expires": "2001-01-31"}), 422, "still to come")
+
+
+def test_a_rate_holds_across_api_processes(stack, start_server):
+    redis = f"redis://127.0.0.1:{stack.redis_port}"
+    second = start_server("--api-key", KEY, "--redis-url", redis, data=stack.api.data, until="/healthz")
+    _, headers = make_key(stack.api, "recognize", "*", per_minute=5)
+    replies = [api.http.get("/v1/access", headers=headers) for api in [stack.api, second] * 4]
+    assert [reply.status_code for reply in replies] == [200] * 5 + [429] * 3
+    refused(replies[-1], 429, "5 requests a minute")
+    assert 1 < int(replies[-1].headers["Retry-After"]) <= 60
+    ok(second.http.get("/v1/access"))
+
+
+def test_a_store_that_has_keys_does_not_start_open(stack):
+    make_key(stack.api, "read", "*")
+    command = [*INSIGNIA, "serve", "--data", stack.api.data, "--port", str(free_port())]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=120, env={})
+    assert ended.returncode == 1 and "--api-key" in ended.stderr and "choose any new one" in ended.stderr
 
 
 def test_a_service_without_a_key_makes_none(server):
