@@ -50,6 +50,7 @@ class NewReference:
     regions: list[NewRegion]
     entries: dict[str, Entries]
     origin: Origin | None = None
+    source: str | None = None  # the list and the path that it is imported from
 
 
 class Outcome(IntEnum):

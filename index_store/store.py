@@ -18,6 +18,7 @@ from index_store.resources.adder import Adder
 from index_store.resources.codebooks import Codebooks
 from index_store.resources.collections import Collections
 from index_store.resources.embeddings import Embeddings
+from index_store.resources.history import History
 from index_store.resources.job_leases import JobLeases
 from index_store.resources.jobs import Jobs
 from index_store.resources.keys import Keys
@@ -26,6 +27,7 @@ from index_store.resources.learned import Learned
 from index_store.resources.models import Models
 from index_store.resources.references import References
 from index_store.resources.rewriter import Rewriter
+from index_store.resources.usage import UsageLog
 from index_store.write.flusher import Flusher
 from index_store.write.merge_policy import MergePolicy
 from index_store.write.merger import Merger, Progress
@@ -77,6 +79,8 @@ class Store:
         self.jobs = Jobs(self.writer)
         self.leases = JobLeases(self.writer)
         self.keys = Keys(self.catalog)
+        self.history = History(self.writer)
+        self.usage = UsageLog(self.catalog)
 
         self.flusher = Flusher(self.writer, self.reader)
         self.scrubber = Scrubber(self.writer)

@@ -9,6 +9,7 @@ import numpy as np
 from index_store.read import filtering
 from index_store.records import Outcome
 from index_store.store import Snapshot, Store
+from insignia import images
 from insignia.errors import InsigniaError, NotFound
 from insignia.models import (
     Annotation,
@@ -54,7 +55,7 @@ class Engine:
                 network.check("sift")
                 from worker.network import model
 
-                model.load(self.options)
+                model.ready(self.options)
             except InsigniaError as refusal:
                 log.warning("the network is not available: %s", refusal.detail)
 
@@ -97,6 +98,7 @@ class Engine:
             return self.teach(collection, data, annotation, filename, create, label)
         others = self._others(collection, self._holder(collection, annotation.external_id))
         warnings = advice.warnings(others, scheme, regions, descriptions)
+        warnings += images.first_only(signal.truncated)
         studied = teaching.embedded(self.store, self.options, collection, studied)
         new = teaching.assemble(self.store, collection, data, annotation, filename, studied)
         ((reference, outcome),) = self.store.adder.add(

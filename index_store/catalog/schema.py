@@ -115,6 +115,7 @@ references = Table(
     Column("file", Text, nullable=False, server_default=""),  # where that content lies
     Column("external_id", Text),
     Column("filename", Text),
+    Column("source", Text),  # the list and the path that it was imported from, until the user edits it
     *_required(Double, "width", "height", "created"),
     *_required(Boolean, "background"),
     *_counters("first_region", "region_count"),

@@ -238,6 +238,7 @@ def _insert(change: Change, batch: _Batch, places: dict[int, tuple[int, float]],
             | {
                 "media_type": new.media_type,
                 "filename": new.filename,
+                "source": new.source,
                 "width": new.width,
                 "height": new.height,
             }

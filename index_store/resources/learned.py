@@ -1,6 +1,7 @@
 """What was learned from unlabelled photos: listing it, and taking it back. `Adder` stores it."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from sqlalchemy import and_, func, select, tuple_
 
@@ -66,15 +67,14 @@ class Learned:
             numbers = db.scalars(select(learned.c.reference).where(*same))
             return [lookups.reference_id(owner.salt, number) for number in numbers]
 
-    def fingerprints(self, name: str) -> list[tuple[str, bytes, bool]]:
-        """Of each crop that was ever kept or struck out: its photo, its fingerprint, and whether struck."""
+    def fingerprints(self, name: str, labels: Iterable[int]) -> list[tuple[str, bytes, bool]]:
+        """Of these labels' crops, and of all that were struck out: photo, fingerprint, and whether struck."""
         with self._catalog.read() as db:
             collection = lookups.collection(db, name).id
-            return [
-                (row.photo, row.fingerprint, table is struck)
-                for table in (learned, struck)
-                for row in db.execute(select(table).where(table.c.collection == collection))
-            ]
+            own = select(learned).select_from(_WITH_LABEL).where(learned.c.collection == collection)
+            kept = list(lookups.among(db, own, reference_labels.c.label, labels))
+            gone = db.execute(select(struck).where(struck.c.collection == collection)).all()
+        return [(row.photo, row.fingerprint, rows is gone) for rows in (kept, gone) for row in rows]
 
     def undo(self, name: str, job: str | None = None) -> int:
         """Remove what one job has learned, or all, and say how many. A job that still learns is stopped."""

@@ -13,6 +13,7 @@ from index_store.files.file_store import MISSING, is_original, original_name
 from index_store.records import NewRegion, StoredReference
 from index_store.write.change import Change
 from index_store.write.writer import Writer
+from insignia import media
 from insignia.errors import Conflict, Invalid
 from insignia.models import Annotation, Page, Reference
 
@@ -53,20 +54,23 @@ class References:
 
     def original_file(self, name: str, id: str) -> str:
         """Its name in the file store."""
+        return str(self._row(name, id).file)
+
+    def _row(self, name: str, id: str) -> Record:
         with self._catalog.read() as db:
-            return str(lookups.reference(db, lookups.collection(db, name), id).file)
+            return lookups.reference(db, lookups.collection(db, name), id)
 
     def original(self, name: str, id: str) -> bytes:
         """The bytes that were taught, checked against their hash."""
-        file, tried = self.original_file(name, id), None
-        while file != tried:
+        row, tried = self._row(name, id), None
+        while (file := row.file) != tried:
             try:
                 if is_original(file, data := b"".join(self._files.blocks(file))):
-                    return data
+                    return media.Original.of(data, row.width, row.height)
                 cause = "its checksum is wrong"
             except FileNotFoundError:
                 cause = MISSING
-            file, tried = self.original_file(name, id), file  # it may have been replaced or deleted just now
+            row, tried = self._row(name, id), file  # it may have been replaced or deleted just now
         what = f"The file of the reference {id} ({file})"
         raise damaged(what, cause, "Copy it from a backup, or delete the reference.")
 
@@ -127,17 +131,25 @@ class References:
             yield from page
             last = rows[-1].id
 
-    def amend(self, name: str, annotations: Mapping[str, Annotation]) -> list[str]:
+    def amend(
+        self,
+        name: str,
+        annotations: Mapping[str, Annotation],
+        origins: Mapping[str, tuple[str | None, str | None]] | None = None,
+    ) -> list[str]:
         """Give references, by id, other labels, metadata or external ids, with no describing.
 
         It returns the ids of those that it left as they were, since they must be described again.
+        `origins` has the filename and the source of those that an import changes.
         """
         self._files.require_room(0)
         with self._writer.change(name) as change:
             return [
                 id
                 for id, said in annotations.items()
-                if not amend(change, lookups.reference(change.db, change.row, id), said)
+                if not amend(
+                    change, lookups.reference(change.db, change.row, id), said, (origins or {}).get(id)
+                )
             ]
 
     def revise(self, name: str, id: str, edit: Callable[[Annotation], Annotation]) -> Reference | None:
@@ -154,7 +166,7 @@ class References:
 
         def delete(change: Change) -> None:
             row = lookups.reference(change.db, change.row, id)
-            if origin := _origins(change.db, change.id, [row]).get(row.id):
+            if origin := _learned(change.db, change.id, [row]).get(row.id):
                 crop = {"reference": row.id, "photo": origin.photo, "fingerprint": origin.fingerprint}
                 change.insert(struck, [crop])
             change.remove([row])
@@ -173,13 +185,15 @@ class References:
         self._writer.deletion(name, delete)
 
 
-def amend(change: Change, row: Record, annotation: Annotation) -> bool:
+def amend(
+    change: Change, row: Record, annotation: Annotation, origin: tuple[str | None, str | None] | None = None
+) -> bool:
     """False, and nothing is changed, if the file must be described again."""
     require_free(change, annotation.external_id, row.id)
     old, new = row.annotation, annotations.pack(annotation, change.label_ids(annotation.all_labels))
     # A learned reference that the user edits becomes their own, which takes a new region.
-    if annotations.pixels(old) != annotations.pixels(new) or _origins(change.db, change.id, [row]):
-        return old == new
+    if annotations.pixels(old) != annotations.pixels(new) or _learned(change.db, change.id, [row]):
+        return bool(old == new)
     relabelled = {}
     if (old["labels"], old["boxes"]) != (new["labels"], new["boxes"]):
         regions = lookups.live_regions(change.db, change.id, [row])
@@ -193,10 +207,14 @@ def amend(change: Change, row: Record, annotation: Annotation) -> bool:
             if after != set(before):
                 relabelled[region.id] = after
     change.amend(row, new, relabelled)
+    # What the user edits has no source any more, so that the next import does not undo the correction.
+    filename, source = origin or (row.filename, None)
+    if (filename, source) != (row.filename, row.source):
+        change.update(references, {row.id: {"filename": filename, "source": source}})
     return True
 
 
-def _origins(db: Connection, collection: int, rows: list[Record]) -> dict[int, Record]:
+def _learned(db: Connection, collection: int, rows: list[Record]) -> dict[int, Record]:
     """Of those of the references that were learned."""
     query = select(learned).where(learned.c.collection == collection)
     found = lookups.among(db, query, learned.c.reference, (row.id for row in rows))
@@ -249,7 +267,7 @@ def shown(db: Connection, owner: Record, rows: list[Record]) -> list[Reference]:
             "learned_from": lookups.reference_id(owner.salt, origin.parent),
             "learned_score": origin.score,
         }
-        for number, origin in _origins(db, owner.id, rows).items()
+        for number, origin in _learned(db, owner.id, rows).items()
     }
     return [
         Reference(
@@ -261,6 +279,8 @@ def shown(db: Connection, owner: Record, rows: list[Record]) -> list[Reference]:
             background=annotation.background,
             metadata=annotation.metadata,
             filename=row.filename,
+            source=row.source,
+            sha256=row.original.rpartition("/")[2],
             media_type=row.media_type,
             width=row.width,
             height=row.height,

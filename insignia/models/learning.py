@@ -13,6 +13,7 @@ class LearnResult(BaseModel):
     labels: dict[str, int] = Field(default={}, description="How many of them each label got.")
     photos: int = Field(default=0, description="Photos, or frames of a video, that were looked at.")
     rounds: list[int] = Field(default=[], description="References that each round added.")
+    looks: int = Field(default=0, description="Recognitions in all rounds together.")
     skipped: list[Skipped] = Field(default=[], description="The first 100 files that could not be read.")
     warnings: list[str] = []
 

@@ -89,6 +89,8 @@ class Reference(BaseModel):
     background: bool = False
     metadata: dict[str, Any] = {}
     filename: str | None = None
+    source: str | None = Field(default=None, description="The list and the path that it was imported from.")
+    sha256: str = Field(default="", description="Of its file.")
     media_type: str
     width: float = Field(description="Pixels; for a sound, seconds.")
     height: float = Field(description="Pixels; for a sound, 0.")

@@ -33,6 +33,13 @@ def configure(
         float | None, typer.Option(help="The default of its requests.", min=0, max=1)
     ] = None,
     network: Annotated[bool | None, typer.Option(help="Use the neural network too.")] = None,
+    history_days: Annotated[
+        int | None, typer.Option(help="Keep queries and their answers for so long; 0 keeps none.", min=0)
+    ] = None,
+    public_filter: Annotated[
+        list[str] | None,
+        typer.Option(help="A metadata key on which a recognize key may filter. Repeatable; '' for none."),
+    ] = None,
     features: Annotated[FeatureScheme | None, typer.Option(help="Of a new collection.")] = None,
     feature_encoding: Annotated[Encoding | None, typer.Option(help="Of a new collection.")] = None,
     wait: remote.Wait = True,
@@ -42,7 +49,9 @@ def configure(
 ) -> None:
     """Show or change a collection's settings. Given any, it creates the collection if needed."""
     with remote.connected(url, api_key) as client:
-        changes = (threshold, network, features, feature_encoding) != (None,) * 4
+        edit: dict[str, Any] = {"threshold": threshold, "network": network, "history_days": history_days}
+        edit["public_filters"] = list(filter(None, public_filter)) if public_filter else None
+        changes = any(each is not None for each in (*edit.values(), features, feature_encoding))
         try:
             old = client.collection(collection)
             scheme: dict[str, Any] = {
@@ -56,7 +65,7 @@ def configure(
             client.create_collection(collection, **scheme, network=network)
         if changes:
             client.create_collection(collection, **scheme)  # which refuses another scheme
-            job = client.edit_collection(collection, threshold=threshold, network=network).job
+            job = client.edit_collection(collection, **edit).job
             if job and not wait:
                 remote.note(f"The job {job.id} embeds the references.")
             elif job:
@@ -66,7 +75,9 @@ def configure(
     if as_json:
         remote.say_json(now)
     else:
-        remote.table((name, getattr(now, name)) for name in ("features", "encoding", "threshold", "network"))
+        names = "features", "encoding", "threshold", "network", "history_days"
+        shown = [(name, getattr(now, name)) for name in names]
+        remote.table([*shown, ("public_filters", ", ".join(now.public_filters))])
 
 
 def teach(

@@ -4,12 +4,13 @@ The photos are the samples that scikit-image and scikit-learn install. Made-up b
 """
 
 import io
+import zipfile
 from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from insignia.models import Annotation, LabelledBox
-from service.demo import marks, photos, shelf
+from service.demo import marks, mural, photos, shelf
 
 if TYPE_CHECKING:
     from worker.engine import Engine
@@ -27,14 +28,25 @@ def install(engine: "Engine") -> None:
         "motorcycle.jpg": (photos.sample("motorcycle_left.png"), _boxed(engine_box, photos.MIDDLEBURY)),
         "palace.jpg": (photos.palace(), _boxed(tower_box, photos.PALACE)),
     }
+    if not photos.HAS_SAMPLES:
+        del lessons["motorcycle.jpg"]
     for name, (image, annotation) in lessons.items():
         engine.teach(COLLECTION, _encoded(image), annotation, name)
 
 
 def samples() -> dict[str, bytes]:
     """Photos by name. The last shows nothing known."""
-    scenes = (photos.garage, photos.table, photos.wall, shelf.shelf, photos.launch)
+    scenes = (photos.garage, photos.table, photos.wall, shelf.shelf, mural.worn, photos.launch)
     return {f"{scene.__name__}.jpg": _encoded(scene()) for scene in scenes}
+
+
+def unlabelled() -> bytes:
+    """A zip of photos to learn from, after which the sample `worn.jpg` is recognised."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for year, photo in enumerate(mural.over_the_years(), 1):
+            archive.writestr(zipfile.ZipInfo(f"year-{year}.jpg"), _encoded(photo))
+    return packed.getvalue()
 
 
 def _boxed(box: LabelledBox, credit: str) -> Annotation:

@@ -35,9 +35,10 @@ class Recognize(Task[Recognition]):
     returns = Recognition
     collection: str
     options: RecognizeOptions
+    without: list[str] = []
 
     def run(self, engine: "Engine", data: bytes) -> Recognition:
-        return engine.recognize(self.collection, data, self.options)
+        return engine.recognize(self.collection, data, self.options, self.without)
 
 
 class Search(Task[SearchResult]):
@@ -61,7 +62,7 @@ class Teach(Task[TeachResult]):
     filename: str | None
     create: bool = True
     label: LabelRecord | None = None
-    action: str | None = Field(default_factory=current_action.get)
+    action: str | None = Field(default_factory=lambda: current_action.get())
 
     def run(self, engine: "Engine", data: bytes) -> TeachResult:
         with recording(self.action):
@@ -77,7 +78,7 @@ class Edit(Task[EditedReference]):
     reference: str
     annotation: Annotation
     expected: Annotation | None = None
-    action: str | None = Field(default_factory=current_action.get)
+    action: str | None = Field(default_factory=lambda: current_action.get())
 
     def run(self, engine: "Engine", data: bytes) -> EditedReference:
         with recording(self.action):

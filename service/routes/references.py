@@ -25,6 +25,7 @@ from service.routes.parameters import (
     Paging,
     checked,
     filename,
+    stored_file,
 )
 
 REFERENCES = COLLECTION + "/references"
@@ -145,15 +146,6 @@ def delete_reference(call: Backend, name: Name, id: Id) -> None:
 def download_reference(call: Backend, name: Name, id: Id) -> Response:
     """The original bytes."""
     reference = call.store.references.get(name, id)
-    # An SVG or a PDF may hold scripts, which must not run as a page of this site.
-    passive = reference.media_type not in ("image/svg+xml", "application/pdf")
-    saved_as = quote(reference.filename or id, safe="")
-    disposition = f"{'inline' if passive else 'attachment'}; filename*=UTF-8''{saved_as}"
-    return Response(
-        call.store.references.original(name, id),
-        headers={
-            "Content-Disposition": disposition,
-            "Content-Security-Policy": "sandbox; default-src 'none'",
-        },
-        media_type=reference.media_type,
+    return stored_file(
+        call.store.references.original(name, id), reference.media_type, reference.filename or id
     )

@@ -123,7 +123,7 @@ def test_learned_references_follow_their_parent(store, other):
     store.references.delete("things", second)
     assert (learned(store), other.snapshot("things").regions.parents) == ({}, {})
     assert before.learned(2) == 0
-    assert store.learned.fingerprints("things") == []
+    assert store.learned.fingerprints("things", [1, 2, 3]) == []
     samples.assert_tidy(store)
 
 
@@ -147,5 +147,5 @@ def test_listing_striking_and_undoing(store):
     assert store.learned.undo("things", "two") == 1
     assert list(learned(store)) == [ids[0]]
     assert store.learned.undo("things") == 1
-    assert store.learned.fingerprints("things") == [("photo 5", b"print", True)]
+    assert store.learned.fingerprints("things", [1, 2, 3]) == [("photo 5", b"print", True)]
     samples.assert_tidy(store)

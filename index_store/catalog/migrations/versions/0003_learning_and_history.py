@@ -5,6 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from insignia.filters import pairs
 from insignia.models.common import appearance
 
 revision = "0003"
@@ -17,6 +18,7 @@ def upgrade() -> None:
     _add_undo_log()
     _add_columns()
     _fold_labels()
+    _fold_filter_keys()
     _drop_stray_jobs()
 
 
@@ -104,6 +106,7 @@ def _add_columns() -> None:
             _zero("history_bytes", sa.BigInteger),
             sa.Column("public_filters", sa.JSON),
         ],
+        "refs": [sa.Column("source", sa.Text)],
         "labels": [sa.Column("external_id", sa.Text)],
         "keys": [
             sa.Column("expires", sa.Double),
@@ -129,6 +132,22 @@ def _fold_labels() -> None:
         if (folded := appearance(row.name).casefold()) != row.folded:
             own = labels.c.collection == row.collection, labels.c.id == row.id
             db.execute(sa.update(labels).where(*own).values(folded=folded))
+
+
+def _fold_filter_keys() -> None:
+    """A filter's key now matches in any letter case."""
+    db = op.get_bind()
+    refs = sa.table("refs", sa.column("collection"), sa.column("id"), sa.column("annotation", sa.JSON))
+    index = sa.table("ref_metadata", *map(sa.column, ("collection", "key", "value", "reference")))
+    db.execute(sa.delete(index))
+    for some in db.execute(sa.select(refs)).partitions(1000):
+        rows = [
+            {"collection": row.collection, "key": key, "value": value, "reference": row.id}
+            for row in some
+            for key, value in pairs(row.annotation["metadata"])
+        ]
+        if rows:
+            db.execute(sa.insert(index), rows)
 
 
 def _drop_stray_jobs() -> None:

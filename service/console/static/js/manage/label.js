@@ -7,16 +7,18 @@ import { fill, h } from "../ui/dom.js";
 import { count, number, percent } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { metadataInput, metadataList, metadataText, parseMetadata } from "../ui/metadata.js";
-import { button, card, field, figures, heading, linkButton, meter } from "../ui/parts.js";
+import { button, card, empty, field, figures, heading, linkButton, meter } from "../ui/parts.js";
 import { fillLater } from "../ui/tasks.js";
-import { toast } from "../ui/toast.js";
+import { toast, toastWarning } from "../ui/toast.js";
 import { referenceGrid } from "./references.js";
 
 export async function labelPage(context) {
   const { api, collection, query, signal } = context;
-  const label = await api.label(query.get("id"), signal);
-  const { id, name } = label;
+  const label = await api.findLabel(query.get("id"));
+  signal.throwIfAborted();
   const all = backTo(collection.name, "labels");
+  if (!label) return card(null, empty("labels", "This label is gone", "It was merged into another, or deleted.", linkButton("All labels", all)));
+  const { id, name } = label;
   const [figuresSlot, grid] = [h("div.contents", figuresCard(collection, label)), referenceGrid(context, { label: name }, reload)];
   return [
     h("a.back", { href: all }, icon("left"), "Labels"),
@@ -34,7 +36,7 @@ export async function labelPage(context) {
   /** An edit of a reference may have been the end of the label. */
   async function reload() {
     const now = await api.findLabel(id);
-    if (now?.name !== name) return go(now ? location.hash : all);
+    if (now?.name !== name) return now ? go(location.hash) : location.replace(all);
     fill(figuresSlot, figuresCard(collection, now));
     grid.reload();
   }
@@ -48,7 +50,7 @@ export async function labelPage(context) {
       content: field(prompt, element, merging && `It takes over ${count(label.references, "reference")}. This cannot be undone.`),
       async submit() {
         const to = input.value.trim().normalize();
-        const taken = to !== name && (await api.hasLabel(to));
+        const taken = to !== name && (await isTaken(to));
         if (merging && !taken) throw new Error("No other label has this name. Pick one from the suggestions.");
         if (!merging && taken) throw new Error("Another label has this name. To make the two one, use Merge.");
         return api.editLabel(id, { name: to });
@@ -56,14 +58,26 @@ export async function labelPage(context) {
     });
     if (!renamed) return;
     toast(merging ? `Merged ${name} into ${renamed.name}.` : `Renamed to ${renamed.name}.`);
-    go(link(collection.name, "label", { id: renamed.id }));
+    for (const warning of renamed.warnings ?? []) toastWarning(warning);
+    // Back must not lead to a label that is gone.
+    const next = link(collection.name, "label", { id: renamed.id });
+    if (merging) location.replace(next);
+    else go(next);
+  }
+
+  /** By another label, which may be one that has no references. */
+  async function isTaken(text) {
+    const plain = (each) => each.replace(/\s+/g, " ");
+    const [{ items }, shown] = await Promise.all([api.labels({ search: text }), api.references({ label: text, limit: 1 })]);
+    const others = [...items.map((each) => each.name).filter((each) => plain(each) === plain(text)), ...(shown.items[0]?.labels ?? [])];
+    return plain(text) === plain(name) ? items.some((each) => each.name === text) : others.length > 0;
   }
 
   async function remove() {
     const consequence = "The references that show no other label go with it, and their files too. This cannot be undone.";
     if (!(await confirmDelete(`Delete ${name}?`, consequence, () => api.removeLabel(id)))) return;
     toast(`Deleted ${name}.`);
-    go(all);
+    location.replace(all);
   }
 }
 
@@ -80,18 +94,26 @@ function figuresCard(collection, { name, references }) {
     mistakes.map((each) => h("p", "Mistaken for ", h("strong", h("bdi", each.mistaken_for)), ` ${count(each.count, "time")}.`)));
 }
 
-function metadataCard({ api }, { id, metadata }) {
+function metadataCard({ api }, { id, metadata, external_id: ownId }) {
   const body = h("div");
-  const show = () => fill(body, metadataList(metadata) || h("p.muted", "Your own data, such as a price or a link. It comes with every answer that has this label."));
+  const show = () => fill(body, ownId && h("p", "External id: ", h("code", h("bdi", ownId))), metadataList(metadata) || h("p.muted", "Your own data, such as a price or a link. It comes with every answer that has this label."));
   show();
   return card(null, h("div.row.apart", h("h2", "Metadata"), may("write") && button("Edit", edit, { kind: "inline", "aria-label": "Edit the metadata" })), body);
 
   async function edit() {
-    const input = metadataInput(metadataText((await api.label(id)).metadata), { rows: 8 });
-    const submit = () => api.editLabel(id, { metadata: parseMetadata(input.value) });
-    const saved = await ask({ title: "The label's metadata", content: field("A JSON object", input), action: "Save", submit });
+    const now = await api.label(id);
+    const [input, idInput] = [metadataInput(metadataText(now.metadata), { rows: 8 }), h("input", { value: now.external_id, maxlength: 200 })];
+    // Only what was changed is sent, so that someone else's change to the other field stays.
+    const submit = () => {
+      const edit = {};
+      if (input.value !== input.defaultValue) edit.metadata = parseMetadata(input.value);
+      if (idInput.value !== idInput.defaultValue) edit.external_id = idInput.value.trim() || null;
+      return Object.keys(edit).length ? api.editLabel(id, edit) : now;
+    };
+    const content = [field("A JSON object", input), field("External id", idInput, "Your own id of the thing. It comes with every answer too.")];
+    const saved = await ask({ title: "The label's metadata", content, action: "Save", submit });
     if (!saved) return;
-    ({ metadata } = saved);
+    ({ metadata, external_id: ownId } = saved);
     show();
   }
 }

@@ -51,7 +51,7 @@ export function labelStrip(context) {
   return element;
 }
 
-function tile(context, { id, name, references, sample, sample_box: box }, signal) {
+function tile(context, { id, name, external_id: ownId, references, sample, sample_box: box }, signal) {
   return h("li", h("a.tile", { href: link(context.collection.name, "label", { id }), title: name },
-    thumbnail(context, sample, box, signal), h("bdi.clip", name), h("small.muted", count(references, "reference"))));
+    thumbnail(context, sample, box, signal), h("bdi.clip", name), h("small.muted.clip", count(references, "reference"), ownId && [" · ", h("bdi", ownId)])));
 }

@@ -50,6 +50,6 @@ export function referenceGrid(context, wanted, onchange) {
   function tile(reference, until) {
     const { id, boxes, filename, external_id: ownId } = reference;
     const box = wanted.label ? boxes.find((each) => each.label === wanted.label) : boxes.length === 1 ? boxes[0] : null;
-    return referenceTile({ ...context, signal: until }, reference, { box, note: ownId ?? filename ?? id, onchange });
+    return referenceTile({ ...context, signal: until }, reference, { box, note: (reference.learned_by ? "Learned from " : "") + (ownId ?? filename ?? id), onchange });
   }
 }
