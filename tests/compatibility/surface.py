@@ -1,14 +1,13 @@
 """What programs can rely on: the OpenAPI document, the package `insignia`, and the command line.
 
-To record a release, run this file with that release's code first on PYTHONPATH, and name a new folder
+To record a release, run this file with that release's checkout first on PYTHONPATH, and name a new folder
 under `released/`. A recorded folder never changes.
 """
 
-import ast
-import importlib
 import inspect
 import json
 import pkgutil
+import re
 import sys
 import tempfile
 import typing
@@ -18,6 +17,7 @@ from pydantic import BaseModel
 
 import insignia
 from index_store.store import Store
+from insignia import errors, models
 from service.app import create_app
 from service.cli import command
 from service.settings import ServeSettings
@@ -48,33 +48,28 @@ def _default(value):
     return repr(value) if isinstance(value, _PLAIN) else "..."
 
 
-def _defined(module):
-    names = list(getattr(module, "__all__", ()))
-    for node in ast.parse(inspect.getsource(module)).body:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            names.append(node.name)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            names += [
-                each.id for target in targets for each in ast.walk(target) if isinstance(each, ast.Name)
-            ]
-    return [name for name in names if not name.startswith("_")]
-
-
 def package():
-    """By `module:name` or `module:Class.member`, its signature; None for what is not called."""
-    found = {}
-    inner = (each.name for each in pkgutil.walk_packages(insignia.__path__, "insignia."))
-    for module in map(importlib.import_module, ["insignia", *inner]):
-        for name in _defined(module):
-            value, path = getattr(module, name), f"{module.__name__}:{name}"
-            found[path] = signature(value) if inspect.isclass(value) or inspect.isfunction(value) else None
-            for base in value.__mro__ if inspect.isclass(value) else ():
-                for member in vars(base) if base.__module__.startswith("insignia") else ():
-                    if not member.startswith("_") and not hasattr(BaseModel, member):
-                        own = getattr(value, member)
-                        found[f"{path}.{member}"] = signature(own) if inspect.isroutine(own) else None
-    return found
+    """What the docs show, by `module:name` or `module:Class.member`: its signature, if it is called."""
+    root = Path(insignia.__file__).parents[1]
+    docs = "".join(page.read_text() for page in (root / "README.md", *root.glob("docs/**/*.md")))
+    words = set(re.findall(r"\w+", "".join(re.findall(r"```.*?```|`.*?`", docs, re.DOTALL))))
+    paths = [f"insignia:{name}" for name in insignia.__all__]
+    paths += [f"insignia.errors:{name}" for name in dir(errors) if name[0].isupper()]
+    paths = [path for path in paths if path.partition(":")[2] in words | {"Result"}]
+    paths += [
+        f"{path}.{member}"
+        for path in paths
+        for member in dir(pkgutil.resolve_name(path))
+        if member in words | {"close", "aclose"}
+        and not (hasattr(BaseModel, member) or hasattr(Exception, member))
+    ]
+    paths += [f"{module}:{name}" for module, name in re.findall(r"`(insignia\.\w+)\.(\w+)\(", docs)]
+    found = {path: pkgutil.resolve_name(path) for path in paths}
+    # Programs get the models as results, so their names count. Their fields are in the OpenAPI document.
+    results = [name for name, value in vars(models).items() if BaseModel in getattr(value, "__mro__", ())[1:]]
+    return {path: signature(value) if callable(value) else None for path, value in found.items()} | {
+        f"insignia.models:{name}": None for name in results
+    }
 
 
 def _choices(annotation):

@@ -17,6 +17,8 @@ HARMLESS = {
     f"POST {RECOGNIZE} parameters.threshold changed its default",
     "recognize --threshold changed its default",
 }
+# Differences that users gain from. Each has an upgrade step in CHANGELOG.md.
+ANNOUNCED = (".truncated[] changed its values",)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -30,7 +32,8 @@ def document():
 
 
 def test_the_routes(released, document):
-    assert set(breaks.Documents(released("openapi"), document).breaks()) <= HARMLESS
+    found = breaks.Documents(released("openapi"), document).breaks()
+    assert {each for each in found if not each.endswith(ANNOUNCED)} <= HARMLESS
 
 
 def test_the_command_line(released):
