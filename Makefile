@@ -1,7 +1,7 @@
 # Needs Python 3.11 or newer, and nothing else. Everything is installed into .venv.
 PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 python, \
 	$(shell $(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
-# Any of: heic audio video network deep cluster
+# Any of: demo heic audio video network deep cluster
 EXTRAS ?=
 # More arguments for the target's command, such as: make run ARGS="--port 8001"
 ARGS ?=
@@ -11,7 +11,7 @@ comma := ,
 installed = $(addprefix .venv/.installed-,core $(subst $(comma), ,$(1) $(EXTRAS)))
 install = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: help install run test lint format accuracy constraints clean
+.PHONY: help install run test lint format accuracy client-wheel constraints clean
 .NOTPARALLEL:
 .PRECIOUS: .venv/.installed-%
 
@@ -20,10 +20,10 @@ help:  ## List the targets
 
 install: $(call installed)  ## Install into .venv; EXTRAS="video network" adds those
 
-run: $(call installed)  ## Start the service with a demo collection
+run: $(call installed,demo)  ## Start the service with a demo collection
 	$(BIN)/insignia serve --demo $(ARGS)
 
-test: $(call installed,dev heic audio video)  ## Run the tests on all cores; some skip until .ci/install has run
+test: $(call installed,dev demo heic audio video)  ## Run the tests on all cores; some skip until .ci/install has run
 	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 8 --dist loadfile $(ARGS)
 
 lint: $(call installed,dev bench heic audio video network cluster)  ## Check style, types and the direction of imports
@@ -43,6 +43,9 @@ accuracy: $(call installed,bench network)  ## Remake every table of docs/accurac
 	$(BIN)/python -m benchmarks.quality.accuracy $(DATA) --sides insignia network recipe
 	$(BIN)/python -m benchmarks.quality.crowded $(DATA)
 	$(BIN)/python -m scripts.fit_evidence $(DATA) --held-out
+
+client-wheel: .venv/.created  ## Build the Python client alone, into dist/
+	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist ./client
 
 constraints:  ## Pin the versions that are in .venv now
 	{ echo '# The tested versions, from `make constraints`. A Python too new for them takes the latest.'; \

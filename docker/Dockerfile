@@ -1,7 +1,7 @@
 FROM python:3.11.13-slim-bookworm AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
-# Any of heic, audio, video, network, deep and cluster, with commas between them.
+# Any of demo, heic, audio, video, network, deep and cluster, with commas between them.
 ARG EXTRAS=""
 # The libraries go in first, so that a change to the source does not install them again.
 COPY pyproject.toml constraints.txt LICENSE ./

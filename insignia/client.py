@@ -27,7 +27,7 @@ class _Connection(Routes):
         retries: int = 5,
         **httpx_options: Any,
     ) -> None:
-        """`url` and `api_key` default to INSIGNIA_URL and INSIGNIA_API_KEY. `retries` is for a 503."""
+        """`url` and `api_key` default to INSIGNIA_URL and INSIGNIA_API_KEY. `retries` is for 429 and 503."""
         url = url or os.environ.get("INSIGNIA_URL") or DEFAULT_URL
         api_key = (api_key or os.environ.get("INSIGNIA_API_KEY") or "").strip()
         if not (api_key.isascii() and api_key.isprintable()):

@@ -1,6 +1,6 @@
 """Uses each library of an installed `insignia` once, in a folder whose files are named like its packages.
 
-Run by .ci/packaging: python -m tests.installed /path/to/insignia [--extras]
+Run by .ci/packaging: python -m tests.installed /path/to/insignia [--extras | PYTHON_WITH_THE_CLIENT...]
 """
 
 import os
@@ -38,6 +38,10 @@ def without_extras(program, folder):
         env = {**os.environ, "INSIGNIA_URL": server.url}
         for command in ("serve --help", "recognize marks photo.jpg", "check", "backup copy"):
             run([program, *command.split()], cwd=folder, env=env, check=True, stdout=DEVNULL)
+        (folder / "mark.png").write_bytes(mark(1))
+        for python in sys.argv[2:]:
+            script = Path(__file__).with_name("installed_client.py")
+            run([python, "-I", script, "mark.png", "photo.jpg"], cwd=folder, env=env, check=True)
         assert "the current folder was imported" not in server.log
 
 

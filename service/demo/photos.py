@@ -1,6 +1,7 @@
 """The demo's photos: samples from dependencies, with the made-up brands printed or laid on them."""
 
 from importlib.metadata import distribution
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,15 @@ from service.demo.marks import Point
 MIDDLEBURY = "Middlebury stereo datasets (Scharstein et al., 2014), from scikit-image's samples"
 PALACE = "danielbuechele on Flickr, CC BY 2.0, from scikit-learn's samples"
 
+HAS_SAMPLES = bool(find_spec("skimage"))  # the extra `demo`
+
 _WIDTH = 1000
 
 
 def sample(name: str) -> Image.Image:
+    """A server does without scikit-image, and there a flower is the ground of every scene."""
+    if not HAS_SAMPLES:
+        return ImageOps.fit(_installed("scikit-learn", "sklearn/datasets/images/flower.jpg"), (640, 512))
     return _installed("scikit-image", f"skimage/data/{name}")
 
 
