@@ -1,29 +1,35 @@
 """Whole datasets into a collection, and whole collections out to disk."""
 
+import io
 import mimetypes
 import re
 import tempfile
+import time
 import zipfile
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from http import HTTPStatus
+from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from insignia import media
 from insignia.client import Client
 from insignia.datasets import Dataset, Sample, manifest
+from insignia.datasets.comparison import Comparison
 from insignia.datasets.samples import commonest, skip
 from insignia.errors import Conflict, InsigniaError, Invalid, JobFailed, NotFound, TooLarge
-from insignia.models import CollectionSettings, ImportResult, Job, Reference, Skipped
+from insignia.models import CollectionSettings, ImportResult, Job, LabelRecord, Reference, Skipped
 
 Progress = Callable[[float], object]  # is told how many files are done
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_PART_FILES, _PART_BYTES = 2000, 256 * 2**20
+_PART_FILES, _PART_BYTES, _PART_LABELS = 2000, 256 * 2**20, 10_000
+_PAGE = 1000
 _SUSPICIOUS = 32 * 2**20  # a file this large is looked at before it is sent: it may be a video
 
 
@@ -39,9 +45,97 @@ def import_dataset(
     client: Client, collection: str, dataset: Dataset, progress: Progress = lambda _: None
 ) -> ImportResult:
     """Teach a dataset of any size, as a series of import jobs. Calling it again goes on where it stopped."""
+    dataset.prepare()
     result = ImportResult(skipped=dataset.skipped, warnings=dataset.warnings)
+    shown = dataset.labels_of(dataset.samples)
+    _declare(
+        client,
+        collection,
+        dataset,
+        [each for key, each in dataset.labels.items() if key not in shown],
+        result,
+    )
+    _teach(client, collection, dataset, dataset.samples, result, progress)
+    return result
+
+
+def compare(client: Client, collection: str, dataset: Dataset, sync: bool = False) -> Comparison:
+    """Read what the collection holds, for `sync_dataset` or a preview. One that is missing holds nothing."""
+
+    def every(listing: Callable[..., Iterator[Item]]) -> Iterator[Item]:
+        with suppress(NotFound):
+            try:
+                items = listing(collection, page_size=_PAGE)
+                yield from islice(items, 1)
+            except Invalid:  # The service's pages are smaller.
+                items = listing(collection)
+            yield from items
+
+    dataset.prepare(sync=sync)
+    return Comparison(dataset, every(client.references), every(client.labels), sync)
+
+
+def sync_dataset(
+    client: Client, collection: str, comparison: Comparison, progress: Progress = lambda _: None
+) -> ImportResult:
+    """Make the collection equal to the dataset, sending only the files that it lacks, and deleting last.
+
+    Every step may be repeated, so after an interruption a new comparison goes on where this one stopped.
+    """
+    dataset, kept = comparison.dataset, Counter[str]()
+    result = ImportResult(
+        skipped=dataset.skipped, warnings=dataset.warnings, edited_labels=len(comparison.labels)
+    )
+
+    def changed() -> Iterator[Sample]:
+        for done, (sample, verdict) in enumerate(comparison.verdicts(result), 1):
+            if verdict.action in ("keep", "skip"):
+                result.skipped += verdict.skipped
+                result.existing += verdict.action == "keep"
+                kept.update(sample.annotation.all_labels if verdict.action == "keep" else ())
+            else:
+                yield replace(sample, stored=verdict.id) if verdict.action == "edit" else sample
+            progress(done)
+
+    _declare(client, collection, dataset, comparison.labels, result)
+    _teach(client, collection, dataset, changed(), result, lambda _: None, kept)
+
+    def delete_reference(id: str) -> None:
+        with suppress(NotFound):
+            client.delete_reference(collection, id)
+
+    def delete_label(id: str) -> None:
+        with suppress(NotFound):
+            if not client.label(collection, id).references:
+                client.delete_label(collection, id)
+
+    result.deleted = len(list(in_order(delete_reference, comparison.departed.values(), 4)))
+    list(in_order(delete_label, comparison.departed_labels, 4))
+    return result
+
+
+def _declare(
+    client: Client, collection: str, dataset: Dataset, labels: list[LabelRecord], result: ImportResult
+) -> None:
+    """Send labels by themselves, and wait for them."""
+    for start in range(0, len(labels), _PART_LABELS):
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+            some = labels[start : start + _PART_LABELS]
+            archive.writestr(manifest.NAME, manifest.write([], labels=some, decisive=dataset.decisive))
+        result.warnings += _outcome(client, _send(client, collection, file), lambda _: None).warnings
+
+
+def _teach(
+    client: Client,
+    collection: str,
+    dataset: Dataset,
+    samples: Iterable[Sample],
+    result: ImportResult,
+    progress: Progress,
+    labels: Counter[str] | None = None,
+) -> None:
     running: deque[_Part] = deque()
-    labels, done = Counter[str](), 0
+    counted, done = Counter[str]() if labels is None else labels, 0
 
     def finish() -> None:
         nonlocal done
@@ -49,18 +143,17 @@ def import_dataset(
         outcome = _outcome(client, part.job, lambda share: progress(done + share * len(part.samples)))
         running.popleft()
         done += len(part.samples)
-        result.imported += outcome.imported
-        result.existing += outcome.existing
-        result.replaced += outcome.replaced
+        for count in "imported", "existing", "replaced", "edited", "more_skipped":
+            setattr(result, count, getattr(result, count) + getattr(outcome, count))
         result.warnings += outcome.warnings
         for each in outcome.skipped:
             sample = part.samples.get(each.path)
             result.skipped.append(skip(sample.path, each.cause, each.line or sample.line) if sample else each)
-        labels.update(outcome.labels)
+        counted.update(outcome.labels)
 
     try:
-        for samples in _divide(dataset):
-            for part in _start(client, collection, dataset, samples, result.skipped):
+        for some in _divide(dataset, samples):
+            for part in _start(client, collection, dataset, some, result.skipped):
                 running.append(part)
                 if len(running) > 1:  # one part is sent while the one before it is taught
                     finish()
@@ -72,8 +165,19 @@ def import_dataset(
                 client.cancel_job(part.job)
         raise
     result.skipped.sort(key=lambda each: each.line or 0)
-    result.labels = commonest(labels)
-    return result
+    result.labels = commonest(counted)
+
+
+def _send(client: Client, collection: str, archive: IO[bytes]) -> Job:
+    """A key may have only so many jobs under way, so this waits while others of its own run."""
+    while True:
+        archive.seek(0)
+        try:
+            return client.import_archive(collection, archive)
+        except InsigniaError as error:
+            if error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                raise
+            time.sleep(1)
 
 
 def _outcome(client: Client, job: Job, progress: Callable[[float], object]) -> ImportResult:
@@ -100,7 +204,10 @@ def suggest_settings(dataset: Dataset) -> CollectionSettings:
 
 
 def export(client: Client, collection: str, target: Path, progress: Progress = lambda _: None) -> int:
-    """Write the originals and their list to a new folder or zip, whole or not at all. Gives their number."""
+    """Write the originals and their list to a new folder or zip, whole or not at all. Gives their number.
+
+    Learned references are left out, since they would come back as the user's own.
+    """
     about = client.collection(collection)
     settings = CollectionSettings.model_validate(
         about.model_dump(include=set(CollectionSettings.model_fields), exclude_defaults=True)
@@ -116,12 +223,16 @@ def export(client: Client, collection: str, target: Path, progress: Progress = l
 
     samples: list[Sample] = []
     with _writer(target) as write:
-        for reference, data in in_order(fetch, client.references(collection), 4):
+        for reference, data in in_order(fetch, client.references(collection, learned=False), 4):
             if data is not None:
                 samples.append(_exported(reference, len(samples) + 1))
                 write(samples[-1].path, data)
                 progress(len(samples))
-        labels = {label.name: label.metadata for label in client.labels(collection) if label.metadata}
+        labels = (
+            LabelRecord(name=label.name, external_id=label.external_id, metadata=label.metadata or None)
+            for label in client.labels(collection)
+            if label.metadata or label.external_id
+        )
         write(manifest.NAME, manifest.write(samples, settings, labels))
     return len(samples)
 
@@ -141,12 +252,12 @@ def in_order(work: Callable[[Item], Value], items: Iterable[Item], threads: int)
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _divide(dataset: Dataset) -> Iterator[list[Sample]]:
+def _divide(dataset: Dataset, samples: Iterable[Sample]) -> Iterator[list[Sample]]:
     part: list[Sample] = []
     size = 0
-    for sample in dataset.samples:
+    for sample in samples:
         part.append(sample)
-        size += dataset.size(sample)
+        size += 0 if sample.stored else dataset.size(sample)
         if len(part) >= _PART_FILES or size >= _PART_BYTES:
             yield part
             part, size = [], 0
@@ -164,17 +275,16 @@ def _start(
             for sample in samples:
                 path = _safe_path(len(packed) + 1, sample.name)
                 try:
-                    archive.writestr(path, _read(dataset, sample))
+                    if not sample.stored:
+                        archive.writestr(path, _read(dataset, sample))
                     packed[path] = sample
                 except Invalid as error:
                     skipped.append(sample.skip(error.detail))
             listed = (replace(sample, path=path, filename=sample.name) for path, sample in packed.items())
-            shown = {label for sample in packed.values() for label in sample.annotation.all_labels}
-            labels = {label: dataset.label_metadata[label] for label in shown & dataset.label_metadata.keys()}
-            archive.writestr(manifest.NAME, manifest.write(listed, labels=labels))
-        file.seek(0)
+            labels = dataset.labels_of(packed.values()).values()
+            archive.writestr(manifest.NAME, manifest.write(listed, None, labels, dataset.decisive))
         try:
-            parts = [_Part(client.import_archive(collection, file), packed)] if packed else []
+            parts = [_Part(_send(client, collection, file), packed)] if packed else []
         except TooLarge as error:
             parts, rest = [], list(packed.values())
             if len(rest) == 1:
@@ -201,7 +311,8 @@ def _safe_path(number: int, name: str) -> str:
 def _exported(reference: Reference, number: int) -> Sample:
     name = reference.filename or "upload"
     name += "" if "." in name else mimetypes.guess_extension(reference.media_type) or ""
-    return Sample(_safe_path(number, name), reference.annotation, filename=reference.filename)
+    size = (reference.width, reference.height) if reference.boxes and reference.height else None
+    return Sample(_safe_path(number, name), reference.annotation, filename=reference.filename, size=size)
 
 
 @contextmanager

@@ -2,23 +2,28 @@
 
 import os
 import posixpath
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from insignia import media
 from insignia.datasets import folders, yolo
 from insignia.datasets.finding import is_media_name
-from insignia.datasets.lists import WORKBOOKS, Lists, workbook
-from insignia.datasets.samples import MISSING, Listing, Sample, WrongEncoding, commonest, printable, several
+from insignia.datasets.lists import WORKBOOKS, Limits, Lists, workbook
+from insignia.datasets.samples import MISSING, Listing, Sample, WrongEncoding, printable, several
 from insignia.datasets.trees import Archive, Folder, Tree
 from insignia.errors import Invalid, NotFound
-from insignia.models import ImportResult
+from insignia.models import LabelRecord
+from insignia.models.common import appearance
+from insignia.models.jobs import Unannotated
 
-__all__ = ["Archive", "Dataset", "Folder", "Sample", "read", "read_tree"]
+__all__ = ["Archive", "Dataset", "Folder", "Limits", "Sample", "read", "read_tree"]
 
-MAX_LIST_BYTES = 2**30
+_LOCAL = Limits()
+_UNANNOTATED = (
+    "Nothing is marked in it, so it may not be labelled yet. "
+    "To teach such images as counter-examples, give `unannotated` as background."
+)
 
 
 @dataclass(kw_only=True)
@@ -31,15 +36,25 @@ class Dataset(Listing):
     def size(self, sample: Sample) -> int:
         return self.tree.size(sample.path) or 0
 
-    def preview(self) -> ImportResult:
-        """What an import would teach, by the names and lists alone."""
-        labels = Counter(label for sample in self.samples for label in sample.annotation.all_labels)
-        return ImportResult(
-            skipped=self.skipped,
-            labels=commonest(labels),
-            remaining=len(self.samples),
-            warnings=self.warnings,
-        )
+    def prepare(self, unannotated: Unannotated = "skip", sync: bool = False) -> None:
+        """Make it what an import teaches. A counter-example by mistake would suppress the very thing.
+
+        For a sync, a list with columns of labels' metadata gives all of it, so what it lacks is removed.
+        """
+        if unannotated == "skip":
+            self.skipped += [sample.skip(_UNANNOTATED) for sample in self.samples if sample.unannotated]
+        self.samples = [
+            replace(sample, unannotated=False) if sample.unannotated else sample
+            for sample in self.samples
+            if unannotated == "background" or not sample.unannotated
+        ]
+        self.decisive |= sync
+        if sync and self.has_label_metadata:
+            for name in {
+                label for each in self.samples for label in each.annotation.all_labels
+            } - self.failed:
+                record = self.labels.setdefault(appearance(name), LabelRecord(name=name))
+                record.metadata, record.fields = record.metadata_over({}), {}
 
     def __enter__(self) -> Self:
         return self
@@ -99,8 +114,8 @@ def _read(
             f"{printable(path.name)} is not an image, a sound, a folder or a zip. Leave out --label."
         )
     if yolo.NAMES.fullmatch(path.name):
-        return read_tree(tree, encoding, images=images)
-    listing = Lists(tree, encoding, images, MAX_LIST_BYTES, labelled).read(path.name)
+        return read_tree(tree, encoding, images=images, classes=path.name)
+    listing = Lists(tree, encoding, images, _LOCAL, labelled).read(path.name)
     # A list may lie anywhere, so only the folders that it draws on are looked through.
     used = {posixpath.dirname(sample.path) for sample in listing.samples}
     return _listed(tree, listing, [name for folder in sorted(used) for name in tree.files_in(folder)])
@@ -111,15 +126,21 @@ def read_tree(
     encoding: str = "utf-8",
     label: str | None = None,
     images: Path | None = None,
-    max_list_bytes: int = MAX_LIST_BYTES,
+    limits: Limits = _LOCAL,
+    classes: str | None = None,
 ) -> Dataset:
     """By the lists that the tree holds, or else as label folders. The dataset closes the tree."""
     try:
-        names = tree.names()
-        if label is None and (listing := Lists(tree, encoding, images, max_list_bytes).read_all(names)):
-            return _listed(tree, listing, [] if images else names)
-        root = folders.wrapper(names) if isinstance(tree, Archive) else ""
-        return _dataset(tree, folders.read(names, root, label))
+        names, lists = tree.names(), Lists(tree, encoding, images, limits)
+        if label is None and (listing := lists.read_all(names, classes)):
+            dataset = _listed(tree, listing, [] if images else names)
+        else:
+            names = sorted(set(names).difference(lists.unrelated))
+            root = folders.wrapper(names) if isinstance(tree, Archive) else ""
+            dataset = _dataset(tree, folders.read(names, root, label))
+        if lists.unrelated:
+            dataset.warnings.append(f"These were not taken for lists of files: {several(lists.unrelated)}.")
+        return dataset
     except BaseException:
         tree.close()
         raise

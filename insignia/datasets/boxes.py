@@ -2,19 +2,24 @@
 
 import math
 
-from insignia import images
+from insignia import images, media
 from insignia.datasets.samples import Corners, Rectangle, Sample, skip
 from insignia.errors import FILE_REFUSALS, Invalid
+from insignia.images import vectors
 from insignia.images.bounds import inside
 from insignia.models import Annotation, LabelledBox, Skipped
 
 
 def in_pixels(sample: Sample, data: bytes, max_pixels: int = images.MAX_PIXELS) -> Annotation:
     """With the boxes in the pixels of the file, `data`. They may be shares, or drawn on a resized copy."""
-    if not (sample.annotation.boxes and (sample.size or sample.relative)):
+    as_drawn = sample.as_drawn and not sample.size and media.media_type(data) in vectors.NAMES
+    if not (sample.annotation.boxes and (sample.size or sample.relative or as_drawn)):
         return sample.annotation
     width, height = images.size(data, max_pixels)
-    listed_width, listed_height = sample.size or (1, 1)
+    zoom = vectors.SIDE / max(width, height)
+    listed_width, listed_height = sample.size or (
+        (1, 1) if sample.relative else (width * zoom, height * zoom)
+    )
     across, down = width / listed_width, height / listed_height
     # Resizing rounds each side to a whole pixel.
     if not sample.relative and abs(across - down) > 1.5 * max(across, down, 1) / min(
@@ -22,7 +27,7 @@ def in_pixels(sample: Sample, data: bytes, max_pixels: int = images.MAX_PIXELS) 
     ):
         raise Invalid(
             f"Its boxes were drawn on an image of {listed_width:g} x {listed_height:g} pixels, and the file, "
-            f"upright, has {width} x {height}. Use the very file that was labelled, turned as it was then."
+            f"upright, has {width:g} x {height:g}. Use the very file that was labelled, turned as it was."
         )
     boxes = [_scaled(box, across, down) for box in sample.annotation.boxes]
     return sample.annotation.model_copy(update={"boxes": boxes})
@@ -65,6 +70,15 @@ def turned(
     arms = [((u - pivot[0]) * width, (v - pivot[1]) * height) for u, v in ((0, 0), (1, 0), (1, 1), (0, 1))]
     corners = [(round(x + cos * u - sin * v, 3), round(y + sin * u + cos * v, 3)) for u, v in arms]
     return around(corners), corners if degrees % 90 else None
+
+
+def quadrilateral(points: Corners) -> Corners | None:
+    """Four corners, clockwise, if they are convex and say more than the box around them."""
+    if len(points) != 4 or all(len(set(values)) <= 2 for values in zip(*points, strict=True)):
+        return None
+    sides = [(points[at - 3][0] - x, points[at - 3][1] - y) for at, (x, y) in enumerate(points)]
+    turns = [sides[at - 1][0] * down - sides[at - 1][1] * across for at, (across, down) in enumerate(sides)]
+    return points if min(turns) > 0 else [points[0], *points[:0:-1]] if max(turns) < 0 else None
 
 
 def around(points: Corners) -> Rectangle:

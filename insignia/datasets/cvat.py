@@ -1,22 +1,25 @@
 """CVAT for images 1.1: one XML file, with each image's shapes and tags."""
 
 import posixpath
-from collections.abc import Callable
 from xml.etree import ElementTree
 
 from insignia.datasets.boxes import around, pairs, turned
+from insignia.datasets.finding import Finder
 from insignia.datasets.samples import MISSING, Corners, Gatherer, Listing, Rectangle, explain, number, skip
 from insignia.errors import Invalid
 from insignia.models import clean_label
 
 
-def read(root: ElementTree.Element, find: Callable[[str], str | None]) -> Listing:
+def read(root: ElementTree.Element, find: Finder) -> Listing:
     if root.find("track") is not None:
         raise Invalid("This is CVAT's format for videos. Export the task as 'CVAT for images', or as COCO.")
     gatherer = Gatherer()
     for image in root.iterfind("image"):
         written = image.get("name", "")
-        if not (path := find(posixpath.join(image.get("subset", ""), written)) or find(written)):
+        forms = posixpath.join(image.get("subset", ""), written), written
+        # The frames of a video are listed without their ending.
+        found = (look(form) for look in (find, find.by_stem) for form in forms)
+        if not (path := next(filter(None, found), None)):
             gatherer.skipped.append(skip(written, MISSING))
             continue
         gatherer.declare_size(path, image.get("width"), image.get("height"))

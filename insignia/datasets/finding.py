@@ -14,7 +14,8 @@ _MEDIA = re.compile(
     r"(?i).*\.(jpe?g|jfif|png|webp|avif|hei[cf]|tiff?|bmp|gif|svg|pdf|wav|flac|og[ga]|opus|mp3|m4a)",
     re.DOTALL,
 )
-_ANNOTATIONS = re.compile(r"(?i)(.*/|)(labels|annotations)(/.*|)", re.DOTALL)
+_SUFFIXES = ("png", "jpg", "jpeg", "webp", "bmp", "tif", "tiff")
+_ANNOTATIONS = re.compile(r"(?i)(.*/|)(labels|labelTxt|annotations)(/.*|)", re.DOTALL)
 
 
 class Finder:
@@ -34,6 +35,12 @@ class Finder:
                 # Two files of one name, from two folders, must not both be taken for the one that is here.
                 return path if self._guessed.setdefault(path, written) == written else None
         return None
+
+    def by_stem(self, stem: str) -> str | None:
+        """The image of this name and any ending, if there is just one."""
+        paths = (self._find(f"{stem}.{end}") or self._find(f"{stem}.{end.upper()}") for end in _SUFFIXES)
+        found = list(filter(None, paths))
+        return found[0] if len(found) == 1 else None
 
     def _find(self, written: str) -> str | None:
         return next(filter(None, (self.tree.find(base, written) for base in self.bases)), None)

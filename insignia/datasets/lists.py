@@ -3,14 +3,16 @@
 import json
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
 from pydantic import ValidationError
 
 from insignia.datasets import coco, cvat, label_studio, manifest, table, voc, yolo
-from insignia.datasets.finding import Finder, Partners, image_folders
+from insignia.datasets.finding import Finder, Partners, image_folders, is_media_name
 from insignia.datasets.samples import Gatherer, Listing, decode_text, explain, printable, several, skip
 from insignia.datasets.trees import Tree
 from insignia.errors import Invalid, TooLarge
@@ -25,28 +27,48 @@ _TASKS = re.compile(r'\s*\[\s*{.*"(annotations|annotator)"\s*:', re.DOTALL)
 _CVAT, _VOC = re.compile(r"<annotations[\s>]"), re.compile(r"<annotation[\s>]")
 
 
+@dataclass(frozen=True)
+class Limits:
+    """For all the lists of one import together. Once parsed, an entry takes far more than its few bytes."""
+
+    size: int = 2**30
+    entries: int = 2**30  # rows, XML elements, and JSON's objects and arrays
+
+    @classmethod
+    def of_upload(cls, archive_bytes: int) -> "Limits":
+        """Real lists pack to no less than a fiftieth, and their files take room too."""
+        return cls(min(2 * 2**20 + 50 * archive_bytes, 256 * 2**20), 1_000_000)
+
+
 class Lists:
-    """`images` is the folder that the lists' paths start from. `max_bytes` holds for all lists together."""
+    """`images` is the folder that the lists' paths start from. `unrelated` tables list no files."""
 
     def __init__(
-        self, tree: Tree, encoding: str, images: Path | None, max_bytes: int, labelled: bool = True
+        self, tree: Tree, encoding: str, images: Path | None, limits: Limits, labelled: bool = True
     ) -> None:
         self.tree, self.encoding, self.images = tree, encoding, images
-        self.max_bytes, self._bytes, self.labelled = max_bytes, 0, labelled
+        self.limits, self.labelled = limits, labelled
+        self.unrelated: list[str] = []
+        self._bytes = self._entries = 0
 
-    def read_all(self, names: list[str]) -> Listing | None:
-        """What the tree's lists say, or None if it has none. Tools write one for each split."""
-        if not (lists := self._lists(names)):
-            return self._file_by_file(names)
+    def read_all(self, names: list[str], classes: str | None = None) -> Listing | None:
+        """What the tree's lists say, or None if it has none. Tools write one for each split.
+
+        `classes` is the file that names YOLO's classes, if the user has said which.
+        """
+        if classes or not (lists := self._lists(names)):
+            listing = self._file_by_file(names, classes)
+            return listing and _sourced(listing, "labels")
         if len(lists) == 1:
             return self.read(lists[0])
         whole, good, refusals = Listing(), [], []
         for name in lists:
             try:
-                whole.extend(self.read(name))
+                whole.extend(self.read(name, alone=False))
                 good.append(name)
             except Invalid as refusal:
                 whole.skipped.append(skip(name, refusal.detail))
+                whole.incomplete = True
                 refusals.append(refusal)
         if not good:
             raise refusals[0]
@@ -54,7 +76,14 @@ class Lists:
             whole.warnings.insert(0, f"There are {len(good)} lists, and all were read: {several(good)}.")
         return whole
 
-    def read(self, name: str) -> Listing:
+    def read(self, name: str, alone: bool = True) -> Listing:
+        """A list that is `alone` is the same list in whichever folder it lies. Splits differ by theirs."""
+        listing, (folder, file) = self._read(name), posixpath.split(name)
+        if file == manifest.NAME:
+            return listing
+        return _sourced(listing, file, folder) if alone else _sourced(listing, name)
+
+    def _read(self, name: str) -> Listing:
         text, shown = self._text(name), printable(name)
         if name.lower().endswith(".xml") or text.lstrip().startswith("<"):
             return self._read_xml(name, _parse_xml(name, text))
@@ -88,30 +117,46 @@ class Lists:
         return gatherer.listing()
 
     def _lists(self, names: list[str]) -> list[str]:
-        """At the top any table counts, so that a bad header is reported and not passed over."""
+        """Those of the highest level that has any."""
         top = len(posixpath.commonpath({posixpath.dirname(name) for name in names} or {""}))
-        for depth in (0, 1):
-            level = [name for name in names if name[top:].lstrip("/").count("/") == depth]
-            lists = [name for name in level if posixpath.basename(name) == manifest.NAME] or [
-                name
-                for name in level
-                if (depth == 0 and name.lower().endswith(_TABLES)) or self._is_list(name)
-            ]
+        levels = defaultdict(list)
+        for name in names:
+            levels[name[top:].lstrip("/").count("/")].append(name)
+        for depth, level in sorted(levels.items()):
+            lists = [name for name in level if posixpath.basename(name) == manifest.NAME]
+            lists = lists or [name for name in level if self._is_list(name, depth)]
+            if depth == 0:
+                tables = [name for name in level if name.lower().endswith(_TABLES + WORKBOOKS)]
+                for name in sorted(set(tables) - set(lists)):
+                    if name.lower().endswith(_TABLES) and self._names_a_file(name, names):
+                        lists.append(name)  # so that its bad header is reported, and not passed over
+                    elif name.lower().endswith(WORKBOOKS) and not (lists or _has_label_folders(names)):
+                        raise workbook(name)
+                    else:
+                        self.unrelated.append(name)
             if lists:
                 return lists
-            if depth == 0 and (books := [name for name in level if name.lower().endswith(WORKBOOKS)]):
-                raise workbook(books[0])
         return []
 
-    def _is_list(self, name: str) -> bool:
-        suffix = PurePosixPath(name).suffix.lower()
-        if suffix == ".json" and posixpath.basename(name) != "notes.json":
+    def _is_list(self, name: str, depth: int) -> bool:
+        """Deeper down, text files are YOLO's, which come by the thousand."""
+        if name.lower().endswith(".json") and posixpath.basename(name) != "notes.json":
             return bool(_COCO.search(start := self._glance(name)) or _TASKS.match(start))
-        if suffix == ".xml":
+        if name.lower().endswith(".xml"):
             return bool(_CVAT.search(self._glance(name)))
-        return suffix in (*_TABLES, ".txt") and table.find_header(self._glance(name)) is not None
+        is_table = name.lower().endswith(_TABLES if depth > 1 else (*_TABLES, ".txt"))
+        return is_table and table.find_header(self._glance(name)) is not None
 
-    def _file_by_file(self, names: list[str]) -> Listing | None:
+    def _names_a_file(self, table: str, names: list[str]) -> bool:
+        cells = {cell.strip() for cell in re.split(r'[,;|"/\\\t\r\n]', self._glance(table))}
+        files = (
+            posixpath.basename(name).encode("ascii", "ignore").decode()
+            for name in names
+            if is_media_name(name)
+        )
+        return not any(map(is_media_name, names)) or not cells.isdisjoint(files)
+
+    def _file_by_file(self, names: list[str], classes: str | None) -> Listing | None:
         """The formats that have a file for each image."""
         partner = Partners(names)
         if xml := [
@@ -120,9 +165,11 @@ class Lists:
             return self._read_voc(xml, partner)
         texts = (name for name in names if name.lower().endswith(".txt") and not yolo.NAMES.fullmatch(name))
         paired = {name: image for name in texts if (image := partner(name))}
-        rows = (row for name in paired for row in self._glance(name).splitlines()[:10])
-        if any(map(yolo.ROW.fullmatch, rows)):  # or they are captions
-            return yolo.read(paired, list(filter(yolo.NAMES.fullmatch, names)), self._text)
+        rows = ((name, row) for name in paired for row in self._glance(name).splitlines()[:10])
+        if any(yolo.is_row(*row) for row in rows):  # or they are captions
+            return yolo.read(
+                paired, [classes] if classes else list(filter(yolo.NAMES.fullmatch, names)), self._text
+            )
         return None
 
     def _read_voc(self, names: list[str], partner: Callable[[str], str | None]) -> Listing:
@@ -130,7 +177,6 @@ class Lists:
         for name in names:
             try:
                 root = _parse_xml(name, self._text(name))
-                # Its own name first: the one inside goes stale when the files are renamed.
                 voc.add(
                     gatherer, root, name, (not self.images and partner(name)) or self._voc_image(name, root)
                 )
@@ -139,9 +185,11 @@ class Lists:
         return gatherer.listing()
 
     def _voc_image(self, name: str, root: ElementTree.Element) -> str | None:
+        """Its own name comes first: the one inside goes stale when the files are renamed."""
         finder = self._finder(name, "../JPEGImages", "../images")
         finder.bases += [] if self.images else image_folders(posixpath.dirname(name))
-        return finder(voc.filename(root))
+        written = voc.filename(root)
+        return finder.by_stem(PurePosixPath(name).stem) or finder(written) or finder.by_stem(written)
 
     def _finder(self, name: str, *places: str) -> Finder:
         if self.images:
@@ -155,12 +203,43 @@ class Lists:
 
     def _text(self, name: str) -> str:
         self._bytes += self.tree.size(name) or 0
-        if self._bytes > self.max_bytes:
-            raise TooLarge(
-                f"With {printable(name)} the lists are larger than {self.max_bytes // 2**20} MiB, "
-                "the limit for one import. Split it."
-            )
-        return decode_text(self.tree.read(name), name, self.encoding)
+        if self._bytes > self.limits.size:
+            raise _too_large(name, f"{self.limits.size / 2**20:,.0f} MiB")
+        text = decode_text(self.tree.read(name), name, self.encoding)
+        self._entries += _entries(text)
+        if self._entries > self.limits.entries:
+            raise _too_large(name, f"{self.limits.entries:,} entries")
+        return text
+
+
+def _entries(text: str) -> int:
+    """About how many objects parsing it would make. Twenty plain values cost as much as one."""
+    kind = text[:_GLANCE].lstrip()[:1]
+    if kind == "<":
+        return text.count("<") - text.count("</")
+    values = sum(map(text.count, ",;|\t")) // 20
+    if kind in ("{", "["):
+        return text.count("{") + text.count("[") + values
+    return max(text.count("\n"), text.count("\r")) + values
+
+
+def _too_large(name: str, limit: str) -> TooLarge:
+    return TooLarge(
+        f"With {printable(name)} the lists have more than {limit}, the limit for this import. "
+        "Split it. `insignia import` sends large lists in parts."
+    )
+
+
+def _sourced(listing: Listing, name: str, folder: str = "") -> Listing:
+    for at, sample in enumerate(listing.samples):
+        source = f"{name}: {sample.path.removeprefix(f'{folder}/')}"
+        listing.samples[at] = replace(sample, source=printable(source)[-1000:])
+    return listing
+
+
+def _has_label_folders(names: list[str]) -> bool:
+    """Several, that is. A workbook cannot be looked into, and beside one folder it is likely the list."""
+    return len({posixpath.dirname(name) for name in names if is_media_name(name)}) > 1
 
 
 def workbook(name: str) -> Invalid:

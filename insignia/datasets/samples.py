@@ -1,8 +1,9 @@
 """What every reader gives: files with their annotations, and what it had to skip."""
 
 import math
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -14,10 +15,12 @@ from insignia.models import (
     Annotation,
     CollectionSettings,
     LabelledBox,
+    LabelRecord,
     Skipped,
     clean_external_id,
     clean_label,
 )
+from insignia.models.common import appearance
 
 Rectangle = tuple[float, float, float, float]  # x, y, width, height
 Corners = list[tuple[float, float]]
@@ -31,6 +34,9 @@ class Sample:
 
     Boxes are in pixels of an image of `size`, where the list gives one, or in shares if they are `relative`:
     `boxes.in_pixels` brings them to the file's own. `box_lines` has the row of each.
+    Those of an early export are `as_drawn`: for an SVG or a PDF, in the pixels that it is drawn with.
+    `source` names the list and the path in it, by which a row with no external id is known again.
+    `stored` is the id of a reference that has the file already, which then is not sent.
     """
 
     path: str
@@ -40,6 +46,10 @@ class Sample:
     size: tuple[float, float] | None = None
     relative: bool = False
     box_lines: tuple[int | None, ...] = ()
+    as_drawn: bool = False
+    source: str | None = None
+    stored: str | None = None
+    unannotated: bool = False
 
     @property
     def name(self) -> str:
@@ -51,7 +61,12 @@ class Sample:
 
 @dataclass
 class Listing:
-    """`settings` and `label_metadata` are those of an exported collection. `ids` are a COCO file's own."""
+    """`settings` are those of an exported collection, and the two kinds of `ids` a COCO file's own.
+
+    `failed` holds the external ids and the labels of skipped rows, which a sync leaves as they are. It
+    deletes nothing if the list is `incomplete`: then there are rows whose ids could not even be read.
+    A list that is `decisive` overrules what the collection says of its labels.
+    """
 
     samples: list[Sample] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
@@ -59,19 +74,36 @@ class Listing:
     image_ids: dict[str, int | str] = field(default_factory=dict)
     category_ids: dict[str, int | str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    label_metadata: dict[str, dict[str, Any]] = field(default_factory=dict)
+    labels: dict[str, LabelRecord] = field(default_factory=dict)  # by the appearance of their names
+    has_label_metadata: bool = False
+    failed: set[str] = field(default_factory=set)
+    incomplete: bool = False
+    decisive: bool = False
 
     def extend(self, other: Self) -> None:
         """Add another list. Of two that disagree about a file, the first counts."""
         said = {sample.path: sample.annotation for sample in self.samples}
+        owners = {sample.annotation.external_id: sample.path for sample in self.samples}
         for sample in other.samples:
-            if sample.path not in said:
+            id, earlier = sample.annotation.external_id, said.get(sample.path)
+            if earlier == sample.annotation:
+                continue
+            if earlier or (id and id in owners):
+                subject = "this file" if earlier else f"the external id {id!r}"
+                self.skipped.append(sample.skip(f"An earlier list says something else of {subject}."))
+                self.failed.update(filter(None, [id]))
+            else:
                 self.samples.append(sample)
-            elif said[sample.path] != sample.annotation:
-                self.skipped.append(sample.skip("An earlier list says something else of this file."))
         self.skipped += other.skipped
         self.warnings += [each for each in other.warnings if each not in self.warnings]
-        self.label_metadata |= other.label_metadata
+        self.labels = other.labels | self.labels
+        self.failed |= other.failed
+        self.has_label_metadata |= other.has_label_metadata
+        self.incomplete |= other.incomplete
+
+    def labels_of(self, samples: Iterable[Sample]) -> dict[str, LabelRecord]:
+        names = (label for sample in samples for label in sample.annotation.all_labels) if self.labels else ()
+        return {key: self.labels[key] for key in map(appearance, names) if key in self.labels}
 
 
 class _Row(NamedTuple):
@@ -80,7 +112,7 @@ class _Row(NamedTuple):
     line: int | None
 
 
-@dataclass
+@dataclass(slots=True)
 class _Reference:
     rows: list[_Row] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -94,8 +126,12 @@ class Gatherer:
         self.relative: set[str] = set()  # the files whose boxes are in shares
         self._files: dict[str, dict[str | None, _Reference]] = {}
         self._sizes: dict[str, tuple[float, float]] = {}
-        self._empty: list[str] = []
+        self._empty: dict[str, None] = {}
         self._owners: dict[str, str] = {}  # of each external id
+        self._labels: dict[str, LabelRecord] = {}
+        self._label_owners: dict[str, str] = {}
+        self._failed: set[str] = set()
+        self._failed_files: set[str] = set()
 
     def add(
         self,
@@ -119,8 +155,30 @@ class Gatherer:
 
     def add_empty(self, path: str) -> None:
         """A file in which nothing is marked. Tools write the same for one that nobody has looked at yet."""
-        self.add(path, "")
-        self._empty.append(path)
+        self._empty[path] = None
+
+    def add_label(self, name: str, id: str, metadata: dict[str, Any] | None, fields: dict[str, Any]) -> None:
+        """What a row says of its label, which one row may say for all. Raises ValueError as `add` does."""
+        if not name:
+            raise ValueError("the row has a label's id or metadata, but no label")
+        key = appearance(name := clean_label(name))
+        known = self._labels.get(key) or LabelRecord(name=name)
+        external_id = clean_external_id(id) if id else known.external_id
+        if known.external_id not in (None, external_id):
+            raise ValueError(f"an earlier row gives the label {name!r} the id {known.external_id!r}")
+        if external_id and self._label_owners.get(external_id, key) != key:
+            raise ValueError(f"an earlier row gives the id {id!r} to {self._label_owners[external_id]!r}")
+        _require_agreement(known.metadata_over({}), (metadata or {}) | fields, "label")
+        if metadata is not None:
+            known.metadata = (known.metadata or {}) | metadata
+        known.external_id, known.fields = external_id, known.fields | fields
+        self._labels[key] = known
+        self._label_owners |= {external_id: key} if external_id else {}
+
+    def note_failure(self, names: Iterable[str], path: str | None) -> None:
+        """The texts that may be a skipped row's id or label, and its file if it has no id of its own."""
+        self._failed.update(unicodedata.normalize("NFC", name) for name in names if name)
+        self._failed_files.update(filter(None, [path]))
 
     def declare_size(self, path: str, width: object, height: object) -> None:
         """Of the image that the boxes were drawn on. Tools that do not know it write 0, or nothing."""
@@ -135,10 +193,7 @@ class Gatherer:
         if id and self._owners.get(id, path) != path:
             raise ValueError(f"the external id {id!r} is that of {self._owners[id]} already")
         reference = references.get(id) or references.get(None) or _Reference()
-        if clash := [key for key, value in metadata.items() if reference.metadata.get(key, value) != value]:
-            raise ValueError(
-                f"an earlier row gives this file another value of the metadata {clash[0][:60]!r}"
-            )
+        _require_agreement(reference.metadata, metadata, "file")
         reference.metadata |= metadata
         if id:
             references.pop(None, None)
@@ -149,11 +204,15 @@ class Gatherer:
 
     def listing(self) -> Listing:
         samples = [self._sample(path, *each) for path, file in self._files.items() for each in file.items()]
+        samples += [
+            Sample(path, Annotation(background=True), unannotated=True)
+            for path in self._empty
+            if path not in self._files
+        ]
+        self._failed.update(id for path in self._failed_files for id in self._files.get(path, ()) if id)
         listing = Listing(samples, sorted(self.skipped, key=lambda each: each.line or 0))
-        if self._empty:
-            listing.warnings.append(
-                f"Nothing is marked in these, so they count as showing no label: {several(self._empty)}."
-            )
+        listing.labels, listing.failed = self._labels, self._failed
+        listing.labels = listing.labels_of(samples)
         return listing
 
     def _sample(self, path: str, external_id: str | None, reference: _Reference) -> Sample:
@@ -175,6 +234,13 @@ class Gatherer:
         lines = tuple(line for _, line in boxed.values())
         return Sample(
             path, annotation, kept[0].line, None, self._sizes.get(path), path in self.relative, lines
+        )
+
+
+def _require_agreement(earlier: dict[str, Any], metadata: dict[str, Any], subject: str) -> None:
+    if clash := [key for key, value in metadata.items() if earlier.get(key, value) != value]:
+        raise ValueError(
+            f"an earlier row gives this {subject} another value of the metadata {clash[0][:60]!r}"
         )
 
 
@@ -214,6 +280,8 @@ def explain(error: ValueError) -> str:
 
 def printable(text: str) -> str:
     """With control characters and undecodable bytes escaped, so that it is safe in JSON and on a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c in "\u200c\u200d\xa0\u3000" else ascii(c)[1:-1] for c in text)
 
 

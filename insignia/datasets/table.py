@@ -4,7 +4,8 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,13 +23,15 @@ _NAMES = {
     "bottom": ("bottom", "ymax", "y2"),
     "external_id": ("externalid",),
     "metadata": ("metadata",),
+    "label_external_id": ("labelexternalid",),
+    "label_metadata": ("labelmetadata",),
     "image_width": ("imagewidth",),
     "image_height": ("imageheight",),
 }
 _IMAGE_SIZE = ("image_width", "image_height")
 # Corners first: lists that have them give the image's own size as width and height.
 _BOXES = (("x", "y", "right", "bottom"), ("x", "y", "width", "height"))
-_METADATA_KEY = re.compile(r"(?i)metadata[.:]\s*(.+)", re.DOTALL)
+_METADATA_KEY = re.compile(r"(?i)(label[ _-]?)?metadata[.:]\s*(.+)", re.DOTALL)
 _LONGEST_TITLE = 100  # lines above the header
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \xa0\u202f\u2019])\d{3}(?:\1\d{3})*(?!\1)([.,]\d+)?")
@@ -67,47 +70,35 @@ def read(text: str, name: str, find: Callable[[str], str | None], labelled: bool
         raise Invalid(
             f"{printable(name)} is Label Studio's CSV, with boxes as JSON in a cell. Export as JSON."
         )
-    path_at, label_at = header.column("path") or 0, _label_column(header)
-    box_at = _box_columns(header, name)
-    size_at = [header.column(side) for side in (_BOXES[1][2:] if "right" in box_at else _IMAGE_SIZE)]
-    id_at, metadata_at = header.column("external_id"), header.column("metadata")
-    keys = {at: key[1] for at, cell in enumerate(header.written) if (key := _METADATA_KEY.fullmatch(cell))}
-    gatherer = Gatherer()
-    rows = list(_rows(text, header))
-    decimal = _decimal_marks(
-        header, [row[at] for _, row in rows if row for at in box_at.values() if at < len(row)]
-    )
-    for line, row in rows:
-        written, path = _cell(row or [], path_at), None
+    columns, gatherer, incomplete = _Columns(header, name), Gatherer(), False
+    at = columns.box.values()
+    cells = (_cell(row, each) for _, row in _rows(text, header) if row for each in at) if at else ()
+    decimal = _decimal_marks(header, cells)
+    for line, row in _rows(text, header):
+        written, path = _cell(row or [], columns.path), None
+        is_parted = row is not None and not any(row[len(header.cells) :])
         try:
             if row is None:
                 raise ValueError("a quotation mark opens a cell and nothing closes it")
-            if any(row[len(header.cells) :]):
+            if not is_parted:
                 raise ValueError(
                     f"the row has more cells than the header. "
                     f"Put quotes around a cell that holds {header.delimiter!r}"
                 )
             if not written:
                 raise ValueError("the row has no path")
-            if not (path := find(written)):
-                raise ValueError(MISSING.removesuffix("."))
-            if label_at is not None and label_at >= len(row):
-                raise ValueError(
-                    f"the row has no label cell. For a counter-example, end it with {header.delimiter!r}"
-                )
-            box = _box({column: _cell(row, at) for column, at in box_at.items()}, decimal)
-            metadata = _metadata(_cell(row, metadata_at))
-            metadata |= {key: _cell(row, at) for at, key in keys.items() if _cell(row, at)}
-            if id_at is not None and label_at == id_at and not row[id_at]:
-                raise ValueError("the row has no external id, which is the label in a list without labels")
-            gatherer.add(
-                path, _cell(row, label_at), box, line, external_id=_cell(row, id_at), metadata=metadata
-            )
-            gatherer.declare_size(path, *(_cell(row, at) for at in size_at))
+            path = find(written)
+            columns.add(gatherer, row, path, line, decimal)
         except ValueError as error:
             gatherer.skipped.append(skip(path or written or name, error, line))
+            # Where the cells have slipped, any of them may be the id. A row that is cut short has lost it.
+            id, label = (_cell(row or [], each) for each in (columns.id, columns.label))
+            gatherer.note_failure([id, label] if is_parted else row or (), None if id else path)
+            incomplete |= row is None or len(row) <= (columns.id or 0)
     listing = gatherer.listing()
-    used = {path_at, label_at, id_at, metadata_at, *box_at.values(), *size_at, *keys}
+    listing.incomplete = incomplete
+    listing.has_label_metadata = columns.label_metadata is not None or bool(columns.label_keys)
+    used = columns.used()
     if ignored := [cell for at, cell in enumerate(header.written) if cell and at not in used]:
         listing.warnings.append(
             f"These columns of {printable(name)} were ignored: {several(ignored, 20)}. "
@@ -123,6 +114,52 @@ def read(text: str, name: str, find: Callable[[str], str | None], labelled: bool
     return listing
 
 
+class _Columns:
+    """The position of each column that is read, or None where the list lacks it."""
+
+    def __init__(self, header: Header, name: str) -> None:
+        self.delimiter = header.delimiter
+        self.path, self.label = header.column("path") or 0, _label_column(header)
+        self.box = _box_columns(header, name)
+        self.size = [header.column(side) for side in (_BOXES[1][2:] if "right" in self.box else _IMAGE_SIZE)]
+        self.id, self.metadata = header.column("external_id"), header.column("metadata")
+        self.label_id, self.label_metadata = map(header.column, ("label_external_id", "label_metadata"))
+        keys = {at: key for at, cell in enumerate(header.written) if (key := _METADATA_KEY.fullmatch(cell))}
+        self.keys = {at: key[2] for at, key in keys.items() if not key[1]}
+        self.label_keys = {at: key[2] for at, key in keys.items() if key[1]}
+        for names in self.keys.values(), self.label_keys.values():
+            if twice := [key for key, count in Counter(names).items() if count > 1]:
+                raise Invalid(
+                    f"{printable(name)}: two columns are the metadata {several(twice)}. Remove one."
+                )
+        if self.label_id is not None and header.column("label") is None:
+            raise Invalid(f"{printable(name)} has label_external_id but no label. Add the labels' names.")
+
+    def used(self) -> set[int | None]:
+        single = self.path, self.label, self.id, self.metadata, self.label_id, self.label_metadata
+        return {*single, *self.box.values(), *self.size, *self.keys, *self.label_keys}
+
+    def add(self, gatherer: Gatherer, row: list[str], path: str | None, line: int, decimal: set[str]) -> None:
+        """Raises ValueError for a bad row. What it says of its label counts even if its file is missing."""
+        label, id = _cell(row, self.label), _cell(row, self.id)
+        label_id, whole = _cell(row, self.label_id), _cell(row, self.label_metadata)
+        if (fields := _keyed(row, self.label_keys)) or label_id or whole:
+            gatherer.add_label(label, label_id, _metadata(whole, "label_metadata") if whole else None, fields)
+        if not path:
+            raise ValueError(MISSING.removesuffix("."))
+        if self.label is not None and self.label >= len(row):
+            raise ValueError(
+                f"the row has no label cell. For a counter-example, end it with {self.delimiter!r}"
+            )
+        if self.id is not None and self.label == self.id and not id:
+            raise ValueError("the row has no external id, which is the label in a list without labels")
+        box = _box({column: _cell(row, at) for column, at in self.box.items()}, decimal)
+        metadata = _metadata(_cell(row, self.metadata), "metadata") | _keyed(row, self.keys)
+        gatherer.add(path, label, box, line, external_id=id, metadata=metadata)
+        if box:
+            gatherer.declare_size(path, *(_cell(row, at) for at in self.size))
+
+
 def _label_column(header: Header) -> int | None:
     return header.column("external_id") if (at := header.column("label")) is None else at
 
@@ -131,14 +168,18 @@ def _cell(row: list[str], at: int | None) -> str:
     return row[at] if at is not None and at < len(row) else ""
 
 
-def _metadata(cell: str) -> dict[str, Any]:
+def _keyed(row: list[str], keys: dict[int, str]) -> dict[str, Any]:
+    return {key: cell for at, key in keys.items() if (cell := _cell(row, at))}
+
+
+def _metadata(cell: str, column: str) -> dict[str, Any]:
     try:
-        if isinstance(metadata := json.loads(cell or "{}"), dict):
+        if isinstance(metadata := json.loads(cell) if cell else {}, dict):
             return metadata
     except (ValueError, RecursionError):
         pass
     raise ValueError(
-        'its metadata is not a JSON object, such as {"price": 3}. For text, name the column metadata.NAME'
+        f'its {column} is not a JSON object, such as {{"price": 3}}. For text, name the column {column}.NAME'
     )
 
 
@@ -185,12 +226,13 @@ def _rows(text: str, header: Header) -> Iterator[tuple[int, list[str] | None]]:
             yield at + 1, None
             length = 1
         else:
-            if any(row) and _plain(row) != header.cells:  # lists that were joined repeat their header
+            # Lists that were joined repeat their header.
+            if any(row) and not (_plain(row[:1]) == header.cells[:1] and _plain(row) == header.cells):
                 yield at + 1, row
         at += length
 
 
-def _decimal_marks(header: Header, cells: list[str]) -> set[str]:
+def _decimal_marks(header: Header, cells: Iterable[str]) -> set[str]:
     """The marks that this list is known to use before decimals. Only they settle a value such as 1,234."""
     shown = {mark for cell in cells if not _GROUPED.fullmatch(cell) for mark in ".," if mark in cell}
     return shown or (set() if header.delimiter == ";" else {"."})

@@ -1,4 +1,4 @@
-"""Pascal VOC: an XML file for each image. One without objects marks a counter-example."""
+"""Pascal VOC: an XML file for each image."""
 
 import posixpath
 from xml.etree import ElementTree

@@ -7,13 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from insignia.models.common import Input
 
-JobKind = Literal["import", "train", "prune", "embed", "scan"]
+JobKind = Literal["import", "train", "prune", "embed", "group", "learn", "scan"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Unannotated = Literal["skip", "background"]
 
 
 class Job(BaseModel):
     id: str
-    kind: str = Field(description="import, train, prune, embed or scan.")
+    kind: str = Field(description="import, train, prune, embed, group, learn or scan.")
     collection: str
     filename: str | None = Field(default=None, description="Of the upload of an import or a scan.")
     status: JobStatus
@@ -114,10 +115,24 @@ class FolderLabels(BaseModel):
 class ImportResult(BaseModel):
     model_config = ConfigDict(extra="allow")
 
+    dry_run: bool = Field(default=False, description="Nothing was changed: the counts say what would be.")
     imported: int = 0
     existing: int = 0
-    replaced: int = Field(default=0, description="Of the imported, those whose external id was in use.")
+    replaced: int = Field(default=0, description="Of the imported, those that took an older one's place.")
+    edited: int = Field(default=0, description="Of the replaced, those whose file was the same.")
+    deleted: int = Field(default=0, description="By a sync: references whose external id the list lacks.")
+    edited_labels: int = Field(default=0, description="By a sync: those with a new name, id or metadata.")
+    changes: dict[str, list[str]] = Field(
+        default={}, description="Of a dry run: the first to `add`, `change`, `delete` and `rename`."
+    )
     skipped: list[Skipped] = []
+    more_skipped: int = Field(default=0, description="Those that were skipped beyond the ones named.")
     labels: dict[str, int] = Field(default={}, description="Files of each of the 100 labels with the most.")
     remaining: int = Field(default=0, description="Files not reached: while it runs, or if it was stopped.")
     warnings: list[str] = Field(default=[], description="Files that the list leaves out; ignored columns.")
+
+    def shorten(self, most: int) -> Self:
+        """Name only so many of the skipped, and count the others."""
+        self.more_skipped += len(self.skipped[most:])
+        self.skipped = self.skipped[:most]
+        return self

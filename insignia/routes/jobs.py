@@ -12,9 +12,11 @@ from insignia.errors import JobFailed
 from insignia.models import (
     FolderLabels,
     Job,
+    JobKind,
     JobStatus,
     Page,
 )
+from insignia.models.jobs import Unannotated
 from insignia.protocol import Pages, Protocol, Steps, call, listing, route
 from insignia.routes.arguments import (
     given,
@@ -38,22 +40,34 @@ class JobRoutes(Protocol):
         zip_encoding: str | None = None,
         label: str | None = None,
         create: bool = True,
+        unannotated: Unannotated | None = None,
+        sync: bool = False,
+        max_deletions: int | None = None,
+        dry_run: bool = False,
     ) -> Steps[Job]:
         """Start teaching a zip of label folders, or with a CSV or COCO file in that text `encoding`.
 
         `zip_encoding` is that of the zip's names, where it is another. With `label`, every file shows that.
+        `sync` also deletes the references whose external id the list lacks. `dry_run` changes nothing.
         """
-        form = given({"encoding": encoding, "zip_encoding": zip_encoding, "label": label})
+        form = {
+            "encoding": encoding,
+            "zip_encoding": zip_encoding,
+            "label": label,
+            "unannotated": unannotated,
+        }
+        synced = {"sync": sync or None, "max_deletions": max_deletions}
+        params = {"create": create, "dry_run": dry_run or None}
         name = Path(archive).name if isinstance(archive, str | os.PathLike) else "import.zip"
         with (
             Path(archive).open("rb")
             if isinstance(archive, str | os.PathLike)
             else nullcontext(archive) as zip
         ):
-            body: dict[str, Any] = {"data": form, "files": {"file": (printable(name), zip)}}
+            body: dict[str, Any] = {"data": given(form | synced), "files": {"file": (printable(name), zip)}}
             return (
                 yield from self._fetch(
-                    Job, "POST", in_collection(collection, "imports"), params={"create": create}, **body
+                    Job, "POST", in_collection(collection, "imports"), params=params, **body
                 )
             )
 
@@ -82,9 +96,11 @@ class JobRoutes(Protocol):
         return self._fetch(Job, "DELETE", in_collection(collection, "prune"))
 
     @listing
-    def jobs(self, collection: str | None = None, *, status: JobStatus | None = None) -> Pages[Job]:
+    def jobs(
+        self, collection: str | None = None, *, status: JobStatus | None = None, kind: JobKind | None = None
+    ) -> Pages[Job]:
         """Newest first."""
-        return self._pages(Page[Job], route("jobs"), collection=collection, status=status)
+        return self._pages(Page[Job], route("jobs"), collection=collection, status=status, kind=kind)
 
     @call
     def job(self, job: Job | str, *, wait: float | None = None) -> Steps[Job]:

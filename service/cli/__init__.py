@@ -10,6 +10,7 @@ from service import VERSION
 from service.cli import (
     catalog,
     evaluating,
+    history,
     keys,
     managing,
     recognizing,
@@ -18,6 +19,7 @@ from service.cli import (
     serving,
     storage,
     transfer,
+    undoing,
 )
 from service.settings import variable
 
@@ -32,6 +34,8 @@ for module in (
     evaluating,
     catalog,
     managing,
+    history,
+    undoing,
     keys,
     storage,
 ):

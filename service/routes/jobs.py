@@ -16,6 +16,7 @@ from insignia.models import (
     ArchivePaths,
     FolderLabel,
     FolderLabels,
+    ImportResult,
     Job,
     JobKind,
     JobStatus,
@@ -24,12 +25,15 @@ from insignia.models import (
     PruneOptions,
     TrainOptions,
 )
+from insignia.models.jobs import Unannotated
 from service.access import caller
 from service.backend import Backend, Call
+from service.middleware.spool import quota_of
 from service.routes.parameters import COLLECTION, Create, Id, Name, OneFile, Paging, filename
 from worker.limits import too_large
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.2  # seconds between looks at a job that is waited for
+_SKIPPED_IN_LISTS = 10
 
 router = APIRouter(tags=["jobs"])
 
@@ -47,21 +51,36 @@ def start_import(
     label: Annotated[
         LabelName | None, Form(description="Every file shows this, whatever its folder.")
     ] = None,
+    unannotated: Annotated[
+        Unannotated, Form(description="What becomes of an export's images in which nothing is marked.")
+    ] = "skip",
+    sync: Annotated[
+        bool, Form(description="Also delete the references whose external id the list lacks.")
+    ] = False,
+    max_deletions: Annotated[
+        int | None,
+        Form(ge=0, le=2**53, description="The most that a sync may delete. By default a fifth, and 3."),
+    ] = None,
+    dry_run: Annotated[bool, Query(description="Say what would change, and change nothing.")] = False,
     create: Create = True,
 ) -> Job:
-    """Teach a whole archive, creating the collection if needed."""
+    """Teach a whole archive, creating the collection if needed. A dry run creates none."""
     if (file.size or 0) > call.settings.max_archive_bytes:
         raise too_large("archive", call.settings.max_archive_bytes, "--max-archive-bytes")
     check_encoding("encoding", encoding, "utf-8, utf-16 or cp1252")
     check_encoding("zip_encoding", zip_encoding or encoding, "utf-8, cp437 or shift_jis")
     if not is_zip(file.file):
         raise UnsupportedMedia("The file is not a zip archive, or it is cut short. Send a whole .zip file.")
-    if create:
+    if create and not dry_run:
         call.store.collections.ensure(name)
     parameters = {
         "encoding": encoding,
         "zip_encoding": zip_encoding,
         "label": label,
+        "unannotated": unannotated,
+        "sync": sync,
+        "max_deletions": max_deletions,
+        "dry_run": dry_run,
         "filename": filename(file),
     }
     return start(call, response, "import", name, parameters, file.file)
@@ -104,12 +123,17 @@ def list_jobs(
     page: Paging,
     collection: Annotated[str | None, Query()] = None,
     status: Annotated[JobStatus | None, Query()] = None,
+    kind: Annotated[JobKind | None, Query()] = None,
 ) -> Page[Job]:
-    """Those of the collections that the key may use, newest first."""
+    """Those of the collections that the key may use, newest first. An import names only its first skips."""
     patterns = caller(call.request).patterns
-    return call.store.jobs.page(
-        collection=collection, status=status, patterns=patterns, after=page.after, limit=page.limit
+    jobs = call.store.jobs.page(
+        collection=collection, status=status, kind=kind, patterns=patterns, after=page.after, limit=page.limit
     )
+    for job in jobs.items:
+        if job.kind == "import" and job.result:
+            job.result = ImportResult.model_validate(job.result).shorten(_SKIPPED_IN_LISTS).model_dump()
+    return jobs
 
 
 @router.get("/v1/jobs/{id}")
@@ -145,7 +169,7 @@ def start(
     parameters: dict[str, Any],
     source: BinaryIO | None = None,
 ) -> Job:
-    job = call.store.jobs.create(kind, name, parameters, source)
+    job = call.store.jobs.create(kind, name, parameters, source, quota_of(call.request.scope, call.settings))
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
 

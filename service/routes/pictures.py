@@ -74,6 +74,16 @@ def list_demo_photos(call: Backend) -> Page[str]:
     return Page(items=list(demo_samples(call.settings)))
 
 
+@router.get("/v1/demo/unlabelled.zip", responses={200: {"content": binary("application/zip")}})
+def show_demo_archive(call: Backend) -> Response:
+    """Photos for the collection `demo` to learn from."""
+    if not call.settings.demo:
+        raise NotFound("There are no demo photos without --demo.")
+    from service import demo
+
+    return Response(demo.unlabelled(), media_type="application/zip")
+
+
 @router.get("/v1/demo/{name}", responses={200: {"content": binary("image/*")}})
 def show_demo_photo(call: Backend, name: str) -> Response:
     data = demo_samples(call.settings).get(name)

@@ -1,6 +1,7 @@
 """The import job, on a real store."""
 
 import io
+import random
 import threading
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import pytest
 from index_store.store import Store
 from insignia.models import ImportResult
 from tests.client.files import small, zipped
+from tests.pictures import encode, logo
 from worker.jobs import importing, runner
 from worker.options import Options
 from worker.teaching import reference
@@ -24,7 +26,7 @@ class Death(BaseException):
 @pytest.fixture
 def store(tmp_path):
     with Store(tmp_path) as opened:
-        opened.create_collection("c")
+        opened.collections.create("c")
         yield opened
 
 
@@ -105,6 +107,63 @@ def test_a_catalogue_with_its_own_ids_is_safe_to_import_again(store):
     assert (taught.external_id, taught.metadata) == ("s", {"price": 4, "Shop": "007"})
     assert catalogue("other", 5).warnings == []
     assert "Duplicates: 1" in catalogue("", 5).warnings[0]
+
+
+def test_a_mended_row_takes_the_place_of_its_old_reference(store, described):
+    def imported(rows, name="list.csv"):
+        files = {f"{seed}.png": small(seed) for seed in range(3)}
+        return finished(store, files | {name: "path,label,x,y,width,height\n" + rows}).result
+
+    imported("0.png,Tae\n1.png,B,0,0,40,40\n2.png,C,0,0,40,40")
+    described.clear()
+    result = imported("0.png,Tea\n1.png,B,8,8,56,56\n2.png,C,0,0,40,40")
+    assert (result["replaced"], result["existing"], result["warnings"], described) == (2, 1, [], ["1.png"])
+    shown = [(each.labels, [box.x for box in each.boxes]) for each in store.references.page("c").items]
+    assert shown == [(["Tea"], []), (["B"], [8]), (["C"], [0])]
+    # Another list, or another thing in the same photo, adds to what is there.
+    for result in imported("0.png,Cup", "other.csv"), imported("2.png,D,16,16,48,48"):
+        assert (result["imported"], result["replaced"]) == (1, 0)
+        assert "with other labels or boxes already" in result["warnings"][0]
+
+
+def test_a_list_sets_the_ids_and_the_metadata_of_labels(store):
+    def imported(rows):
+        header = "path,label,Label External ID,label_metadata,Label_Metadata.shop\n"
+        result = finished(
+            store, {f"{seed}.png": small(seed) for seed in range(3)} | {"l.csv": header + rows}
+        ).result
+        return result, {each.name: (each.external_id, each.metadata) for each in store.labels.page("c").items}
+
+    result, labels = imported('0.png,Tea,7,"{""price"": 3}",north\n1.png,Tea\n2.png,Tea,8')
+    assert labels == {"Tea": ("7", {"price": 3, "shop": "north"})}
+    assert [(each["line"], "the id '7'" in each["cause"]) for each in result["skipped"]] == [(4, True)]
+    result, labels = imported("0.png,Green tea,7,,south\n1.png,Green tea")
+    assert (labels, result["existing"]) == ({"Green tea": ("7", {"price": 3, "shop": "south"})}, 2)
+    result, _ = imported("2.png,Green tea,8")
+    assert (result["imported"], "has the external id '7'" in result["skipped"][0]["cause"]) == (0, True)
+
+
+def test_a_filter_finds_a_column_in_any_letter_case(store):
+    finished(store, {"l.csv": "path,label,Metadata.Shop\na.png,Tea,north", "a.png": small(1)})
+    assert [len(store.references.page("c", filter={key: ["north"]}).items) for key in ("shop", "Shop")] == [
+        1,
+        1,
+    ]
+
+
+def test_the_first_frame_of_an_animation_is_taught_with_a_word(store):
+    animation = encode(logo(1, (64, 64)), "GIF", save_all=True, append_images=[logo(2, (64, 64))])
+    assert (
+        "several frames, and only the first was taught: a.gif"
+        in finished(store, {"A/a.gif": animation}).result["warnings"][0]
+    )
+
+
+@pytest.mark.parametrize(("padding", "cause"), [(0, "more than 2 MiB"), (200_000, "1,000,000 entries")])
+def test_a_list_that_would_take_far_more_than_its_upload_is_refused(store, padding, cause):
+    listed = '{"images": [' + "{}," * 1_100_000 + "{}]}"
+    job = finished(store, {"l.json": listed, "padding": random.Random(0).randbytes(padding)})
+    assert job.status == "failed" and cause in job.error
 
 
 def test_the_names_of_a_zip_have_an_encoding_of_their_own(store):
