@@ -44,7 +44,6 @@ def configure(settings: Settings) -> None:
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=fields))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    logging.getLogger("rq.worker").setLevel(logging.WARNING)  # unless set, it chooses INFO for itself
     logging.getLogger("PIL").setLevel(logging.CRITICAL)  # a client's damaged file is no error of the server's
     for package in ("service", "worker", "index_store"):
         logging.getLogger(package).setLevel(settings.log_level.upper())

@@ -1,4 +1,7 @@
-"""What the API and the workers agree on in Redis. Any of it may be lost."""
+"""What the API and the workers agree on in Redis. Any of it may be lost.
+
+No two hosts compare their clocks: a time is on Redis's own clock, and a deadline is a key's time to live.
+"""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -7,11 +10,10 @@ from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from redis import Redis
+from redis import ReadOnlyError, Redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 from rq import Queue
-from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from insignia.errors import Unavailable
@@ -37,19 +39,25 @@ class Keys:
         """The workers that opened a file, and are not through with it."""
         return f"insignia:{self.store}:signatures:{digest}"
 
-    def queue(self, redis: Redis, group: str, job_class: type[Job] = Job) -> Queue:
-        name = f"insignia-{self.store}-{group_id(group)}"
-        return Queue(name, redis, serializer=JSONSerializer, job_class=job_class)
+    def queue(self, redis: Redis, group: str) -> Queue:
+        return Queue(f"insignia-{self.store}-{group_id(group)}", redis, serializer=JSONSerializer)
+
+    def ask_for_workers(self, pipeline: Any) -> Any:
+        """Adds the two commands whose replies `living` takes."""
+        return pipeline.time().zrange(self.workers, 0, -1, withscores=True)
+
+
+def living(now: tuple[int, int], workers: Sequence[tuple[bytes, float]]) -> list[bytes]:
+    return [name for name, until in workers if until > now[0] + now[1] / 1e6]
 
 
 def file_key(job_id: str) -> str:
-    """The upload, apart from its job: as JSON it would cost twice the time."""
+    """The upload, apart from its job: as JSON it would cost twice the time. It expires at the deadline."""
     return f"insignia:file:{job_id}"
 
 
-def busy_key(host: str) -> str:
-    """The workers of one host that have a task in hand, whatever their store, each scored by its deadline."""
-    return f"insignia:busy:{host}"
+def reply_key(job_id: str) -> str:
+    return f"insignia:reply:{job_id}"
 
 
 def group_for(patterns: Sequence[str]) -> str:
@@ -90,8 +98,10 @@ def connect(url: str) -> Redis:
     return Redis.from_url(plain_url(url), retry=Retry(NoBackoff(), 1), **CONNECTION)
 
 
-def check_version(server: Mapping[str, Any]) -> None:
-    """`server` is that section of INFO."""
+def check_server(server: Mapping[str, Any]) -> None:
+    """`server` is the reply to INFO."""
+    if server.get("role") == "slave":
+        raise ReadOnlyError("it is a replica")
     version = str(server["redis_version"])
     if tuple(map(int, version.split(".")[:2])) < _OLDEST:
         raise Unavailable(f"Redis {version} is too old. Point --redis-url at Redis 6.2 or newer, or Valkey.")

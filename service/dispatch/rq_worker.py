@@ -1,5 +1,10 @@
-"""The other end of the queue: takes one task at a time, in a process that keeps its kernels."""
+"""The other end of the queue: takes one task at a time, in a process that keeps its kernels.
 
+RQ's own worker is not used. It quits when Redis does, and its registries cost more commands than all the
+rest. Whatever function a job names, Redis gets to run nothing but a task.
+"""
+
+import json
 import os
 import threading
 import time
@@ -10,15 +15,14 @@ from typing import TYPE_CHECKING, Any
 
 import structlog
 from redis import RedisError
-from rq import Queue, SimpleWorker
-from rq.exceptions import DequeueTimeout
+from rq.exceptions import NoSuchJobError
 from rq.job import Job
 
 from insignia.errors import Unavailable
 from service import problems
-from service.dispatch.lending import request_budget
-from service.dispatch.quarantine import signed_for
-from service.dispatch.redis_keys import ALIVE_SECONDS, Keys, check_version, connect, file_key, groups_serving
+from service.dispatch import quarantine, redis_keys
+from service.dispatch.lending import BUSY_KEY, request_budget
+from service.dispatch.redis_keys import ALIVE_SECONDS, Keys, connect, file_key, living, reply_key
 from service.dispatch.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -26,33 +30,32 @@ if TYPE_CHECKING:
 
 # How long after its deadline a task may run before the worker counts as stuck.
 OVERTIME_SECONDS = 60
+_REPLY_SECONDS = 30
 
 log = structlog.get_logger(__name__)
 
 
 def served_by(url: str, keys: Keys, group: str) -> Callable[[str], bool]:
     """Whether a collection's requests would come to a new worker of this group, beside those that run."""
-    workers: Any = []
+    workers = [f"@{group}".encode()]
     with suppress(RedisError), connect(url) as redis:
-        workers = redis.zrangebyscore(keys.workers, time.time(), "+inf")
-    return lambda collection: group in groups_serving(collection, [*workers, f"@{group}".encode()])
+        workers += living(*keys.ask_for_workers(redis.pipeline()).execute())
+    return lambda collection: group in redis_keys.groups_serving(collection, workers)
 
 
 class RequestWorker:
     def __init__(self, url: str, keys: Keys, group: str, engine: "Engine") -> None:
-        perform = self._perform
-
-        class TaskJob(Job):
-            def perform(self) -> Any:
-                """Whatever function a job names, Redis gets to run nothing but a task."""
-                return perform(self)
-
         self.name = f"{uuid.uuid4().hex}@{group}"
         self._keys = keys
         self._engine = engine
-        self._queue = keys.queue(connect(url), group, TaskJob)
-        self._redis = connect(url)  # RQ lengthens the time-outs of its own
+        self._redis: Any = connect(url)
+        self._heart: Any = connect(url)  # the other thread's
+        self._queue = keys.queue(self._redis, group)
         self._deadline: float | None = None
+        # The job in hand: its id, the keys that go with it, and its reply. It outlasts a connection.
+        self._job_id: str | None = None
+        self._spent: list[str] = []
+        self._reply: str | None = None
         self._present = False
         self._presence = threading.Lock()
 
@@ -61,15 +64,22 @@ class RequestWorker:
         reported = False
         while not stop.is_set():
             try:
-                server: Any = self._redis.info("server")
-                check_version(server)
+                redis_keys.check_server(self._redis.info())
                 self._present, reported = True, False
-                self._work_while_connected(stop)
+                self.beat()
+                log.info("taking requests", worker=self.name)
+                self._deliver()
+                while not stop.is_set():
+                    if taken := self._redis.blpop([self._queue.key], 1):
+                        self._take(taken[1].decode())
+                        self._deliver()
             except (RedisError, Unavailable) as error:
+                # After a failover the old connections lead to a replica, and only new ones to the primary.
+                self._redis.connection_pool.disconnect()
                 if not reported:
                     log.warning("waiting for redis", cause=str(error)[:200])
+                stop.wait(0.5 if reported else 0.05)
                 reported = True
-                stop.wait(0.5)
         with self._presence, suppress(RedisError):
             self._present = False
             self._redis.zrem(self._keys.workers, self.name)
@@ -77,60 +87,65 @@ class RequestWorker:
     def beat(self) -> bool:
         """Tell the API that this worker lives. Called each second, from another thread."""
         deadline = self._deadline
-        if deadline is not None and time.time() > deadline + OVERTIME_SECONDS:
+        if deadline is not None and time.monotonic() > deadline + OVERTIME_SECONDS:
             log.error("a task is stuck long past its deadline; exiting to be restarted")
             os._exit(1)
-        with self._presence, suppress(RedisError):
-            if self._present:
-                now = time.time()
-                with self._redis.pipeline() as pipeline:
-                    pipeline.zadd(self._keys.workers, {self.name: now + ALIVE_SECONDS})
-                    pipeline.zremrangebyscore(self._keys.workers, 0, now)
-                    pipeline.execute()
-                return True
-        return False
-
-    def _work_while_connected(self, stop: threading.Event) -> None:
-        # RQ's own loop quits when Redis does, and can hang on shutdown in its pub/sub thread.
-        queue = self._queue
-        shared: dict[str, Any] = {
-            "connection": queue.connection,
-            "job_class": queue.job_class,
-            "serializer": queue.serializer,
-        }
-        worker = SimpleWorker([queue], self.name, worker_ttl=16, maintenance_interval=30, **shared)
-        queue.connection.delete(worker.key)  # left from before a lost connection
-        worker.register_birth()  # type: ignore[no-untyped-call]
-        self.beat()
-        log.info("taking requests", worker=self.name)
-        while not stop.is_set():
-            worker.heartbeat()
-            if worker.should_run_maintenance_tasks:
-                worker.run_maintenance_tasks()  # type: ignore[no-untyped-call]
-            with suppress(DequeueTimeout):
-                if taken := Queue.dequeue_any([queue], 1, **shared):
-                    worker.execute_job(*taken)
-        worker.register_death()  # type: ignore[no-untyped-call]
-
-    def _perform(self, job: Job) -> dict[str, Any] | None:
-        (message,) = job.args
-        data: Any = self._redis.get(file_key(job.id))
-        if data is None or time.time() > message["deadline"]:  # its client has gone, or it is too late
-            return None
-        start, self._deadline = time.perf_counter(), message["deadline"]
-        with structlog.contextvars.bound_contextvars(request_id=message["request_id"]):
+        with self._presence:
             try:
-                task = TASKS[message["task"]].model_validate(message["fields"])
-                with (
-                    signed_for(self._redis, self._keys, self.name, data or task.model_dump_json().encode()),
-                    request_budget(self._redis, self.name, self._queue.key, job.id, message["deadline"]),
-                ):
-                    return {"result": task.run(self._engine, data).model_dump(mode="json")}
+                if self._present:
+                    now, workers = self._heart.time()[0], self._keys.workers
+                    beating = self._heart.pipeline(transaction=False)
+                    beating.zadd(workers, {self.name: now + 1 + ALIVE_SECONDS}).zremrangebyscore(
+                        workers, 0, now
+                    )
+                    beating.zremrangebyscore(BUSY_KEY, 0, time.time()).execute()
+                return self._present
             except RedisError:
-                raise  # the API queues it again, or says that Redis is down
-            except Exception as error:
-                refused = problems.refusal(error)
-                return {"error": {"status": refused.status, "detail": refused.detail}}
-            finally:
-                self._deadline = None
-                log.info("task", task=message["task"], ms=round((time.perf_counter() - start) * 1000, 1))
+                self._heart.connection_pool.disconnect()
+                return False
+
+    def _take(self, job_id: str) -> None:
+        file = file_key(job_id)
+        self._job_id, self._spent, self._reply = job_id, [Job.key_for(job_id), file], None
+        try:
+            (message,) = Job.fetch(job_id, self._redis, self._queue.serializer).args
+        except NoSuchJobError:
+            return
+        claiming = self._redis.pipeline(transaction=False).hset(Job.key_for(job_id), "worker_name", self.name)
+        _, data, milliseconds = claiming.get(file).pttl(file).execute()
+        if milliseconds > 0:  # or its client has gone, or it is too late
+            with structlog.contextvars.bound_contextvars(request_id=message["request_id"]):
+                self._reply = self._perform(job_id, message, data, milliseconds / 1000)
+
+    def _perform(self, job_id: str, message: dict[str, Any], data: bytes, seconds: float) -> str | None:
+        start = time.monotonic()
+        self._deadline = start + seconds
+        try:
+            task = TASKS[message["task"]].model_validate(message["fields"])
+            entering = self._redis.pipeline(transaction=False).zadd(
+                BUSY_KEY, {self.name: time.time() + seconds}
+            )
+            content = data or task.model_dump_json().encode()
+            self._spent.append(quarantine.sign(self._redis, entering, self._keys, self.name, content))
+            entering.execute()
+            with request_budget(self._redis, self._queue.key, job_id, seconds):
+                return json.dumps({"result": task.run(self._engine, data).model_dump(mode="json")})
+        except RedisError:
+            raise  # the API queues it again, or says that Redis is down
+        except Exception as error:
+            refused = problems.refusal(error)
+            if not self._redis.exists(file_key(job_id)):  # Redis may have lost it, while its client waits.
+                return None
+            return json.dumps({"error": {"status": refused.status, "detail": refused.detail}})
+        finally:
+            self._deadline = None
+            log.info("task", task=message["task"], ms=round((time.monotonic() - start) * 1000, 1))
+
+    def _deliver(self) -> None:
+        """Answer the job in hand, and drop it. The API queues one again that is dropped with no reply."""
+        if self._job_id:
+            ending, key = self._redis.pipeline(transaction=False), reply_key(self._job_id)
+            if self._reply:
+                ending.rpush(key, self._reply).expire(key, _REPLY_SECONDS)
+            ending.delete(*self._spent).zrem(BUSY_KEY, self.name).execute()
+            self._job_id = None

@@ -33,17 +33,19 @@ def metric(api, name, **labels):
 
 
 class Puppets(ExitStack):
-    """One thread, or with `queued` Redis and one worker."""
+    """One thread, or with `queued` or a `redis_url` one worker."""
 
-    def __init__(self, folder, *flags, queued=False):
+    def __init__(self, folder, *flags, queued=False, redis_url=None):
         super().__init__()
         self.folder, self.workers, self._gates = folder, [], 0
         create(folder / "data", "any")
         self._clients = self.enter_context(ThreadPoolExecutor(8))
         if queued:
             self.redis = self.enter_context(Redis(folder))
-            self.add_worker()
-        where = ("--redis-url", self.redis.url) if queued else ("--threads", 1)
+            redis_url = self.redis.url
+        if redis_url:
+            self.add_worker(redis_url=redis_url)
+        where = ("--redis-url", redis_url) if redis_url else ("--threads", 1)
         self.api = self.enter_context(Server(folder / "data", *where, *flags, **rigged("puppet")))
         self.ask = Shelf(self.api, "any").ask
 
@@ -72,10 +74,11 @@ class Puppets(ExitStack):
         wait_for(lambda: metric(self.api, "insignia_queue_depth") == count)
 
 
-def send(api, path, body, length=None, key=None):
+def send(api, path, body, length=None, key=None, headers=None):
     """A socket on which a request, or the start of one, has been sent."""
     connection = socket.create_connection(("127.0.0.1", api.port), timeout=60)
     head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length or len(body)}\r\n"
+    head += "".join(f"{name}: {value}\r\n" for name, value in (headers or {}).items())
     head += f"Authorization: Bearer {key}\r\n\r\n" if key else "\r\n"
     connection.sendall(head.encode() + body)
     return connection

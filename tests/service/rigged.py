@@ -3,6 +3,8 @@
 puppet: the engine obeys its file, which reads `pass`, `die`, `toil` (until its budget ends),
         or `hold PATH` (until PATH exists).
 full:   the store's writes meet a full disk while a file named `full` lies in the current folder.
+
+A puppet's clock is ahead by as many seconds as a file named `skew-serve` or `skew-worker` in --data says.
 """
 
 import errno
@@ -16,12 +18,13 @@ import structlog
 from index_store import failpoints
 from insignia.models import Recognition
 from service import cli, runtime
+from tests.clocks import skew
 from tests.live import wait_for
 from worker import budget
 
 
 class Puppet:
-    def recognize(self, collection, data, options):
+    def recognize(self, collection, data, *_, **__):
         order, _, argument = data.decode().partition(" ")
         structlog.get_logger("service").info(f"obeying {order} {argument.strip()}")
         if order == "die":
@@ -39,6 +42,7 @@ def fill_disk(step):
 
 
 if sys.argv.pop(1) == "puppet":
+    skew(Path(sys.argv[sys.argv.index("--data") + 1]) / f"skew-{sys.argv[1]}")
     runtime.load_engine = lambda *_: Puppet()
 else:
     failpoints.observer = fill_disk

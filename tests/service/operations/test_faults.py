@@ -10,7 +10,9 @@ import pytest
 from redis import Redis
 
 from service.dispatch.quarantine import MAX_DEATHS
+from tests import live
 from tests.live import wait_for
+from tests.relay import Relay
 from tests.service.puppets import Puppets
 from tests.service.talk import ok, refused
 
@@ -96,6 +98,45 @@ def test_a_request_that_redis_loses_is_queued_again(queue):
     release()
     ok(held.result())
     ok(waiting.result())
+
+
+@pytest.mark.parametrize(("command", "seconds"), [("serve", 100), ("serve", -100), ("worker", -100)])
+def test_hosts_need_not_agree_on_the_time(queue, command, seconds):
+    logged = len(queue.api.log)
+    (skew := queue.api.data / f"skew-{command}").write_text(str(seconds))
+    try:
+        time.sleep(1.1 if command == "worker" else 0.3)  # until the next beat, or the next look at the beats
+        ok(queue.ask("pass"))
+        ok(queue.api.http.get("/readyz"))
+    finally:
+        skew.unlink()
+    assert "warning" not in queue.api.log[logged:]
+
+
+def test_a_demoted_redis_is_left_for_its_successor(redis_installed, tmp_path):
+    with (
+        live.Redis(tmp_path) as old,
+        live.Redis(tmp_path) as new,
+        Relay(old.port) as address,
+        Puppets(tmp_path, redis_url=f"redis://127.0.0.1:{address.port}") as puppets,
+    ):
+        ok(puppets.api.wait() and puppets.ask("pass"))
+        held, _, release = puppets.hold()
+        address.target = "127.0.0.1", new.port
+        with Redis.from_url(old.url) as redis:
+            redis.replicaof("127.0.0.1", new.port)
+        release()
+        ok(held.result())
+        for reply in [puppets.later("pass") for _ in range(4)]:
+            ok(reply.result())
+
+
+def test_a_request_costs_redis_few_commands(queue):
+    with Redis.from_url(queue.redis.url) as redis:
+        redis.config_resetstat()
+        for _ in range(50):
+            ok(queue.ask("pass"))
+        assert redis.info("stats")["total_commands_processed"] / 50 < 30
 
 
 def test_a_file_that_kills_workers_is_refused_in_the_end(queue):
