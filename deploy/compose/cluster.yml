@@ -99,21 +99,36 @@ services:
 
   s3:
     <<: *server
-    image: minio/minio:RELEASE.2025-01-20T14-49-07Z
-    entrypoint: [sh, -c, mkdir -p /files/insignia && exec minio server /files] # a folder there is a bucket
+    image: chrislusf/seaweedfs:4.18
+    # Its inner servers ask for no password, so only S3 listens beyond the container.
+    command:
+      - server
+      - -dir=/data
+      - -ip=127.0.0.1
+      - -master.telemetry=false
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=0
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port=9000
+      - -s3.port.iceberg=0
     environment:
-      MINIO_ROOT_USER: insignia
-      MINIO_ROOT_PASSWORD: ${S3_PASSWORD}
-      MINIO_BROWSER: "off"
-      MINIO_UPDATE: "off"
+      AWS_ACCESS_KEY_ID: insignia
+      AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD}
     volumes:
-      - files:/files
+      - objects:/data
+    # It is healthy once it has the bucket, and syncs each write to it.
     healthcheck:
-      test: [CMD, mc, ready, local]
+      test:
+        - CMD-SHELL
+        - >-
+          shell() { echo "$$1" | weed shell -master=127.0.0.1:9333; };
+          shell s3.bucket.list | grep -q insignia || {
+          shell "fs.configure -locationPrefix=/buckets/ -fsync -apply" && shell "s3.bucket.create -name insignia"; false; }
       interval: 5s
       start_period: 1m
 
 volumes:
   catalog:
-  files:
+  objects:
   kernels:

@@ -107,6 +107,7 @@ class Release(ExitStack):
         for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
             for name in self.containers:
                 wait_for(lambda: self.passes(name, probe), 300)  # noqa: B023
+        self.api.wait()
         return self
 
     def passes(self, name, kind):

@@ -24,4 +24,5 @@ def release(installed, server, variables, tmp_path_factory):
             "workers": {"kept": {"collections": ["kept-*"], "autoscaling": {"enabled": True}}},
         }
         with Release(folder, render(values)) as running:
+            running.redis = redis
             yield running.up()

@@ -39,6 +39,8 @@ def test_values_reach_the_pods_as_written():
     containers = big["template"]["spec"]["containers"]
     assert len(containers) == 3 and big["replicas"] == 2
     assert {"name": "INSIGNIA_MAX_PIXELS", "value": "200000000"} in containers[0]["env"]
+    probes = [probe for name, probe in containers[0].items() if name.endswith("Probe")]
+    assert len(probes) == 3 and all(probe["timeoutSeconds"] >= 5 for probe in probes)
     assert "replicas" not in manifests["Deployment", "insignia-workers-general"]["spec"]
 
 

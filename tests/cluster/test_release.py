@@ -2,7 +2,7 @@
 
 from subprocess import run
 
-from tests.live import INSIGNIA, Server
+from tests.live import INSIGNIA, Server, wait_for
 from tests.servers import PASSWORD
 from tests.service.puppets import metric
 from tests.service.talk import Shelf, archive, mark, ok, photo
@@ -40,3 +40,22 @@ def test_a_group_takes_its_collections_and_has_the_metric_that_scales_it(release
 
 def test_no_log_has_the_password(release):
     assert not any(PASSWORD in process.log for process, _ in release.containers.values())
+
+
+def test_an_outage_leaves_the_api_in_its_service_to_say_503(release):
+    release.redis.kill()
+    try:
+        assert release.api.http.get("/readyz").status_code == 503
+        assert release.passes("insignia-api/api", "readinessProbe")
+    finally:
+        release.redis.start()
+
+
+def test_a_restarted_worker_does_not_pass_on_its_old_file(release):
+    process, _ = release.containers[name := "insignia-workers-kept/worker-0"]
+    assert release.passes(name, "startupProbe")
+    process.kill()
+    started = process.log.count("taking requests")
+    process.start()
+    wait_for(lambda: not release.passes(name, "startupProbe"), 2)
+    assert process.log.count("taking requests") == started

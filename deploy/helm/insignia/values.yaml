@@ -25,8 +25,10 @@ serviceAccountName: ""
 cache:
   # Each pod's copies of segments and models.
   bytes: 16GiB
-  # The volume also holds compiled kernels, the network's model and arriving archives, so leave room.
-  sizeLimit: 32Gi
+  # The archives that are arriving at each API pod. One that has arrived lies there twice for a moment.
+  spoolBytes: 8GiB
+  # Past this the pod is evicted. Allow for `bytes`, twice `spoolBytes`, merges, kernels and the network's model.
+  sizeLimit: 40Gi
   # Another source in place of that emptyDir, such as {ephemeral: {volumeClaimTemplate: ...}}.
   volume: {}
 

@@ -78,7 +78,7 @@ env:
     valueFrom:
       secretKeyRef: {name: {{ $secret | quote }}, key: {{ . }}}
   {{- end }}
-  {{- $common := dict "INSIGNIA_DATA" "/cache/data" "INSIGNIA_CACHE_BYTES" $values.cache.bytes "INSIGNIA_FILES_URL" (required "Set filesUrl" $values.filesUrl) }}
+  {{- $common := dict "INSIGNIA_DATA" "/cache/data" "INSIGNIA_CACHE_BYTES" $values.cache.bytes "INSIGNIA_MAX_SPOOL_BYTES" $values.cache.spoolBytes "INSIGNIA_FILES_URL" (required "Set filesUrl" $values.filesUrl) }}
   {{- range $name, $value := mergeOverwrite $common (deepCopy $values.env) (.env | default dict) }}
   - name: {{ $name }}
     {{- /* As JSON, a large number does not become 1e+08. */}}
@@ -90,22 +90,27 @@ env:
 {{- define "insignia.worker" -}}
 {{- $alive := printf "/tmp/%s.alive" .name -}}
 name: {{ .name }}
-command: {{ concat (list "insignia" "worker") .args | toJson }}
+# The volume outlives a restart, and the last run's file would pass the startup probe.
+command: {{ concat (list "sh" "-c" `rm -f "$INSIGNIA_ALIVE_FILE" && exec "$@"` "sh" "insignia" "worker") .args | toJson }}
 {{ include "insignia.container" (merge (dict "env" (dict "INSIGNIA_ALIVE_FILE" $alive)) .) }}
 # Half an hour to compile the kernels and fetch the segments.
 startupProbe:
   exec:
     command: [sh, -c, 'find "$INSIGNIA_ALIVE_FILE" -mmin -0.5 | grep -q .']
+  initialDelaySeconds: 2
   periodSeconds: 2
+  timeoutSeconds: 10
   failureThreshold: 900
 readinessProbe:
   exec:
     command: [sh, -c, 'find "$INSIGNIA_ALIVE_FILE" -mmin -0.5 | grep -q .']
+  timeoutSeconds: 10
 # Patient, since a restart does not help a worker that waits for Redis.
 livenessProbe:
   exec:
     command: [sh, -c, 'find "$INSIGNIA_ALIVE_FILE" -mmin -10 | grep -q .']
   periodSeconds: 30
+  timeoutSeconds: 10
 {{- end }}
 
 {{/* A disruption budget, then its Deployment up to the containers. */}}

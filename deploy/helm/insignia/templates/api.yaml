@@ -9,9 +9,11 @@
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
+            timeoutSeconds: 5
             failureThreshold: 60
+          # Not /readyz: an outage that all pods share would empty the Service, and nobody would get its 503.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: http}
