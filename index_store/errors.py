@@ -4,7 +4,7 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from insignia.errors import DiskFull, Unavailable
+from insignia.errors import DiskFull, InsigniaError, Unavailable
 
 
 class Damaged(Unavailable):
@@ -19,6 +19,17 @@ class Outage(Unavailable):
     """PostgreSQL or the object store cannot be used for now. Nothing is wrong with the work itself."""
 
 
+class CacheFull(Outage):
+    """A file does not fit on this host's disk."""
+
+
+class OverQuota(InsigniaError):
+    """A key has as much under way as it may."""
+
+    status = 429
+    retry_after = 10
+
+
 class LeaseLost(Unavailable):
     """Work that was leased to this process is no longer its own, so it was not committed."""
 
@@ -30,6 +41,13 @@ def damaged(what: str, cause: str, remedy: str = "Run `insignia reindex`, or res
 def disk_full() -> DiskFull:
     return DiskFull(
         "The disk of the data folder is full, and this was not stored. Free some space and retry."
+    )
+
+
+def cache_full(size: int) -> CacheFull:
+    return CacheFull(
+        f"The disk of this host's cache has no room for a file of {size / 1e6:,.0f} MB. "
+        "Enlarge it, or lower --cache-bytes."
     )
 
 

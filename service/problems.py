@@ -1,6 +1,7 @@
 """Every failure as an RFC 9457 problem document."""
 
 import errno
+import math
 import re
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
@@ -47,11 +48,11 @@ log = structlog.get_logger(__name__)
 
 
 class Refused(InsigniaError):
-    """A refusal with any status."""
+    """A refusal with any status. `retry_after` is in seconds."""
 
-    def __init__(self, status: int, detail: str) -> None:
+    def __init__(self, status: int, detail: str, retry_after: float | None = None) -> None:
         super().__init__(detail)
-        self.status = status
+        self.status, self.retry_after = status, retry_after
 
 
 def refusal(error: BaseException) -> InsigniaError:
@@ -105,7 +106,9 @@ def response(error: BaseException) -> Response:
         detail=refused.detail.encode(errors="backslashreplace").decode(),
         request_id=structlog.contextvars.get_contextvars().get("request_id"),
     )
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    if status in (429, 503):
+        headers["Retry-After"] = str(math.ceil(getattr(refused, "retry_after", None) or 1))
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
 
 

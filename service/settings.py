@@ -31,17 +31,24 @@ def _key(text: str) -> str:
     return text
 
 
-def _url(text: str, example: str, *schemes: str) -> str:
+def _url(text: str, example: str, *schemes: str, several: bool = False) -> str:
     """A URL that a library would split elsewhere puts part of its password in that library's errors."""
     if not text.startswith(tuple(f"{scheme}://" for scheme in schemes)):
         raise typer.BadParameter(f"give a URL such as {example}")
     try:
-        parts = urlsplit(text)
-        if parts.port == 0 or (parts.netloc and "@" in parts.path + parts.fragment):
+        parts = urlsplit(_unbracketed(text))
+        hosts = parts.netloc.rpartition("@")[2]
+        ports = [urlsplit(f"//{host}").port for host in (hosts.split(",") if several else [hosts])]
+        if 0 in ports or (parts.netloc and "@" in parts.path + parts.fragment):
             raise ValueError
     except ValueError:
         raise typer.BadParameter(f"its port is no number, or {_ESCAPE}") from None
     return text
+
+
+def _unbracketed(url: str) -> str:
+    """With a name for each IPv6 address, of which `urlsplit` takes only one."""
+    return re.sub(r"\[[\w:.%]+\]", "host", url)
 
 
 def _redis_url(text: str) -> str:
@@ -49,8 +56,9 @@ def _redis_url(text: str) -> str:
 
 
 def _catalog_url(text: str) -> str:
-    _url(text, "postgresql://user:password@host/database", "postgresql", "postgres", "postgresql+psycopg")
-    if urlsplit(text).netloc.count("@") > 1:
+    schemes = "postgresql", "postgres", "postgresql+psycopg"
+    _url(text, "postgresql://user:password@host/database", *schemes, several=True)
+    if urlsplit(_unbracketed(text)).netloc.count("@") > 1:
         raise typer.BadParameter(_ESCAPE)
     return text
 
@@ -191,6 +199,10 @@ class ServeSettings(Settings):
         list[str] | None, _option("Access", "A site whose pages may call the API (CORS). Repeatable.")
     ] = None
     max_archive_bytes: Annotated[int, _bytes("Largest archive or video, as uploaded.")] = 8 * 2**30
+    max_jobs: Annotated[int, _count("Most unfinished jobs of one key; the next gets a 429.")] = 100
+    max_job_bytes: Annotated[int, _bytes("Most that the uploads of one key's unfinished jobs hold.")] = 2**35
+    max_spool_bytes: Annotated[int, _bytes("Most disk that arriving archives take, in one process.")] = 2**34
+    max_history_bytes: Annotated[int, _bytes("Largest history of one collection.")] = 2**30
     max_page_size: Annotated[int, _count("Most items in a page of a list.")] = 1000
     max_queue: Annotated[int, _count("Most uploads under way or waiting; the next gets a 503.")] = 100
     max_queue_bytes: Annotated[int, _bytes("Most memory that those uploads may hold.")] = 512 * 2**20

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -24,9 +25,9 @@ def program(name):
 
 
 class Postgres(Process):
-    """After `kill` or `stop`, `start` brings it back with its data."""
+    """After `kill` or `stop`, `start` brings it back with its data. With a `primary`, it is its standby."""
 
-    def __init__(self, folder, *settings):
+    def __init__(self, folder, *settings, primary=None):
         self.port = free_port()
         self.url = f"postgresql://insignia:{PASSWORD}@127.0.0.1:{self.port}"
         # It refuses to run as root, and another user cannot enter root's temporary folders.
@@ -37,6 +38,8 @@ class Postgres(Process):
             shutil.chown(self.home, user)
         making = [program("initdb"), "-D", "data", "-U", "insignia", "--pwfile", "password", "-A", "md5"]
         making += ["-E", "UTF8", "--locale", "C", "--locale-provider", "icu", "--icu-locale", "en-US", "-N"]
+        if primary:
+            making = [program("pg_basebackup"), "-D", "data", "-d", primary.url, "-R", "-N", "-c", "fast"]
         subprocess.run(making, cwd=self.home, user=user, check=True, stdout=subprocess.DEVNULL)
         command = [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", ""]
         command += [part for setting in ("max_connections=300", *settings) for part in ("-c", setting)]
@@ -50,17 +53,32 @@ class Postgres(Process):
     def database(self):
         """The URL of a new, empty database."""
         name = f"test_{uuid.uuid4().hex[:12]}"
-        self._execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name}")
         return f"{self.url}/{name}"
 
     def drop(self, url):
-        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+        self.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
-    def _execute(self, statement):
+    def promote(self):
+        self.execute("SELECT pg_promote()")
+
+    @contextmanager
+    def frozen(self):
+        """Its kernel still accepts connections, and acknowledges what they send."""
+        os.kill(pid := self.process.pid, signal.SIGSTOP)
+        family = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+        try:
+            _signal(family, signal.SIGSTOP)
+            yield
+        finally:
+            _signal(family, signal.SIGCONT)
+
+    def execute(self, statement):
         import psycopg
 
         with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
-            connection.execute(statement)
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
 
     def kill(self):
         """As a crash, with recovery at the next start. SIGKILL would leave its children running."""
@@ -70,6 +88,12 @@ class Postgres(Process):
     def __exit__(self, *_):
         self.kill()
         shutil.rmtree(self.home)
+
+
+def _signal(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 class S3(Process):

@@ -2,17 +2,17 @@
 
 import os
 import shutil
+import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sqlalchemy import Column, Connection, delete, func, insert, select, text, update
+from sqlalchemy import Column, Connection, delete, func, insert, or_, select, text, update
 
 from index_store import failpoints, layout
-from index_store.catalog import schema, sqlite
+from index_store.catalog import garbage, schema, sqlite
 from index_store.catalog.connections import Record, chunks, revision
 from index_store.catalog.schema import collections, files, references
 from index_store.errors import explained
@@ -36,24 +36,39 @@ _CONTENT = [
 
 @dataclass
 class Copy:
-    """`problems` name the files that were damaged at the source. Everything else is copied all the same."""
+    """`problems` name the files that were damaged at the source. Everything else is copied all the same.
+
+    `ended_keys` are the names of the keys that do not work in the copy.
+    """
 
     files: int = 0
     size: int = 0
     problems: list[str] = field(default_factory=list)
+    ended_keys: list[str] = field(default_factory=list)
 
 
-def copy_store(source: Path, target: Path, progress: Progress = lambda _: None) -> Copy:
+def copy_store(
+    source: Path, target: Path, progress: Progress = lambda _: None, *, end_keys: bool = False
+) -> Copy:
     """From one folder to another, in the format that it has. Others may go on writing to `source`."""
     sqlite.require_catalog(source)
     if target.resolve().is_relative_to(source.resolve()):
         raise Conflict(f"{target} lies inside {source}. Choose a folder elsewhere.")
 
+    ended = list[str]()
+
+    def copy_catalog(path: Path) -> None:
+        sqlite.copy_catalog(source, path)
+        with sqlite.opened(path) as db:
+            if end_keys and revision(db, path) != "0001" and db.scalar(select(schema.keys.c.id).limit(1)):
+                sqlite.migrate(db)  # In earlier formats a key cannot expire.
+                ended.extend(_end_keys(db))
+
     def copy_file(name: str, _: Record, path: Path) -> None:
         shutil.copy2(source / name, path)
 
     with folder.pinned(source):
-        return _into_folder(target, partial(sqlite.copy_catalog, source), copy_file, progress)
+        return replace(_into_folder(target, copy_catalog, copy_file, progress), ended_keys=ended)
 
 
 def export_store(store: Store, target: Path, progress: Progress = lambda _: None) -> Copy:
@@ -64,6 +79,10 @@ def export_store(store: Store, target: Path, progress: Progress = lambda _: None
             sqlite.migrate(copy)
             copy.exec_driver_sql("BEGIN")
             _copy_rows(db, copy)
+            copy.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = 'collections'")
+            copy.exec_driver_sql(
+                f"INSERT INTO sqlite_sequence VALUES ('collections', {_last_collection(db)})"
+            )
             copy.commit()
 
     def copy_file(name: str, row: Record, path: Path) -> None:
@@ -80,7 +99,9 @@ def export_store(store: Store, target: Path, progress: Progress = lambda _: None
         return _into_folder(target, copy_catalog, copy_file, progress)
 
 
-def import_store(source: Path, store: Store, progress: Progress = lambda _: None) -> Copy:
+def import_store(
+    source: Path, store: Store, progress: Progress = lambda _: None, *, end_keys: bool = False
+) -> Copy:
     """From a folder into an empty PostgreSQL and S3. The rows come last, in one commit."""
     from index_store.files.bucket import Bucket
 
@@ -94,23 +115,36 @@ def import_store(source: Path, store: Store, progress: Progress = lambda _: None
     with store.catalog.connect() as db:
         _require_empty(db)
     with layout.frozen(source) as (catalog, _), catalog.read() as backup:
-        copy = _copy_files(_listing(backup, references.c.file), upload, progress)
+        copy = _copy_files(_listing(backup, garbage.ORIGINALS), upload, progress)
         with store.catalog.write() as db:
             db.execute(text("LOCK TABLE collections, jobs, keys IN EXCLUSIVE MODE"))
             _require_empty(db)
             db.execute(delete(files))  # codebooks of collections that are gone
             _copy_rows(backup, db)
-            for column in (collections.c.id, schema.jobs.c.number):
+            copy.ended_keys = _end_keys(db) if end_keys else []
+            last_job = db.scalar(select(func.max(schema.jobs.c.number)))
+            for column, last in ((collections.c.id, _last_collection(db)), (schema.jobs.c.number, last_job)):
                 sequence = func.pg_get_serial_sequence(column.table.name, column.name)
-                db.execute(
-                    select(func.setval(sequence, func.greatest(func.max(column), func.nextval(sequence))))
-                )
+                db.execute(select(func.setval(sequence, func.greatest(last or 0, func.nextval(sequence)))))
             db.execute(text("ANALYZE"))
     return copy
 
 
+def _end_keys(db: Connection) -> list[str]:
+    """A backup cannot know which keys were ended after it. They stay listed, so the store is not open."""
+    keys, now = schema.keys, time.time()
+    live = update(keys).where(or_(keys.c.expires.is_(None), keys.c.expires > now))
+    return sorted(db.scalars(live.values(expires=now).returning(keys.c.name)))
+
+
+def _last_collection(db: Connection) -> int:
+    """The highest id that any row has. Usage outlives its collection, and must not pass to a new one."""
+    return max(db.scalar(select(func.max(id))) or 0 for id in (collections.c.id, schema.usage.c.collection))
+
+
 def _require_empty(db: Connection) -> None:
-    if any(db.execute(select(table).limit(1)).first() for table in (collections, schema.jobs, schema.keys)):
+    tables = collections, schema.jobs, schema.keys, schema.usage
+    if any(db.execute(select(table).limit(1)).first() for table in tables):
         raise Conflict(
             "The database holds a store, and nothing is overwritten. Name an empty database and prefix."
         )
@@ -169,17 +203,20 @@ def _into_folder(
 def _adopt(catalog: Path) -> Listing:
     """Make a copied catalog a store of its own, which can run beside the first, and list its files."""
     with sqlite.opened(catalog) as db:
-        if revision(db, catalog) == "0001":  # it gets an identity when it is migrated
-            return _listing(db, references.c.original)
+        if (format := revision(db, catalog)) == "0001":  # it gets an identity when it is migrated
+            return _listing(db, [references.c.original])
         db.execute(update(schema.identity).values(id=uuid.uuid4().hex))
-        return _listing(db, references.c.file)
+        return _listing(db, [references.c.file] if format == "0002" else garbage.ORIGINALS)
 
 
-def _listing(db: Connection, original: Column[str]) -> Listing:
+def _listing(db: Connection, originals: Iterable[Column[str]]) -> Listing:
     rows = db.execute(select(files.c.path, files.c.size, files.c.checksum, files.c.modified))
     listing: Listing = [(row.path, row) for row in rows]
-    in_use = references.c.collection.in_(select(collections.c.id).where(collections.c.name.is_not(None)))
-    return listing + [(name, None) for name in db.scalars(select(original).where(in_use).distinct())]
+    live = select(collections.c.id).where(collections.c.name.is_not(None))
+    named = (select(each).where(each.table.c.collection.in_(live), each.is_not(None)) for each in originals)
+    return listing + [
+        (name, None) for name in sorted({name for query in named for name in db.scalars(query)})
+    ]
 
 
 def _copy_files(

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Table, func, select, union
 
 from index_store.ann.segment import Segment, SegmentError
-from index_store.catalog import annotations, lookups, schema, write_buffer
+from index_store.catalog import annotations, garbage, lookups, schema, write_buffer
 from index_store.catalog.connections import Record, chunks
 from index_store.catalog.schema import collections, files, references
 from index_store.errors import Damaged
@@ -54,7 +54,8 @@ def check(store: Store, progress: Callable[[float], object] = lambda _: None) ->
             row.id: row for row in db.execute(select(collections).where(collections.c.name.is_not(None)))
         }
         listed = db.execute(select(files)).all()
-        originals = db.scalars(select(references.c.file).distinct()).all()
+        named = union(*(select(column).where(column.is_not(None)) for column in garbage.ORIGINALS))
+        originals = db.scalars(named).all()
     report = Report(files=len(listed) + len(originals))
     for done, file in enumerate(listed):
         cause = store.files.damage(file)
@@ -83,24 +84,25 @@ def remove_orphans(store: Store, report: Report) -> None:
 
 
 def _lost_original(store: Store, name: str) -> str | None:
-    query = (
-        select(collections.c.name, collections.c.salt, references.c.id, references.c.first_region)
-        .join(references, references.c.collection == collections.c.id)
-        .where(references.c.file == name, collections.c.name.is_not(None))
-    )
+    def users() -> set[str]:
+        def rows(table: Table) -> list[Record]:
+            query = select(collections.c.name, collections.c.salt, table.c.id).where(table.c.file == name)
+            query = query.where(table.c.collection == collections.c.id, collections.c.name.is_not(None))
+            return list(db.execute(query))
 
-    def users() -> set[Record]:
         with store.catalog.connect() as db:
-            return set(db.execute(query))
+            taught = {
+                f"reference {lookups.reference_id(salt, id)} in {of}" for of, salt, id in rows(references)
+            }
+            return taught | {f"query {id} in {of}" for of, _, id in rows(schema.queries)}
 
     if not original_damage(name, store.files.blocks(name)):
         return None
-    # It may have been deleted just now: only a reference that was there before and after a look counts.
+    # It may have been deleted just now: only a user that was there before and after a look counts.
     before, cause = users(), original_damage(name, store.files.blocks(name))
-    if not cause or not (rows := sorted(before & users())[:5]):
+    if not cause or not (whose := ", ".join(sorted(before & users())[:5])):
         return None
-    whose = ", ".join(f"{lookups.reference_id(row.salt, row.id)} in {row.name}" for row in rows)
-    return f"{name} (reference {whose}): {cause}. Copy it from a backup, or delete the reference."
+    return f"{name} ({whose}): {cause}. Copy it from a backup, or delete what uses it."
 
 
 def _audit(store: Store, db: Connection, owner: Record) -> Iterator[str]:
@@ -123,14 +125,18 @@ def _audit(store: Store, db: Connection, owner: Record) -> Iterator[str]:
         on_regions.update((label, row.reference) for label in sets[row.label_set])
     flags = current_regions(store.files, db, owner).alive
     drawn = select(func.count()).where(schema.templates.c.collection == owner.id)
+    kept = select(func.coalesce(func.sum(schema.queries.c.size), 0))
+    kept = kept.where(schema.queries.c.collection == owner.id)
     agreements = {
         "its count of references": owner.reference_count == len(numbers),
         "its count of labels": owner.label_count == len(named),
-        "its counts of references by label": named == Counter(label for label, _ in shown),
+        "its counts of references by label": Counter(named) == Counter(label for label, _ in shown),
         "its list of references by label": shown
         == {(row.label, row.reference) for row in rows(schema.reference_labels)},
         "the labels on its regions": on_regions <= shown,
         "its regions": with_regions <= numbers and sorted(alive) == np.flatnonzero(flags).tolist(),
+        "its list of learned references": {row.reference for row in rows(schema.learned)} <= numbers,
+        "the size of its history": owner.history_bytes == db.scalar(kept),
         "its templates": db.execute(drawn).scalar_one() <= len(alive),
         "its count of descriptors": expected
         == Counter({c.name: c.descriptors for c in rows(schema.channels)}),

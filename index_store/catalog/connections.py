@@ -7,12 +7,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Double, Engine, inspect, literal, literal_column
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    Text,
+    inspect,
+    literal,
+    literal_column,
+    select,
+)
 
 from index_store.catalog.schema import REVISION
 from index_store.errors import NewerStore
 
 PATIENCE_SECONDS = 60  # for a lock
+POSTGRES_ERA = "extract(epoch from pg_postmaster_start_time())::text"
 
 T = TypeVar("T")
 Record = Any  # a result row, whose columns are attributes
@@ -87,6 +98,18 @@ def clock(db: Connection) -> ColumnElement[float]:
     if db.dialect.name == "postgresql":
         return literal_column("date_part('epoch', clock_timestamp())", Double)
     return literal(time.time(), Double)
+
+
+def era(db: Connection) -> ColumnElement[str]:
+    """Names the life of the database server. Only when it changes can commits have been lost.
+
+    After a failover, the ids and versions of those commits are given out again, for other things.
+    """
+    return literal_column(POSTGRES_ERA if db.dialect.name == "postgresql" else "''", Text)
+
+
+def current_era(db: Connection) -> str:
+    return db.execute(select(era(db))).scalar_one()
 
 
 def chunks(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:

@@ -6,9 +6,10 @@ from sqlalchemy import Connection, insert, select
 
 from index_store.catalog import lookups
 from index_store.catalog.connections import clock
-from index_store.catalog.schema import files, garbage, references
+from index_store.catalog.schema import files, garbage, queries, references, undo_log
 
 REMOVED_AT_ONCE = 1000
+ORIGINALS = references.c.file, queries.c.file, undo_log.c.file  # each column that keeps an original in use
 
 
 def discard(db: Connection, paths: Iterable[str]) -> bool:
@@ -20,7 +21,7 @@ def discard(db: Connection, paths: Iterable[str]) -> bool:
 
 def unused(db: Connection, paths: Iterable[str]) -> set[str]:
     names = set(paths)
-    for column in (references.c.file, files.c.path):
+    for column in (*ORIGINALS, files.c.path):
         names -= {row[0] for row in lookups.among(db, select(column).distinct(), column, names)}
     return names
 

@@ -1,7 +1,7 @@
 """Leases: rights that end on the database's clock unless their holder renews them.
 
 Each has a token. A commit checks it inside its own transaction, so a holder that was paused past the
-end cannot commit, whatever it believes.
+end cannot commit, whatever it believes. Nor can one that began before a failover: what it read may be lost.
 """
 
 import logging
@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from sqlalchemy import ColumnElement, Connection, delete, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from index_store.catalog.connections import Catalog, clock
+from index_store.catalog.connections import Catalog, clock, current_era, era
 from index_store.catalog.schema import leases
 from index_store.errors import LeaseLost, Outage
 from insignia.errors import InsigniaError
@@ -50,6 +50,8 @@ def leased(catalog: Catalog, name: str, *, wait: bool = False) -> Iterator[bool]
     """Whether this thread now holds the lease of that name. Its commits are fenced by it."""
     token = uuid.uuid4().hex
     own = (leases.c.name == name) & (leases.c.token == token)
+    with catalog.connect() as db:
+        began = current_era(db)
 
     def take() -> bool:
         with catalog.connect() as db:
@@ -65,7 +67,8 @@ def leased(catalog: Catalog, name: str, *, wait: bool = False) -> Iterator[bool]
             db.execute(update(leases).where(own, _live(db)).values(ends=clock(db) + catalog.lease_seconds))
 
     def fence(db: Connection) -> None:
-        if not db.execute(select(leases).where(own, _live(db)).with_for_update(read=True)).first():
+        held = select(leases).where(own, _live(db), era(db) == began)
+        if not db.execute(held.with_for_update(read=True)).first():
             raise LeaseLost(f"The lease of {name} ran out, so its work was not committed. Try again.")
 
     while not (held := take()) and wait:

@@ -1,6 +1,8 @@
 """Queries that several parts of the store share."""
 
 import re
+import secrets
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,7 +21,7 @@ from index_store.catalog.schema import (
     segments,
 )
 from insignia.errors import Conflict, NotFound
-from insignia.filters import indexed, name_regex
+from insignia.filters import indexed, indexed_key, name_regex
 from insignia.models import DEFAULT_THRESHOLD, Annotation
 from insignia.models.common import appearance
 
@@ -38,8 +40,12 @@ def collection(db: Connection, which: str | int, *, lock: bool = False) -> Recor
         raise NotFound("The collection was deleted meanwhile.")
     if row := db.execute(_BY_NAME.with_for_update() if lock else _BY_NAME, {"name": which}).first():
         return row
-    raise NotFound(
-        f"There is no collection named {which[:80]!r}. Teaching a reference creates one, "
+    raise no_collection(which)
+
+
+def no_collection(name: str) -> NotFound:
+    return NotFound(
+        f"There is no collection named {name[:80]!r}. Teaching a reference creates one, "
         "and GET /v1/collections lists them."
     )
 
@@ -65,14 +71,30 @@ def number(text: str) -> int:
 
 
 def reference_id(salt: str, number: int) -> str:
-    """The salt keeps the ids of a deleted collection from naming references of its namesake."""
-    return f"{salt}-{number}"
+    """The salt keeps an id from naming two things, as in a deleted collection and its namesake.
+
+    A collection's `salt` may list several: in "ab12cd34 120 9f00aa11" the second holds from number 120 on.
+    """
+    parts = salt.split()
+    return f"{parts[2 * bisect_right(parts[1::2], number, key=int)]}-{number}"
+
+
+def reference_number(salt: str, id: str) -> int:
+    """The number in an id of this collection, or else 0."""
+    found = number(id.partition("-")[2])
+    return found if reference_id(salt, found) == id else 0
+
+
+def resalted(salt: str, first: int) -> str:
+    """With a new salt for the references from number `first` on."""
+    parts = ["1", *salt.split()]
+    kept = parts[:-2] if int(parts[-2]) == first else parts
+    return " ".join([*kept, str(first), secrets.token_hex(4)][1:])
 
 
 def reference(db: Connection, owner: Record, id: str) -> Record:
-    salt, _, digits = id.partition("-")
-    query = select(references).where(references.c.collection == owner.id, references.c.id == number(digits))
-    if salt == owner.salt and (row := db.execute(query).first()):
+    own = references.c.collection == owner.id, references.c.id == reference_number(owner.salt, id)
+    if row := db.execute(select(references).where(*own)).first():
         return row
     raise NotFound(f"The collection {owner.name!r} has no reference {id[:80]!r}. It may have been deleted.")
 
@@ -84,7 +106,7 @@ def passing(
     index = reference_metadata.c
     own = select(index.reference).where(index.collection == collection)
     return [
-        reference.in_(own.where(index.key == indexed(key), index.value.in_(list(map(indexed, values)))))
+        reference.in_(own.where(index.key == indexed_key(key), index.value.in_([*map(indexed, values)])))
         for key, values in filter.items()
     ]
 

@@ -1,10 +1,12 @@
 """The catalog in PostgreSQL, for any number of hosts. Writes lock only their own collection's row."""
 
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, cast
+from urllib.parse import unquote
 
 import psycopg
 from psycopg.adapt import Dumper
@@ -13,6 +15,7 @@ from sqlalchemy import URL, Connection, create_engine, event, exc, make_url, sel
 from index_store import failpoints
 from index_store.catalog import schema
 from index_store.catalog.connections import PATIENCE_SECONDS, Catalog, Work, revision, upgrade
+from index_store.catalog.deadlines import ANSWER_SECONDS, WatchedConnection
 from index_store.catalog.leases import leased
 from index_store.errors import Outage, explained
 from insignia.errors import DiskFull, Invalid, NotFound
@@ -40,11 +43,11 @@ class PostgresCatalog(Catalog):
             pool_size=4,
             max_overflow=12,
             pool_timeout=15,
-            pool_pre_ping=True,
             pool_use_lifo=True,
             hide_parameters=True,
         )
-        event.listen(engine, "connect", _configure)
+        event.listen(engine, "do_connect", _connect)
+        event.listen(engine, "checkout", _ping)
         super().__init__(engine)
         self._where = f"The database {address.database!r}"
         try:
@@ -59,6 +62,11 @@ class PostgresCatalog(Catalog):
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
+        with self._connected() as db, _within_patience(db):
+            yield db
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
         try:
             with explained(), self._engine.connect() as db:
                 yield db
@@ -73,13 +81,13 @@ class PostgresCatalog(Catalog):
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self.connect() as db:
+        with self._connected() as db:
             db.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield db
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with self.connect() as db:
+        with self._connected() as db:
             # A host that stalls in a write loses its locks when it would lose a lease.
             db.exec_driver_sql(
                 f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{PATIENCE_SECONDS}s'; "
@@ -87,7 +95,8 @@ class PostgresCatalog(Catalog):
             )
             yield db
             failpoints.reach("commit")
-            db.exec_driver_sql("COMMIT")
+            with _within_patience(db):
+                db.exec_driver_sql("COMMIT")
         failpoints.reach("committed")
 
     def lock(self, db: Connection, name: str) -> None:
@@ -127,8 +136,24 @@ class _Text(Dumper):
         return obj.replace("\0", "\ufffd").encode(errors="replace")
 
 
-def _configure(connection: psycopg.Connection[Any], _: Any) -> None:
+def _connect(_dialect: Any, _record: Any, _: Any, arguments: dict[str, Any]) -> WatchedConnection:
+    connection = WatchedConnection.open(dict(arguments))
     connection.adapters.register_dumper(str, _Text)
+    return connection
+
+
+def _ping(connection: Any, *_: Any) -> None:
+    """Have the pool replace a connection that was cut, or that leads to a frozen server."""
+    try:
+        with connection.within(ANSWER_SECONDS):
+            connection.execute("")
+    except psycopg.OperationalError as error:
+        raise exc.InvalidatePoolError from error
+
+
+def _within_patience(db: Connection) -> AbstractContextManager[None]:
+    """For whatever commits: a live server waits for ever for a synchronous standby that is gone."""
+    return cast(WatchedConnection, db.connection.driver_connection).within(PATIENCE_SECONDS)
 
 
 def _json(value: Any) -> str:
@@ -141,7 +166,7 @@ def _json(value: Any) -> str:
 
 def _address(url: str) -> URL:
     try:
-        address = make_url(url)
+        address = _with_hosts(url)
         # With a bare @, the rest of a password would be taken for the host, and shown in errors.
         if address.get_backend_name() in ("postgresql", "postgres") and "@" not in (address.host or ""):
             return address.set(drivername="postgresql+psycopg", query={**_DEFAULTS, **address.query})
@@ -150,6 +175,20 @@ def _address(url: str) -> URL:
     raise Invalid(
         "--catalog-url is not postgresql://user:password@host/database. In a password, write @ as %40."
     )
+
+
+def _with_hosts(url: str) -> URL:
+    """libpq lists several hosts before the database's name, and SQLAlchemy takes them in the query."""
+    parts = re.fullmatch(r"([^/]+//(?:[^@/]*@)?)([^@/?]*,[^@/?]*)([/?].*)?", url)
+    address = make_url(parts[1] + (parts[3] or "") if parts else url)
+    if parts:
+        each = [make_url(f"postgresql://{host}") for host in parts[2].split(",")]
+        hosts = ",".join(unquote(host.host or "") for host in each)
+        ports = ",".join(str(host.port or 5432) for host in each)
+        address = address.update_query_dict({"host": hosts, "port": ports})
+    if "," in address.query.get("host", ""):  # Of several, only the primary will do.
+        return address.set(query={"target_session_attrs": "read-write", **address.query})
+    return address
 
 
 def _cause(error: exc.DBAPIError) -> str:

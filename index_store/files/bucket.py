@@ -5,7 +5,8 @@ No lock spans the catalog and the bucket, and any host may stall at any step. Th
 - No name is used twice, not even for the same original. So a late DELETE cannot hit a file in use.
 - An upload is first listed as pending garbage, and the commit that names it takes it off that list. If
   the collector got there first, the commit is refused.
-- A dropped file stays for a grace period, for the hosts that are still fetching it.
+- A dropped file stays for a grace period, for the hosts that are still fetching it, and because a failover
+  to a standby that lags can undo the commit that dropped it.
 """
 
 import errno
@@ -23,14 +24,14 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from index_store import failpoints
 from index_store.catalog import garbage, leases, schema
-from index_store.catalog.connections import Catalog, Record, chunks, clock
-from index_store.errors import LeaseLost, Outage
+from index_store.catalog.connections import Catalog, Record, chunks, clock, current_era
+from index_store.errors import LeaseLost, Outage, cache_full
 from index_store.files.cache import Cache
 from index_store.files.file_store import FOLDERS, FileStore, LocalFile, Stage, at_hand
 from index_store.files.s3 import PART_BYTES, Objects
 from insignia.errors import Conflict, DiskFull
 
-GRACE_SECONDS = 60
+GRACE_SECONDS = 24 * 3600
 UPLOAD_SECONDS = 3600  # from listing an upload to its commit, and a second more for each megabyte
 
 _MARKER = "store"  # holds the identity of the catalog that these files belong to
@@ -104,7 +105,7 @@ class Bucket(FileStore):
                 future.set_result(self._cache.fill(file, partial(self.blocks, file.path)))
         except Exception as error:
             full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-            cause = Outage("The disk of this host's cache is full. Lower --cache-bytes.") if full else error
+            cause = cache_full(file.size) if full else error
             future.set_exception(cause.with_traceback(None))
 
     def blocks(self, name: str) -> Iterator[bytes]:
@@ -168,6 +169,8 @@ class _Stage(Stage):
         self._cache = cache
         self._upload = upload
         self._listed: set[str] = set()
+        with catalog.connect() as db:
+            self._era = current_era(db)
 
     def secure(self) -> None:
         if not (new := {name: path for name, path in self._paths.items() if name not in self._listed}):
@@ -194,6 +197,8 @@ class _Stage(Stage):
 
     def _move(self, db: Connection, names: list[str]) -> None:
         failpoints.reach("move")
+        if current_era(db) != self._era:  # The files may hold region ids whose reservation was lost.
+            raise Outage("PostgreSQL restarted or failed over during this write. Try again.")
         for some in chunks(names):
             taken = delete(_LISTED).where(_LISTED.c.path.in_(some), _LISTED.c.pending)
             if db.execute(taken).rowcount != len(some):

@@ -16,7 +16,7 @@ from index_store.ann.codebook import Codebook
 from index_store.ann.entries import Entries
 from index_store.ann.segment import Segment
 from index_store.catalog import lookups, write_buffer
-from index_store.catalog.connections import Catalog, Record
+from index_store.catalog.connections import Catalog, Record, current_era
 from index_store.catalog.schema import channels, files, models, segments
 from index_store.errors import Damaged
 from index_store.files import model_file
@@ -68,22 +68,27 @@ class Follower:
         self._collection = collection
         self._retired = retired
         self._lock = threading.Lock()
-        self._regions = RegionLog(files)
+        self._start_over(None)
+
+    def _start_over(self, era: str | None) -> None:
+        """In a new era, a version may stand for other changes than those applied. Files stay as they are."""
+        self._era = era
+        self._regions = RegionLog(self._files)
         self._labels = LabelBook()
-        self._embeddings = EmbeddingLog(catalog, collection)
+        self._embeddings = EmbeddingLog(self._catalog, self._collection)
         self._serving: dict[str, list[Record]] = {}  # for each segment, itself or those that stand in
         self._trained: Model | None = None
         self._followed: tuple[Model, int] | None = None  # and the merges that it has followed
         self._latest: Snapshot | None = None
         self._current = False  # whether `_latest` goes with the open files
 
-    def snapshot(self, version: int, patience: float | None = None) -> Snapshot:
+    def snapshot(self, era: str, version: int, patience: float | None = None) -> Snapshot:
         """The collection at `version` or later. It waits for files for `patience` seconds, or any time."""
         start = time.monotonic()
         while True:
             try:
                 with self._lock:
-                    return self._catch_up(version)
+                    return self._catch_up(era, version)
             except _Absent as absent:
                 name, fetches = absent.name, absent.fetches
             left = None if patience is None else max(start + patience - time.monotonic(), 0)
@@ -99,13 +104,15 @@ class Follower:
             self._current = False
             self._keep(())
 
-    def _catch_up(self, version: int) -> Snapshot:
-        latest = self._latest
+    def _catch_up(self, era: str, version: int) -> Snapshot:
+        latest = self._latest if era == self._era else None
         if latest and self._current and latest.version >= version and self.open_files.unchanged():
             return latest
         self._current, failed = False, None
         while True:
             with self._catalog.read() as db:
+                if (era := current_era(db)) != self._era:
+                    self._start_over(era)
                 owner = lookups.collection(db, self._collection)
                 try:
                     self._latest = self._advance(db, owner, final=failed == owner.files_version)

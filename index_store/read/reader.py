@@ -12,12 +12,13 @@ import time
 import weakref
 from collections import OrderedDict
 from contextlib import suppress
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Connection, Select, select
 
 from index_store.ann.codebook import Codebook
 from index_store.catalog import lookups
-from index_store.catalog.connections import Catalog, Record
+from index_store.catalog.connections import Catalog, Record, era
 from index_store.catalog.schema import collections
 from index_store.files.file_store import FileStore
 from index_store.read.follower import Follower, load_codebook
@@ -65,7 +66,9 @@ class Reader:
 
     def _snapshot(self, name: str, patience: float | None) -> Snapshot:
         with self._catalog.connect() as db:
-            owner = lookups.collection(db, name)
+            owner = db.execute(_latest(db).where(collections.c.name == name)).first()
+        if not owner:
+            raise lookups.no_collection(name)
         with self._lock:
             if not (follower := self._followers.get(owner.id)):
                 self._make_way()
@@ -77,7 +80,7 @@ class Reader:
                 arguments = weakref.ref(self), self._closed
                 self._thread = threading.Thread(target=_follow, args=arguments, name="reader", daemon=True)
                 self._thread.start()
-        return follower.snapshot(owner.version, patience)
+        return follower.snapshot(owner.era, owner.version, patience)
 
     def _make_way(self) -> None:
         """Close the collections that were asked longest ago, so that half the file descriptors stay free."""
@@ -105,15 +108,15 @@ class Reader:
         self._relieve_cache()
         with self._lock:
             ids = list(self._followers)
-        query = select(collections.c.id, collections.c.version).where(collections.c.name.is_not(None))
         with self._catalog.connect() as db:
-            versions = dict(lookups.among(db, query, collections.c.id, ids))
+            query = _latest(db).where(collections.c.name.is_not(None))
+            versions = {row.id: row for row in lookups.among(db, query, collections.c.id, ids)}
         for id in ids:
             with self._lock:
                 follower = self._followers.get(id) if id in versions else self._followers.pop(id, None)
             if follower and id in versions:
                 with suppress(InsigniaError):  # the next request is told
-                    follower.snapshot(versions[id], patience=0)
+                    follower.snapshot(versions[id].era, versions[id].version, patience=0)
             elif follower:
                 follower.forget()
 
@@ -130,6 +133,10 @@ class Reader:
                 if idle and excess > 0:
                     excess -= follower.open_files.size
                     del self._followers[id]
+
+
+def _latest(db: Connection) -> Select[Any]:
+    return select(collections.c.id, collections.c.version, era(db).label("era"))
 
 
 def _follow(weak: "weakref.ref[Reader]", closed: threading.Event) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from index_store.catalog import lookups
-from index_store.catalog.connections import Catalog
+from index_store.catalog.connections import Catalog, current_era
 from index_store.files.file_store import FileStore, Stage
 from index_store.write.change import Change
 from insignia.errors import DiskFull, Unavailable
@@ -25,6 +25,10 @@ class Writer:
             stage.secure()
         with self.catalog.write() as db:
             change = Change(db, lookups.collection(db, collection, lock=True), stage)
+            if change.row.era != (era := f"{self.catalog.identity} {current_era(db)}"):
+                # A failover or a restore may have lost references whose numbers now come again.
+                change.row.era = era
+                change.row.salt = lookups.resalted(change.row.salt, change.row.last_reference + 1)
             yield change
             change.finish()
             self.catalog.check_fences(db)

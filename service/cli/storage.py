@@ -44,6 +44,9 @@ def restore(
     data: Annotated[
         Path, typer.Option(help="A new or empty data folder; with the two URLs, a cache.", file_okay=False)
     ] = Settings.data,
+    keep_keys: Annotated[
+        bool, typer.Option("--keep-keys", help="Let its keys work, even those ended since the backup.")
+    ] = False,
     catalog_url: CatalogUrl = None,
     files_url: FilesUrl = None,
     cache_bytes: CacheBytes = None,
@@ -54,9 +57,9 @@ def restore(
     with _plain_errors(), _progress("Copying") as progress:
         if catalog_url or files_url:
             with _opened(data, catalog_url, files_url, cache_bytes, create=True) as store:
-                copy = import_store(backup, store, progress)
+                copy = import_store(backup, store, progress, end_keys=not keep_keys)
         else:
-            copy = copy_store(backup, data, progress)
+            copy = copy_store(backup, data, progress, end_keys=not keep_keys)
     _show(copy, "Restored", backup, files_url or data)
 
 
@@ -153,6 +156,11 @@ def register(app: typer.Typer) -> None:
 
 def _show(copy: "Copy", done: str, source: Path | str, target: Path | str) -> None:
     print(f"{done} the catalog and {copy.files:,} files ({copy.size / 1e6:,.1f} MB) to {target}.")
+    if copy.ended_keys:
+        print(
+            f"These keys were ended, since a backup cannot tell which were ended after it: "
+            f"{', '.join(copy.ended_keys)}. Make new ones, or restore with --keep-keys."
+        )
     if copy.problems:
         print(*copy.problems, sep="\n")
         sys.exit(

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import structlog
@@ -23,6 +23,9 @@ log = structlog.get_logger(__name__)
 def run(settings: WorkerSettings) -> None:
     logs.configure(settings)
     die_with_parent()
+    if settings.alive_file:  # That of an earlier run would pass a health check while this one warms up.
+        with suppress(OSError):
+            settings.alive_file.unlink()
     runtime.keep_freed_memory(threads=1 if settings.role != "jobs" else cpu_count())
     runtime.bound_decoding(settings.max_decoding_bytes)
     raise_file_limit()
@@ -54,7 +57,7 @@ def _take_requests(store: Store, settings: WorkerSettings, stop: threading.Event
 def _run_jobs(store: Store, settings: WorkerSettings, stop: threading.Event) -> None:
     os.nice(settings.job_niceness)
     os.environ["OPENCV_FOR_THREADS_NUM"] = "1"  # jobs give each core an image of its own
-    from worker.jobs.runner import work
+    from worker.jobs.turns import work
 
     _start_heartbeat(lambda: True, settings.alive_file)
     work(store, settings.options, stop, settings.only_collection or None)

@@ -40,12 +40,12 @@ class Place(ExitStack):
         pairs = zip(("--data", "--catalog-url", "--files-url"), (self.root(host), *self.urls), strict=False)
         return [part for pair in pairs for part in pair]
 
-    def restore(self, backup):
+    def restore(self, backup, **options):
         if self.urls:
             with self.open("restorer") as store:
-                copy = import_store(backup, store)
+                copy = import_store(backup, store, **options)
         else:
-            copy = copy_store(backup, self.root())
+            copy = copy_store(backup, self.root(), **options)
         assert not copy.problems
         return self
 

@@ -2,6 +2,7 @@
 
 import errno
 import io
+from datetime import UTC, datetime
 
 import pytest
 
@@ -56,6 +57,21 @@ def test_every_kind_of_write_goes_on_during_a_backup_that_either_layout_restores
     store.settle()
     collect(store)
     assert not list(store.files.stored())
+
+
+def test_a_restore_revives_no_key_and_repeats_no_id(store, back_up, new_place, tmp_path):
+    key = store.keys.create(KeySettings(name="app", role="read", collections=["*"]))
+    kept = samples.teach(store, 1)
+    back_up()
+    store.keys.delete(key.id)
+    lost = samples.teach(store, 2)
+    restored = new_place().restore(tmp_path / "backup", end_keys=True).open()
+    (listed,) = restored.keys.page(None, 10).items
+    assert listed.expires <= datetime.now(UTC)
+    assert samples.teach(restored, 3) != lost
+    assert restored.references.original("things", kept) == b"file 1"
+    with pytest.raises(NotFound):
+        restored.references.get("things", lost)
 
 
 def test_a_backup_onto_a_full_disk_is_removed(back_up, tmp_path, at_step):

@@ -90,7 +90,7 @@ def test_a_job_whose_workers_die_is_taken_over_but_not_for_ever(place, store):
     id = store.jobs.create("train", "things", {}).id
     for attempt in range(1, job_leases.MOST_ATTEMPTS + 1):
         with place.open("b") as worker:
-            assert worker.claim_job().attempt == attempt
+            assert worker.leases.claim().attempt == attempt
             assert not store.leases.claim()
         if place.urls:  # on one host its death is seen at once
             assert not store.leases.claim()
@@ -136,7 +136,7 @@ def test_no_job_is_claimed_twice(store, other):
     ids = {store.jobs.create("scan", "things", {}).id for _ in range(12)}
     with ThreadPoolExecutor(4) as pool:
         claimed = pool.map(
-            lambda host: [lease.job for lease in iter(host.claim_job, None)], [store, other] * 2
+            lambda host: [lease.job for lease in iter(host.leases.claim, None)], [store, other] * 2
         )
         assert sorted(id for some in claimed for id in some) == sorted(ids)
 

@@ -15,6 +15,7 @@ from tests.store import samples
 from tests.store.places import collect, local_only, stored
 from tests.store.samples import assert_tidy, content, indexed, reference
 from worker.jobs import upkeep
+from worker.options import Options
 
 
 def segment_bytes(store):
@@ -58,7 +59,7 @@ def test_the_background_flushes_and_merges(store):
         channels = store.snapshot("things").channels.values()
         return all(len(each.flushed) <= 2 and not len(each.write_buffer) for each in channels)
 
-    with upkeep.running(store):
+    with upkeep.running(store, Options()):
         wait_for(settled, 30)
     assert content(store) == before
     assert_tidy(store)

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 
 from index_store.store import Store
 from insignia.errors import InsigniaError, NotFound
+from worker.network.backlog import Backlog
+from worker.options import Options
 
 _PAUSE_SECONDS = 5  # after a failure
 _REVISIT_SECONDS = 60  # an unchanged collection: its last turn may have found the work taken
@@ -23,7 +25,7 @@ class _Stopping(BaseException):
 
 
 @contextmanager
-def running(store: Store, patterns: Patterns = None) -> Iterator[None]:
+def running(store: Store, options: Options, patterns: Patterns = None) -> Iterator[None]:
     stop = threading.Event()
 
     def unless_stopping(_: float) -> None:
@@ -52,6 +54,8 @@ def running(store: Store, patterns: Patterns = None) -> Iterator[None]:
             0.5,
         ),
         "sweeping": (store.sweep, 2),
+        "forgetting": (store.history.expire, 5),
+        "embedding": (Backlog(store, options, patterns).visit, 30),
         "scrubbing": (inspect, 60),
         "redrawing": (redraw, 3600),
     }
