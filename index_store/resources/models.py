@@ -12,6 +12,7 @@ from index_store.read.snapshot import Snapshot
 from index_store.records import Basis, NewModel
 from index_store.write.change import Change
 from index_store.write.writer import Writer
+from insignia.errors import Conflict
 
 StagedModel = tuple[NewFile, dict[str, Any]]  # with its row
 
@@ -33,6 +34,16 @@ class Models:
             staged = stage_model(self._files, stage, NewModel(meta, arrays, label_ids), snapshot.basis)
             with self._writer.change(snapshot.basis.collection, stage) as change:
                 set_model(change, staged)
+
+    def delete(self, name: str) -> None:
+        """The collection answers by voting again. A pruned index is of little use to that."""
+        with self._writer.change(name) as change:
+            if change.db.scalar(select(models.c.pruned).where(models.c.collection == change.id)):
+                raise Conflict(
+                    f"The index of {name!r} was pruned for its model, and votes badly without it. "
+                    "Undo the pruning first."
+                )
+            set_model(change, None)
 
 
 def stage_model(files: FileStore, stage: Stage, model: NewModel, basis: Basis) -> StagedModel:
