@@ -1,6 +1,6 @@
 """Listing, undoing and forgetting actions. `write/undo_log.py` records them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -29,9 +29,15 @@ class Actions:
         self._writer, self._catalog, self._files, self._adder = writer, writer.catalog, writer.files, adder
 
     def page(
-        self, name: str, *, reference: str | None = None, after: str | None = None, limit: int = 100
+        self,
+        name: str,
+        *,
+        ids: Sequence[str] = (),
+        reference: str | None = None,
+        after: str | None = None,
+        limit: int = 100,
     ) -> Page[Action]:
-        """Newest first. With `reference`, only those that made, changed or deleted it."""
+        """Newest first. Only those among `ids`, and those that touched `reference`, if these are given."""
         log, last = undo_log.c, func.max(undo_log.c.version)
         with self._catalog.read() as db:
             owner = lookups.collection(db, name)
@@ -44,9 +50,12 @@ class Actions:
                 last.label("version"),
             )
             query = query.where(log.collection == owner.id).group_by(log.action).order_by(last.desc())
+            if ids:
+                query = query.where(log.action.in_(ids))
             if reference is not None:
                 number = lookups.reference_number(owner.salt, reference)
-                query = query.having(func.count().filter(log.reference == number) > 0)
+                touching = select(log.action).where(log.collection == owner.id, log.reference == number)
+                query = query.where(log.action.in_(touching.correlate(None)))
             if after:
                 query = query.having(last < cursor(after))
             rows = db.execute(query.limit(limit + 1)).all()
@@ -166,7 +175,7 @@ def _mark_as_learned(change: Change, row: Record, origin: dict[str, Any]) -> Non
     parents = change.rows(references, [origin["parent"]])
     for region in lookups.live_regions(change.db, change.id, parents.values()):
         if [region.x, region.y, region.width, region.height] == origin["parent_box"]:
-            kept = {key: origin[key] for key in ("reference", "parent", "job", "photo", "score")}
+            kept = {column.name: origin[column.name] for column in learned.c}
             anew = {"region": row.first_region, "parent_region": region.id, "version": change.version}
             change.insert(learned, [kept | anew | {"fingerprint": bytes.fromhex(origin["fingerprint"])}])
             # It takes the label and the metadata that its parent has by now.

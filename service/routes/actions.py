@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query
 from fastapi.concurrency import run_in_threadpool
+from pydantic import StringConstraints
 
 from index_store.write.undo_log import current_action
 from insignia.errors import NotFound
@@ -14,6 +15,7 @@ from service.dispatch.tasks import Undo
 from service.routes.parameters import COLLECTION, Name, Paging
 
 _ACTION_ID = r"^[A-Za-z0-9_-]{1,64}$"
+_ActionId = Annotated[str, StringConstraints(pattern=_ACTION_ID)]
 
 router = APIRouter(tags=["references"])
 
@@ -36,10 +38,11 @@ def list_actions(
     call: Backend,
     name: Name,
     page: Paging,
+    id: Annotated[list[_ActionId], Query(max_length=100, description="Only these.")] = [],  # noqa: B006
     reference: Annotated[str | None, Query(description="Only those that touched this reference.")] = None,
 ) -> Page[Action]:
     """What can still be undone, newest first."""
-    return call.store.actions.page(name, reference=reference, after=page.after, limit=page.limit)
+    return call.store.actions.page(name, ids=id, reference=reference, after=page.after, limit=page.limit)
 
 
 @router.delete(COLLECTION + "/actions/{id}")

@@ -56,6 +56,7 @@ def test_actions_are_undone_in_turn_after_a_merge_and_from_a_backup(store, place
         ("first", 1, 1, 0),
     ]
     assert [action.id for action in store.actions.page("things", reference=kept).items] == ["second"]
+    assert store.actions.page("things", ids=["first", "unknown"]).items == listed[1:]
     after = store.actions.page("things", limit=1).next
     assert store.actions.page("things", after=after).items == listed[1:]
 
@@ -104,14 +105,14 @@ def test_learned_references_come_back_as_learned(store):
     for seed in (2, 3):
         origin = Origin("job", 1, 0, 0.9, f"photo {seed}", b"\0print")
         ((child, _),) = store.adder.add("things", [replace(reference(seed, [], ["a"]), origin=origin)])
-    before, prints = state(store), sorted(store.learned.fingerprints("things"))
+    before, prints = state(store), sorted(store.learned.fingerprints("things", range(9)))
     for action, id in (("strike", child.id), ("delete", parent)):
         with recording(action):
             store.references.delete("things", id)
     assert store.references.page("things").items == []
     undo(store, "delete")
     undo(store, "strike")
-    assert (state(store), sorted(store.learned.fingerprints("things"))) == (before, prints)
+    assert (state(store), sorted(store.learned.fingerprints("things", range(9)))) == (before, prints)
     store.references.delete("things", parent)
     assert store.references.page("things").items == []
 

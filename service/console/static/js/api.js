@@ -49,7 +49,7 @@ export const getResults = (id, query, signal) => get(`v1/jobs/${id}/results`, qu
 export const getResultsCsv = async (id) => (await call("GET", `v1/jobs/${id}/results`, { accept: "text/csv" })).blob;
 
 export const getReport = (query) => download("v1/report", query);
-export const listEdits = (id, query, signal) => get(`v1/jobs/${id}/edits`, query, signal);
+export const listDetections = (id, query, signal) => get(`v1/jobs/${id}/detections`, query, signal);
 export const editDetection = (id, detection, label) => json("PUT", `v1/jobs/${id}/edits/${detection}`, { json: { label } });
 export const restoreDetection = (id, detection) => json("DELETE", `v1/jobs/${id}/edits/${detection}`);
 

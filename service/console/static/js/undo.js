@@ -6,10 +6,11 @@ import { fill, h } from "./ui/dom.js";
 import { button } from "./ui/parts.js";
 import { toast } from "./ui/toast.js";
 
-const STORED = "insignia.actions";
-const REMEMBERED = 200;
+// For each collection. Their ids must fit in one address.
+const REMEMBERED = 100;
 const running = new Set();
-const titles = () => new Map(JSON.parse(localStorage.getItem(STORED) ?? "[]"));
+const storageKey = (api) => `insignia.actions ${api.path}`;
+const titles = (api) => new Map(JSON.parse(localStorage.getItem(storageKey(api)) ?? "[]"));
 
 /** Fires "change" when there may be another last action, and "undone" with {action, removed, restored}. */
 export const actions = new EventTarget();
@@ -19,11 +20,12 @@ const announce = (type, detail) => actions.dispatchEvent(new CustomEvent(type, {
 export async function undoable({ collection }, title, write) {
   // randomUUID is missing on plain HTTP.
   const id = [...crypto.getRandomValues(new Uint32Array(3))].map((part) => part.toString(36)).join("");
-  localStorage.setItem(STORED, JSON.stringify([...titles(), [id, title]].slice(-REMEMBERED)));
+  const api = collectionApi(collection.name, id);
+  localStorage.setItem(storageKey(api), JSON.stringify([...titles(api), [id, title]].slice(-REMEMBERED)));
   running.add(id);
   announce("change");
   try {
-    return await write(collectionApi(collection.name, id));
+    return await write(api);
   } finally {
     running.delete(id);
     announce("change");
@@ -66,24 +68,16 @@ export function undoButton() {
   }
 
   async function refresh() {
-    const [turn, own] = [++asked, titles()];
+    const [turn, own] = [++asked, api ? titles(api) : new Map()];
     // Until the service has answered, the button may name an action that is no longer the last.
     element.firstChild?.setAttribute("aria-busy", "true");
     if (running.size) return;
-    const last = api && own.size > 0 && (await lastOf(own).catch(() => null));
+    // Without an answer there is no button, and the page says what is wrong.
+    const last = own.size > 0 && (await api.actions({ id: [...own.keys()], limit: 1 }).catch(() => null))?.items[0];
     if (turn !== asked) return;
     const title = last && own.get(last.id);
-    fill(element, last && button([h("span", "Undo"), h("small.clip", h("bdi", title))], () => takeBack(last.id, title),
+    fill(element, last && button([h("span", "Undo"), h("small", h("bdi", title))], () => takeBack(last.id, title),
       { icon: "undo", title: `Undo: ${title}`, "aria-label": `Undo: ${title}`, "data-key": "undo" }));
-  }
-
-  async function lastOf(own) {
-    for (let page = {}; page.next !== null; ) {
-      page = await api.actions({ cursor: page.next });
-      const last = page.items.find(({ id }) => own.has(id));
-      if (last) return last;
-    }
-    return null;
   }
 
   async function takeBack(id, title) {
