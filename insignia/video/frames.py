@@ -1,4 +1,4 @@
-"""A video's frames as a player shows them: upright, with square pixels, deinterlaced and timed from zero."""
+"""A video's frames as a player shows them: upright, square pixels, deinterlaced, SDR, timed from zero."""
 
 import heapq
 import itertools
@@ -6,25 +6,27 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, BinaryIO
 
 import av
 import numpy as np
 from av.stream import Disposition
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from insignia.errors import Invalid, TooLarge, UnsupportedMedia
-from insignia.video import FORMATS, container
+from insignia.video import FORMATS, colour, container
 
 Pixels = NDArray[np.uint8]
 _Timed = tuple[float, av.VideoFrame]
 
-_UNSPECIFIED = 2  # FFmpeg's AVCOL_SPC_UNSPECIFIED
-_HIGH_DEFINITION = 720  # lines from which players take an untagged video for BT.709
 _LUMA_FIRST = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
+_TEN_BITS = ("yuv420p10le", "yuv422p10le", "yuv444p10le")
+_USUAL_MATRICES = (1, 2, 9)  # BT.709, none stated, and BT.2020
+_LARGE_BYTES = 2**24
+_DECODED_AT_ONCE = 2**25  # pixels, since each thread of a decoder holds a frame of its own
 _MOST_HELD = 1000  # packets since a key frame, while skipping
 _REORDERED = 8  # frames between two that are not B-frames
 _PADDING = 2  # decoders count their aligned buffers against max_pixels
@@ -58,31 +60,31 @@ class Frame:
         width, height = self._display.size
         return (height, width) if self._display.turned else (width, height)
 
+    @property
+    def bytes(self) -> int:
+        """The memory that it keeps in use."""
+        return sum(plane.buffer_size for plane in self._stored.planes)
+
+    def compact(self) -> "Frame":
+        """The same at 8 bits, if it is large: that halves what a frame of 4K from a phone holds."""
+        if self.bytes < _LARGE_BYTES or self._stored.colorspace not in _USUAL_MATRICES:
+            return self
+        return replace(self, _stored=VideoReformatter().reformat(self._stored, format="yuv420p", threads=1))
+
     def rgb(self) -> Pixels:
-        return self._converted("rgb24")
+        return self._display.upright(colour.convert(self._stored, self._display.size, "rgb24"))
 
     def grey(self) -> Pixels:
         """The luma, in whatever range the video has it."""
-        stored = self._stored
-        if stored.format.name not in _LUMA_FIRST or (stored.width, stored.height) != self._display.size:
-            return self._converted("gray")
-        plane = stored.planes[0]
+        stored, size = self._stored, self._display.size
+        if stored.format.name not in (*_LUMA_FIRST, *_TEN_BITS) or (stored.width, stored.height) != size:
+            return self._display.upright(colour.convert(stored, size, "gray"))
+        plane, is_deep = stored.planes[0], stored.format.name in _TEN_BITS
         rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
+        luma = (rows.view("<u2") if is_deep else rows)[: stored.height, : stored.width]
         # A copy, since a view would keep the colour planes in memory too.
-        return self._display.upright(rows[: stored.height, : stored.width].copy())
-
-    def _converted(self, format: str) -> Pixels:
-        stored = self._stored
-        untagged = stored.colorspace == _UNSPECIFIED and min(stored.width, stored.height) >= _HIGH_DEFINITION
-        converted = VideoReformatter().reformat(
-            stored,
-            *self._display.size,
-            format,
-            src_colorspace=Colorspace.ITU709 if untagged else None,
-            interpolation="BICUBIC",
-            threads=1,
-        )
-        return self._display.upright(np.asarray(converted.to_ndarray(), np.uint8))
+        grey = np.right_shift(luma, 2, np.empty(luma.shape, np.uint8)) if is_deep else luma.copy()
+        return self._display.upright(grey)
 
 
 class Video:
@@ -103,7 +105,8 @@ class Video:
         self.container, self._max_seconds, self._max_pixels = source, max_seconds, max_pixels
         self._check(self.stream.width, self.stream.height, source.declared or 0)
         self.stream.codec_context.options = {"max_pixels": str(_most_coded(max_pixels))}
-        self.stream.thread_type, self.stream.thread_count = "AUTO", threads
+        most = max(_DECODED_AT_ONCE // max(self.stream.width * self.stream.height, 1), 1)
+        self.stream.thread_type, self.stream.thread_count = "AUTO", min(threads, most)
         self.rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)
 
     def frames(self, start: float = 0) -> Iterator[Frame]:

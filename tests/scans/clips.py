@@ -48,7 +48,10 @@ def _fill(output, pictures, codec, times, setup, options, sound):
     stream = None
     if len(pictures):
         stream = output.add_stream(codec, RATE, defaults | (options or {}))
-        stream.height, stream.width = pictures[0].shape[:2]
+        first = pictures[0]
+        stream.width, stream.height = (
+            (first.width, first.height) if isinstance(first, av.VideoFrame) else first.shape[1::-1]
+        )
         stream.pix_fmt = "yuv420p"
         tick = stream.codec_context.time_base = Fraction(1, 1000 if times else RATE)
         if setup:

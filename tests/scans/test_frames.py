@@ -158,3 +158,116 @@ def test_skipping_ahead_gives_the_frames_that_reading_through_gives(format):
     assert [differ(each.rgb(), whole[at].rgb()) for each, at in zip(picked, (2, 62, 132), strict=True)] == [
         0
     ] * 3
+
+
+def part(pictures, first=0, **muxing):
+    return clips.encode(pictures, "mpegts", times=[first + n / 25 for n in range(len(pictures))], **muxing)
+
+
+def by_content(shown):
+    """The number of the picture that each frame shows, and its time in frames."""
+    small = [each[::8, ::8] for each in PICTURES]
+    return [
+        (np.argmin([differ(f.rgb()[::8, ::8], each) for each in small]), round(f.time * 25)) for f in shown
+    ]
+
+
+@pytest.mark.parametrize("m2ts", "01")
+@pytest.mark.parametrize("later", [0, 200, 50_000])
+def test_joined_broadcasts_are_read_whole_whatever_their_clocks_and_stream_ids(later, m2ts):
+    ids = 256, 256, 700, 256, 900
+    parts = [
+        part(
+            PICTURES[2 * n : 2 * n + 2] * 9,
+            later * (n % 2) + 100,
+            mpegts_start_pid=str(id),
+            mpegts_m2ts_mode=m2ts,
+        )
+        for n, id in enumerate(ids)
+    ]
+    shown, warnings = read(b"".join(parts), max_seconds=10)
+    assert by_content(shown) == [(2 * (n // 18) + n % 2, n) for n in range(90)] and not warnings
+
+
+def test_a_joined_broadcast_is_found_beyond_what_ffmpeg_probes():
+    noise = np.random.default_rng(0).integers(0, 256, (8, 128, 192, 3), np.uint8)
+    long = clips.encode([*noise] * 50, "mpegts", options={"crf": "8", "preset": "ultrafast", "g": "1"})
+    shown, _ = read(long + part(PICTURES * 2, mpegts_start_pid="700") + long)
+    assert len(long) > 6e6 and by_content(shown[400:424]) == [(n % 12, 400 + n) for n in range(24)]
+    assert len(shown) == 824
+
+
+@pytest.mark.parametrize("muxing", [{}, {"mpegts_m2ts_mode": "1"}])
+def test_a_slide_that_is_held_for_long_is_no_join(muxing):
+    times = [0, 2, 17, 137]
+    shown, _ = read(clips.encode(PICTURES[:4], "mpegts", times=times, options={"bf": "0"}, **muxing))
+    assert [each.time for each in shown] == pytest.approx(times, abs=1e-3)
+
+
+@pytest.mark.parametrize("format", ["mp4", "matroska", "mpegts"])
+def test_a_late_start_does_not_count_against_the_limit(format):
+    shown, warnings = read(
+        clips.encode(PICTURES[:3], format, times=[50_000, 50_000.5, 50_001]), max_seconds=10
+    )
+    assert [each.time for each in shown] == pytest.approx([0, 0.5, 1], abs=1e-3) and not warnings
+
+
+SWATCHES = np.array([(15, 70, 210), (85, 105, 150), (220, 25, 125), (150, 150, 150), (40, 160, 60)])
+
+
+def tagged(signal, weights, matrix, transfer=2, primaries=2):
+    """The swatches as ten bits. `weights` turn a signal from 0 to 1 into luma and two differences."""
+    planes = np.rint((signal @ np.transpose(weights)) * (876, 896, 896) + (64, 512, 512)).astype(np.uint16)
+    frame = av.VideoFrame(16 * len(signal), 16, "yuv444p10le")
+    for plane, values in zip(frame.planes, planes.T, strict=True):
+        plane.update(np.tile(np.pad(values.repeat(16), (0, plane.line_size // 2 - frame.width)), 16))
+
+    def setup(stream):
+        context, stream.pix_fmt = stream.codec_context, "yuv444p10le"
+        context.colorspace, context.color_trc, context.color_primaries = matrix, transfer, primaries
+
+    (shown,) = read(clips.encode([frame], setup=setup, options={"crf": "1"}))[0]
+    assert np.corrcoef(shown.grey()[8, 8::16], planes[:, 0])[0, 1] > 0.99
+    return shown.rgb()[8, 8::16]
+
+
+def ycbcr(red, blue):
+    luma = np.array([red, 1 - red - blue, blue])
+    return [luma, ((0, 0, 1) - luma) / (2 - 2 * blue), ((1, 0, 0) - luma) / (2 - 2 * red)]
+
+
+def pq(light):
+    power = (light * 203 / 10_000) ** 0.1593017578125
+    return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+
+
+def test_hdr_is_shown_in_the_colours_of_sdr_and_keeps_its_highlights():
+    to_bt2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
+    light, weights = (SWATCHES / 255) ** 2.4 @ np.transpose(to_bt2020), ycbcr(0.2627, 0.0593)
+    scene = (light * 0.203) ** (1 / 1.2)
+    hlg = np.where(
+        scene < 1 / 12, np.sqrt(3 * scene), 0.17883277 * np.log(abs(12 * scene - 0.28466892)) + 0.55991073
+    )
+    cones = light @ np.transpose([[1688, 2146, 262], [683, 2951, 462], [99, 309, 3688]]) / 4096
+    ictcp = np.array([[2048, 2048, 0], [6610, -13613, 7003], [17933, -17390, -543]]) / 4096
+    for given in (pq(light), weights, 9, 16), (hlg, weights, 9, 18), (pq(cones), ictcp, 14, 16):
+        assert differ(tagged(*given, 9), SWATCHES) < 4
+    whites = tagged(pq(np.outer([1, 2, 5], np.ones(3))), weights, 9, 16, 9)[:, 1].astype(int)
+    assert whites[0] > 225 and np.diff(whites).min() > 3
+
+
+@pytest.mark.parametrize(
+    ("matrix", "weights"),
+    [
+        (8, [(0.25, 0.5, 0.25), (-0.25, 0.5, -0.25), (0.5, 0, -0.5)]),
+        (12, ycbcr(0.2126, 0.0722)),
+        (10, ycbcr(0.2627, 0.0593)),
+    ],
+)
+def test_rare_colour_matrices_are_read(matrix, weights):
+    assert differ(tagged(SWATCHES / 255, weights, matrix), SWATCHES) < 2
+
+
+def test_a_colour_matrix_that_cannot_be_read_is_named():
+    with pytest.raises(UnsupportedMedia, match="colour matrix"):
+        tagged(SWATCHES / 255, ycbcr(0.2126, 0.0722), 11)
