@@ -1,6 +1,7 @@
 """Cuts and tracks on made frames. Key frames are answered from the truth, so only the following is tested."""
 
 import io
+import weakref
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from insignia.video import frames
 from tests.scans import clips
 from tests.scans.clips import scene
 from worker.scans import pictures
-from worker.scans.tracking import outlines, shots
+from worker.scans.tracking import outlines, sampling, shots
 
 
 def decoded(images):
@@ -123,3 +124,34 @@ def test_a_track_ends_where_it_leaves_the_frame_or_the_region():
     inside = lambda limit: lambda n, _: 0.95 * (280 + 8 * n <= limit)  # noqa: E731
     assert present(follow(truth, score=inside(480))[0])[-1] in range(29, 34)
     assert present(follow(truth, score=inside(400), region=(0, 0, 400, 270))[0])[-1] in (19, 20)
+
+
+@pytest.mark.parametrize(("period", "moves"), [(29, True), (19, False)])
+def test_each_brief_showing_counts_for_its_own_frames(period, moves):
+    showings = [(3 + period * n, 30 + 70 * n * moves) for n in range(6)]
+    truth = [[("Ember", x, 90, 70) for start, x in showings if 0 <= n - start < 8] for n in range(6 * period)]
+    shown, asked = follow(truth)
+    assert present(shown) == [n for n, things in enumerate(truth) if things]
+    assert len(asked) <= len(truth) / 15 + 7
+
+
+def test_what_crosses_the_frame_between_two_key_frames_is_recognised():
+    truth = [[("Ember", 20 + 12 * (n - 10), 90, 80)] * (10 <= n < 18) for n in range(40)]
+    assert present(follow(truth)[0]) == list(range(10, 18))
+
+
+def test_colours_are_held_only_up_to_a_number_of_bytes(monkeypatch):
+    alive, most = weakref.WeakSet(), 0
+
+    def watched(video):
+        nonlocal most
+        for frame in video.frames():
+            alive.add(frame)
+            most = max(most, len(alive))
+            yield frame
+
+    data = clips.encode([scene(pan=n) for n in range(120)], times=[n / 60 for n in range(120)])
+    monkeypatch.setattr(sampling, "_MOST_BYTES", 4 * 480 * 270 * 1.5)
+    with frames.opened(io.BytesIO(data)) as video:
+        assert sum(len(each.pyramids) for each in sampling.windows(shots.with_cuts(watched(video)))) == 120
+    assert most <= 15

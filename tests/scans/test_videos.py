@@ -161,3 +161,11 @@ def test_the_limits_are_settable(start_server, lessons):
             scanned(client, "limited", clips.encode([scene()] * 2, times=[0, 4]))
         with pytest.raises(JobFailed, match="--max-video-pixels"):
             scanned(client, "limited", clips.encode([np.tile(scene(), (2, 1, 1))]))
+
+
+@pytest.mark.parametrize("format", ["mp4", "mpegts"])
+def test_a_held_frame_counts_for_as_long_as_it_is_on_screen(client, brands, format):
+    things = [[]] * 13 + [[("Ember", 200, 60, 130)], [], [("Northwind", 30, 60, 150)]] + [[]] * 10
+    times = [n / 25 for n in range(14)] + [4.52, 4.56] + [19.56 + n / 25 for n in range(10)]
+    data = clips.encode([scene(things=each) for each in things], format, times=times, options={"bf": "0"})
+    assert spans(scanned(client, brands, data)) == {"Ember": [(13, 113)], "Northwind": [(114, 489)]}

@@ -1,6 +1,6 @@
 """A frame in grey at several sizes: all that cuts and tracks are read from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -36,6 +36,10 @@ class Pyramid:
     @property
     def bytes(self) -> int:
         return sum(level.nbytes for level in self.levels)
+
+    def reduced(self) -> Self:
+        """Without its largest level, if the frame is larger than HD."""
+        return replace(self, levels=self.levels[1:], skipped=self.skipped + 1) if self.skipped else self
 
     def within(self, side: int) -> Pixels:
         """The largest level that is no longer than `side`."""

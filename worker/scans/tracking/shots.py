@@ -21,7 +21,7 @@ _DROP = 0.25  # below the frames around it: rain and confetti never carry over
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShotFrame:
     frame: Frame
     pyramid: Pyramid
     after_cut: bool
@@ -29,14 +29,14 @@ class Shown:
 
 @dataclass
 class _Entry:
-    frame: Frame
+    frame: Frame | None  # until it is passed on, since its colours are large
     pyramid: Pyramid
     small: Pixels
     detail: Floats
     kept: float = 1.0  # from the frame before
 
 
-def with_cuts(frames: Iterable[Frame]) -> Iterator[Shown]:
+def with_cuts(frames: Iterable[Frame]) -> Iterator[ShotFrame]:
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     flow.setFinestScale(1)
     around: deque[_Entry | None] = deque([None] * (2 * _REACH + 1), 2 * _REACH + 1)
@@ -45,10 +45,11 @@ def with_cuts(frames: Iterable[Frame]) -> Iterator[Shown]:
         if entry and (previous := around[-1]):
             entry.kept = _kept(flow, previous, entry)
         around.append(entry)
-        if middle := around[_REACH]:
+        if (middle := around[_REACH]) and (shown := middle.frame):
+            middle.frame = None
             known = list(around)
             before, after = list(filter(None, known[:_REACH])), list(filter(None, known[_REACH + 1 :]))
-            yield Shown(middle.frame, middle.pyramid, _is_cut(flow, before, middle, after))
+            yield ShotFrame(shown, middle.pyramid, _is_cut(flow, before, middle, after))
 
 
 def _is_cut(flow: cv2.DISOpticalFlow, before: list[_Entry], middle: _Entry, after: list[_Entry]) -> bool:

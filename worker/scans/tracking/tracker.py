@@ -20,8 +20,10 @@ from worker.scans.tracking.pyramids import Pyramid
 from worker.scans.tracking.sampling import Window
 
 _HINDSIGHT_SECONDS = 5.0
-_HINDSIGHT_BYTES, _HINDSIGHT_FRAMES = 256 * 2**20, 600
+_HINDSIGHT_BYTES, _HINDSIGHT_FRAMES = 256 * 2**20, 600  # Half the bytes above HD, where all else takes more.
 _COVER_SECONDS = 0.8  # that a thing may be hidden, and still be one track
+_COVER_SHARE = 2 / 3  # of the time that it is seen before or after. Hidden for longer, it was not there.
+_FLASH_SECONDS = 0.13  # that it may always be hidden
 _FOLLOWED, _REGAINED = 0.5, 0.7  # likeness to go on, and to be taken up again
 _FALL = 0.35  # of likeness from one frame to the next: the thing is gone, and its ground is left
 _SAME, _RIVALS = 0.3, 0.5  # overlaps of one copy's outlines, and of two labels that claim one place
@@ -43,7 +45,7 @@ def faintest(threshold: float) -> float:
 @dataclass(frozen=True)
 class _Spot:
     outline: Floats
-    likeness: float
+    likeness: float  # 0 where it is only bridged
     recognized: bool = False
 
 
@@ -63,6 +65,11 @@ class _Track:
     looks: int = 0
     misses: int = 0  # in a row
     shown: bool = False
+    seen_seconds: float = 0  # of its settled frames, since it was last absent
+    gap: tuple[int, bool] = (
+        0,
+        False,
+    )  # the frame that ends its latest gap, and whether it was absent in that
     companions: set[int] = field(default_factory=set)  # recognised in the same place at once
 
     @property
@@ -100,7 +107,8 @@ class Tracker:
                 self._advance(track, pyramid)
             if at == window.key:
                 self._look(labels, is_news=window.frame is not None)
-        room = min(_HINDSIGHT_FRAMES, _HINDSIGHT_BYTES // self._pyramids[0].bytes)
+        mean = sum(each.bytes for each in window.pyramids) // len(window.pyramids)
+        room = min(_HINDSIGHT_FRAMES, (_HINDSIGHT_BYTES >> window.pyramids[window.key].skipped) // mean)
         while (
             len(self._pyramids) > room or self._pyramids[-1].time > self._pyramids[0].end + _HINDSIGHT_SECONDS
         ):
@@ -232,7 +240,8 @@ class Tracker:
             # Once shown, it takes more to drop it, so that a track near the threshold does not flicker.
             track.shown = odds(track.score) * (2 if track.shown else 1) >= odds(self._threshold)
         kept: list[_Track] = []
-        for track in sorted(here, key=lambda each: -_claim(each, here[each])):
+        present = [track for track in here if not self._is_absent(track, number, pyramid)]
+        for track in sorted(present, key=lambda each: -_claim(each, here[each])):
             rivals = (other for other in kept if other.id not in track.companions)
             if (
                 track.shown
@@ -252,6 +261,21 @@ class Tracker:
         tracked = TrackedFrame(pyramid.time, pyramid.end, self._after_cut, things)
         self._after_cut = False
         return tracked
+
+    def _is_absent(self, track: _Track, number: int, pyramid: Pyramid) -> bool:
+        """A gap between two brief showings is no cover, and must not count as time on screen."""
+        if track.spots[number].likeness:
+            track.seen_seconds += pyramid.end - pyramid.time
+            return False
+        if number >= track.gap[0]:
+            back = next(at for at in itertools.count(number) if track.spots[at].likeness)
+            gone = next(
+                at for at in itertools.count(back) if at not in track.spots or not track.spots[at].likeness
+            )
+            seen = max(track.seen_seconds, self._pyramid(gone - 1).end - self._pyramid(back).time)
+            is_absent = self._pyramid(back).time - pyramid.time > max(_COVER_SHARE * seen, _FLASH_SECONDS)
+            track.gap, track.seen_seconds = (back, is_absent), 0 if is_absent else track.seen_seconds
+        return track.gap[1]
 
     def _is_wanted(self, spot: _Spot) -> bool:
         """A thing may be followed out of the request's region."""
