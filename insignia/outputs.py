@@ -15,7 +15,7 @@ from insignia.result import Result
 
 COLUMNS = (
     *("path", "label", "score", "x", "y", "width", "height", "start", "end"),
-    *("image_width", "image_height", "share", "mirrored", "external_id", "truncated"),
+    *("image_width", "image_height", "share", "mirrored", "external_id", "truncated", "label_external_id"),
 )
 
 # A spreadsheet that splits on semicolons or tabs starts a cell after those too.
@@ -40,6 +40,7 @@ def rows(path: str, result: Recognition) -> Iterator[dict[str, Any]]:
     for label in result.labels:
         best = label.matches[0].external_id if label.matches else None
         cells = {**file, "label": inert(label.label), "score": label.score, "external_id": inert(best or "")}
+        cells["label_external_id"] = inert(label.external_id or "")
         places = [_box_cells(box, result) for box in label.boxes] + [dict(each) for each in label.segments]
         yield from (cells | place for place in places or [{}])
 

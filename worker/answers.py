@@ -1,23 +1,16 @@
-"""What surrounds the pipeline: the references that take part, and the user's own data in the answer."""
+"""What surrounds the pipeline: the user's own data in the answer."""
 
-from index_store.read.filtering import Filters
 from index_store.store import Snapshot, Store
 from insignia.models import Recognition, RecognizeOptions, SearchResult
-from worker.options import Options
-
-
-def prepare(store: Store, collection: str, request: RecognizeOptions) -> Snapshot:
-    """The filtered snapshot, for a job that keeps it. Requests share their engine's `Filters`."""
-    return Filters(Options.filter_cache_bytes).apply(store.snapshot(collection), request.filter)
 
 
 def complete(snapshot: Snapshot, request: RecognizeOptions, recognition: Recognition) -> Recognition:
-    """Fill in the labels' metadata, and the matches' external ids and metadata."""
+    """Fill in the external ids and the metadata of the labels and of the matches."""
     ids = [snapshot.label_id(found.label) or 0 for found in recognition.labels]
     metadata = snapshot.label_metadata(ids)
     details = snapshot.details(match.reference for found in recognition.labels for match in found.matches)
     for id, found in zip(ids, recognition.labels, strict=True):
-        found.metadata = metadata.get(id, {})
+        found.external_id, found.metadata = snapshot.label_external_id(id), metadata.get(id, {})
         for match in found.matches:
             match.external_id, own = details.get(match.reference, (None, {}))
             match.metadata = own if request.metadata else None

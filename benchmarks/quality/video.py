@@ -1,12 +1,11 @@
 """Scans of videos, beside asking about each frame alone: what they find, their speed and their memory.
 
-make bench-video DATA=folder ARGS="broadcast made hd long"
+make bench-video DATA=folder ARGS="broadcast made brief hd uhd long"
 
 DATA holds broadcast/ (clip.mp4, reference.csv, and query.csv with a `frame` column), logos/ and unrelated/.
 """
 
 import csv
-import resource
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -25,7 +24,7 @@ from benchmarks.quality import video_making as making
 from benchmarks.speed.timing import teach
 from index_store.store import Store
 from insignia.models import RecognizeOptions
-from insignia.models.scans import VideoScan, VideoTotals
+from insignia.models.scans import VideoScan
 from insignia.video import frames
 from service.runtime import keep_freed_memory
 from worker import budget, pipeline
@@ -33,7 +32,7 @@ from worker.jobs.runner import run_next
 from worker.options import Options
 from worker.rehearsal import rehearse
 from worker.scans.batch import in_order
-from worker.scans.replies import StoredScan
+from worker.scans.reading.videos import StoredVideo
 
 REQUEST, OPTIONS = RecognizeOptions(saliency=False), Options()
 MADE_SIZE, HD_SIZE, SMALL_SIZE = (640, 480), (1920, 1080), (256, 144)
@@ -93,7 +92,7 @@ def run_scan(store: Store, name: str, clip: Path) -> tuple[str, Cost]:
 
 def scan(store: Store, name: str, clip: Path) -> tuple[VideoScan, Cost]:
     id, cost = run_scan(store, name, clip)
-    text = StoredScan(store, id).video_json(VideoTotals.model_validate(store.jobs.get(id).result))
+    text = StoredVideo(store, store.jobs.get(id)).json()
     return VideoScan.model_validate_json("".join(text)), cost
 
 
@@ -203,6 +202,29 @@ def made(bench: Bench) -> None:
     show_speed(own, each)
 
 
+def brief(bench: Bench) -> None:
+    """A photo of a logo is laid over the broadcast's first shot ten times, for eight frames each."""
+    with (bench.data / "broadcast/clip.mp4").open("rb") as file, frames.opened(file) as video:
+        shot = [each.rgb() for each in islice(video.frames(), BROADCAST_CUT)]
+    ground, random = (shot + shot[::-1]) * 2, np.random.default_rng(bench.seed)
+    height, width = ground[0].shape[:2]
+    pictures, truth = [each.copy() for each in ground], set()
+    for turn, photo in enumerate(making.photos(bench.data / "logos/reference.csv", 10, random)):
+        box = photo.boxes[0]
+        mark = photo.pixels[int(box.y) : int(box.y + box.height), int(box.x) : int(box.x + box.width)]
+        small = cv2.resize(mark, None, None, *[160 / max(mark.shape)] * 2, cv2.INTER_AREA)
+        x, y, start = random.integers((width - 160, height - 160, 15)).tolist()
+        for number in range(29 * turn + start, 29 * turn + start + 8):
+            pictures[number][y : y + len(small), x : x + small.shape[1]] = small
+            truth.add((box.label or "", number))
+    making.write(clip := bench.cache / "brief.mp4", pictures, (width, height))
+    with Store(bench.store("logos")) as store:
+        prepare(store, "logos")
+        found = pairs(scan(store, "logos", clip)[0], making.RATE)
+    found = {pair for pair in found if pair[0] in {label for label, _ in truth}}
+    print(f"brief: {len(found & truth)} of {len(truth)} frames, and {len(found - truth)} too many")
+
+
 def hd(bench: Bench) -> None:
     def enlarged() -> Iterator[frames.Pixels]:
         with (bench.data / "broadcast/clip.mp4").open("rb") as file, frames.opened(file) as video:
@@ -231,7 +253,21 @@ def _scan_and_measure(folder: Path, clip: Path) -> tuple[Cost, float]:
     with Store(folder) as store:
         prepare(store, "broadcast")
         _, cost = run_scan(store, "broadcast", clip)
-    return cost, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # ru_maxrss would count the parent's peak too.
+    return cost, int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def uhd(bench: Bench) -> None:
+    """4K at 60 frames a second and 10 bits, in HLG as a phone records it."""
+    if not (clip := bench.cache / "uhd.mp4").exists():
+        with (bench.data / "broadcast/clip.mp4").open("rb") as file, frames.opened(file) as video:
+            making.write_uhd(
+                once := bench.cache / "once.mp4", (each.rgb() for each in islice(video.frames(), 60))
+            )
+        making.repeat(once, clip, 7)
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        cost, peak = fresh.submit(_scan_and_measure, bench.store("broadcast"), clip).result()
+    print(f"7 seconds of 4K: {cost}, peak memory {peak:.0f} MiB")
 
 
 def long(bench: Bench) -> None:
@@ -254,7 +290,7 @@ def long(bench: Bench) -> None:
 
 
 def main() -> None:
-    tests = {test.__name__: test for test in (broadcast, made, hd, long)}
+    tests = {test.__name__: test for test in (broadcast, made, brief, hd, uhd, long)}
     parser = argument_parser(__doc__)
     parser.add_argument("tests", nargs="+", choices=list(tests))
     parser.add_argument("--shots", type=int, default=60, help="in the made video")

@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import ColorTrc
 from PIL import Image
 
 from insignia import datasets
@@ -69,6 +70,17 @@ def write(target: Path, pictures: Iterable[Pixels], size: Size, rate: int = RATE
             writer.write(Image.fromarray(pixels), number / rate)
         writer.close()
     partial.rename(target)
+
+
+def write_uhd(target: Path, pictures: Iterable[Pixels]) -> None:
+    """HEVC, tagged as HLG. The colours are left as they are, since only its cost is measured."""
+    with av.open(str(target), "w") as output:
+        stream = output.add_stream("libx265", 60, {"preset": "ultrafast", "x265-params": "log-level=none"})
+        stream.width, stream.height, stream.pix_fmt = 3840, 2160, "yuv420p10le"
+        stream.codec_context.color_trc = ColorTrc.ARIB_STD_B67
+        for pixels in pictures:
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        output.mux(stream.encode(None))
 
 
 def repeat(source: Path, target: Path, times: int) -> None:

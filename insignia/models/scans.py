@@ -1,11 +1,14 @@
 """What a scan answers. Times are seconds as a player counts them, and boxes are in the pixels it shows."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from insignia.models.common import Page
-from insignia.models.recognition import Box, LabelResult, Segment, Truncation
+from insignia.models.common import Input, LabelName, Page
+from insignia.models.recognition import Box, LabelResult, RecognizeOptions, Segment, Truncation
+
+ALL_LABELS = 10**6  # A scan's default `limit`.
 
 
 class TimedBox(Box):
@@ -18,11 +21,68 @@ class TimedBox(Box):
 class Track(Segment):
     """One copy of a thing within one shot."""
 
+    id: str | None = Field(default=None, description="By which it is struck out or relabelled.")
+    found_as: str | None = Field(default=None, description="The label that the scan gave it.")
     boxes: list[TimedBox] = Field(description="One for each frame.")
+
+
+class Detection(BaseModel):
+    """What can be struck out or relabelled: a track or a box, or else a segment or a whole file's label."""
+
+    id: str
+    label: str | None = Field(description="Null if it is struck out.")
+    found_as: str = Field(description="The label that the scan gave it.")
+    score: float
+    file: int | None = Field(default=None, description="In a zip, its file's `number`.")
+    path: str | None = None
+    start: float | None = None
+    end: float | None = None
+    time: float | None = Field(default=None, description="Of the frame that shows a track best.")
+    box: Box | None = Field(default=None, description="In its photo, or in that frame.")
+
+    @property
+    def segment(self) -> Segment | None:
+        if self.start is None or self.end is None:
+            return None
+        return Segment(start=self.start, end=self.end, score=self.score)
+
+
+class DetectionEdit(Input):
+    label: LabelName | None = Field(description="What it really is. Null strikes it out.")
+
+
+class ScanRecord(BaseModel):
+    """How a scan was made."""
+
+    date: datetime = Field(description="When it ended.")
+    release: str = Field(description="Of Insignia.")
+    collection: str
+    version: int = Field(description="The collection's, which each change to it raises.")
+    labels: int
+    references: int = Field(description="That took part.")
+    features: str
+    network: bool
+    method: str = Field(description="`vote`, or the encoding of the trained model that took part.")
+    threshold: float
+    options: RecognizeOptions
+    filename: str | None = None
+    bytes: int
+    sha256: str
+    start_crc32: int = Field(description="Of the file's first 2^20 bytes: a quick way to know it again.")
+
+    @property
+    def limited(self) -> bool:
+        return self.options.limit < ALL_LABELS
+
+
+class _Totals(BaseModel):
+    record: ScanRecord | None = Field(default=None, description="Null if an older release made the scan.")
+    edited: int = Field(default=0, description="How many detections are struck out or relabelled by hand.")
 
 
 class LabelTotal(BaseModel):
     label: str
+    external_id: str | None = Field(default=None, description="The label's own.")
     score: float = Field(description="Its best.")
     metadata: dict[str, Any] = Field(default={}, description="The label's own.")
 
@@ -44,7 +104,7 @@ class Timeline(LabelInVideo):
     tracks: list[Track] = Field(default=[], description="None for kinds and for sounds.")
 
 
-class _Video(BaseModel):
+class _Video(_Totals):
     medium: Literal["video"] = "video"
     duration: float
     width: int | None = Field(default=None, description="Null if only the sound was judged.")
@@ -64,7 +124,7 @@ class VideoScan(_Video):
     cuts: list[float] = Field(default=[], description="When each shot but the first starts.")
 
 
-class FileTotals(BaseModel):
+class FileTotals(_Totals):
     """The `result` of a zip's job."""
 
     medium: Literal["files"] = "files"
@@ -79,6 +139,7 @@ class FileTotals(BaseModel):
 class ScannedFile(BaseModel):
     """A file of a zip, with the fields of its recognition or else with `error`."""
 
+    number: int = Field(default=0, description="Its place among the zip's files, from 0.")
     path: str
     error: str | None = None
     width: int | None = None

@@ -1,13 +1,14 @@
 """Scanning a video, or a zip of photos."""
 
 import os
+from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 from insignia.errors import Invalid
 from insignia.models import Detail, Job, Method, Page
-from insignia.models.scans import ScannedFile, VideoScan
+from insignia.models.scans import Detection, ScannedFile, VideoScan
 from insignia.protocol import Pages, Protocol, Steps, call, listing, route
 from insignia.routes.arguments import (
     Filters,
@@ -39,7 +40,7 @@ class ScanRoutes(Protocol):
         metadata: bool = False,
         zip_encoding: str = "utf-8",
     ) -> Steps[Job]:
-        """Start scanning a video, or a zip of photos. `limit` is for each frame or photo."""
+        """Start scanning a video, or a zip of photos. By default each frame or photo gives all its labels."""
         params = recognition_params(
             threshold=threshold,
             limit=limit,
@@ -87,6 +88,36 @@ class ScanRoutes(Protocol):
         """A table of a video's segments, or of a zip's boxes."""
         reply = yield from self._send("GET", job_route(job, "results"), headers={"Accept": "text/csv"})
         return reply.content
+
+    @listing
+    def detections(
+        self, job: Job | str, *, edited: bool = False, file: int | None = None, page_size: int | None = None
+    ) -> Pages[Detection]:
+        """A scan's tracks or boxes: all, those that were `edited` by hand, or those of one `file`."""
+        return self._pages(
+            Page[Detection], job_route(job, "detections"), edited=edited, file=file, limit=page_size
+        )
+
+    @call
+    def edit_detection(self, job: Job | str, detection: str, label: str | None) -> Steps[Detection]:
+        """Relabel a detection, or strike it out with None. The totals, the CSV and the report follow."""
+        return (
+            yield from self._fetch(
+                Detection, "PUT", job_route(job, "edits", detection), json={"label": label}
+            )
+        )
+
+    @call
+    def restore_detection(self, job: Job | str, detection: str) -> Steps[Detection]:
+        """Give it back the label that the scan gave it."""
+        return (yield from self._fetch(Detection, "DELETE", job_route(job, "edits", detection)))
+
+    @call
+    def scan_report(self, jobs: Job | str | Iterable[Job | str], *, title: str | None = None) -> Steps[str]:
+        """An HTML page that needs no other file, with the totals of one scan or of several together."""
+        each = [jobs] if isinstance(jobs, Job | str) else jobs
+        params = {"job": [job if isinstance(job, str) else job.id for job in each], "title": title}
+        return (yield from self._send("GET", route("report"), params=params)).text
 
     @listing
     def demo_videos(self) -> Pages[str]:

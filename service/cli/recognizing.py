@@ -20,7 +20,7 @@ def recognize(
     collection: CollectionName,
     files: Files,
     threshold: query.Threshold = None,
-    limit: query.Limit = 10,
+    limit: scanning.Limit = None,
     label: query.Label = None,
     detail: query.Detail = "fine",
     region: query.Region = None,
@@ -65,7 +65,7 @@ def recognize(
         )
         return
     if report:
-        raise typer.BadParameter("--report is for one video")
+        raise typer.BadParameter("--report is for videos. For a report of photos, use `insignia scan`")
     if draw and draw.is_file():
         raise typer.BadParameter("for images, --draw names a folder")
     with remote.connected(url, api_key) as client, ExitStack() as stack:

@@ -1,43 +1,34 @@
 """Scans: starting one, and reading its results."""
 
+from contextlib import suppress
 from typing import Annotated
+from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, File, Form, Query, Request, Response, UploadFile
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi import APIRouter, File, Form, Query, Response, UploadFile
+from fastapi.responses import HTMLResponse, JSONResponse, StreamingResponse
 
 from insignia import media, video
-from insignia.errors import Conflict, Invalid, NotFound, UnsupportedMedia
+from insignia.errors import NotFound, UnsupportedMedia
 from insignia.models import Job, Page
-from insignia.models.scans import ScannedFiles, VideoScan, VideoTotals
+from insignia.models.scans import ALL_LABELS, Detection, DetectionEdit, ScannedFiles, VideoScan
 from service.access import caller
-from service.backend import Backend
+from service.backend import Backend, Call
 from service.openapi import binary
 from service.routes import jobs
-from service.routes.parameters import (
-    COLLECTION,
-    QUERY_OPTIONS,
-    Id,
-    Name,
-    OneFile,
-    Paging,
-    Recognizing,
-    filename,
-    prefers,
-)
+from service.routes.parameters import COLLECTION, Id, Name, OneFile, Paging, Recognizing, filename, prefers
 from worker.limits import too_large
-from worker.scans.replies import StoredScan
+from worker.scans import reading
+from worker.scans.reading.files import StoredFiles
+from worker.scans.reading.videos import StoredVideo
 
 _CSV, _CLIP = "text/csv", "clip.webm"
+_EDIT = "/v1/jobs/{id}/edits/{detection}"
+_REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 router = APIRouter(tags=["scans"])
 
 
-async def _no_options_in_form(request: Request) -> None:
-    for option in (await request.form()).keys() & {*QUERY_OPTIONS, "label", "metadata"}:
-        raise Invalid(f"{option}: it is a query parameter, not a form field. Put ?{option}= in the URL.")
-
-
-@router.post(COLLECTION + "/scans", status_code=202, dependencies=[OneFile, Depends(_no_options_in_form)])
+@router.post(COLLECTION + "/scans", status_code=202, dependencies=[OneFile])
 def start_scan(
     call: Backend,
     response: Response,
@@ -46,7 +37,12 @@ def start_scan(
     file: Annotated[UploadFile, File(description="A video, or a zip of photos.")],
     zip_encoding: Annotated[str, Form(max_length=40, description="That of a zip's names.")] = "utf-8",
 ) -> Job:
-    """Find when and where known things are in a video, or recognise every file of a zip."""
+    """Find when and where known things are in a video, or recognise every file of a zip.
+
+    Without a `limit`, a scan gives every label of each frame or photo.
+    """
+    if "limit" not in call.request.query_params:
+        options = options.model_copy(update={"limit": ALL_LABELS})
     if (file.size or 0) > call.settings.max_archive_bytes:
         raise too_large("archive or video", call.settings.max_archive_bytes, "--max-archive-bytes")
     jobs.check_encoding("zip_encoding", zip_encoding, "utf-8, cp437 or shift_jis")
@@ -82,28 +78,64 @@ def show_results(
     tracks: Annotated[bool, Query(description="Give a video's tracks, with a box for each frame.")] = True,
 ) -> Response:
     """A video's timelines, or a page of a zip's files. With `Accept: text/csv`, all of either as a table."""
-    job = call.store.jobs.get(id)
-    if job.kind != "scan":
-        raise NotFound(f"Only a scan has results. This {job.kind} job's outcome is in its `result`.")
-    if job.status != "succeeded" or not job.result:
-        waiting = job.status in ("queued", "running")
-        remedy = f"Wait for it with GET /v1/jobs/{id}?wait=30." if waiting else job.error or "Start another."
-        raise Conflict(f"The scan has no results, since its status is {job.status}. {remedy}")
-    stored, as_csv = StoredScan(call.store, id), prefers(call, _CSV)
-    headers = {"Vary": "Accept"}
-    if job.result["medium"] == "video":
-        totals = VideoTotals.model_validate(job.result)
-        if not as_csv:
-            return StreamingResponse(stored.video_json(totals, tracks), 200, headers, "application/json")
-        table = stored.video_csv(totals)
-    elif as_csv:
-        table = stored.files_csv()
-    else:
-        files = stored.files(page.after, page.limit, metadata=caller(call.request).may("read"))
-        return JSONResponse(job.result | files, headers=headers)
-    return StreamingResponse(
-        table, 200, headers | {"Content-Disposition": "attachment; filename=scan.csv"}, _CSV
-    )
+    scan, headers = _stored(call, id), {"Vary": "Accept"}
+    if prefers(call, _CSV):
+        saved = f"attachment; filename=scan.csv; filename*=UTF-8''{quote(scan.name, safe='')}.csv"
+        return StreamingResponse(scan.csv(), 200, headers | {"Content-Disposition": saved}, _CSV)
+    if isinstance(scan, StoredVideo):
+        return StreamingResponse(scan.json(tracks), 200, headers, "application/json")
+    return JSONResponse(scan.json(page.after, page.limit, caller(call.request).may("read")), headers=headers)
+
+
+@router.get("/v1/jobs/{id}/detections")
+def list_detections(
+    call: Backend,
+    id: Id,
+    page: Paging,
+    edited: Annotated[bool, Query(description="Only those that are struck out or relabelled.")] = False,
+    file: Annotated[
+        int | None, Query(ge=0, lt=10**8, description="Only those of this file's `number`.")
+    ] = None,
+) -> Page[Detection]:
+    """A scan's tracks or boxes, each with the id by which it is edited. Those struck out are listed too."""
+    return _stored(call, id).page(page.after, page.limit, edited, file)
+
+
+@router.put(_EDIT)
+def edit_detection(call: Backend, id: Id, detection: Id, edit: DetectionEdit) -> Detection:
+    """Strike out or relabel a detection. The totals, the CSV and the report follow. Nothing is taught."""
+    return _stored(call, id).edit(detection, edit.label)
+
+
+@router.delete(_EDIT)
+def restore_detection(call: Backend, id: Id, detection: Id) -> Detection:
+    """Give a detection back the label that the scan gave it."""
+    scan = _stored(call, id)
+    return scan.edit(detection, scan.find(detection).found_as)
+
+
+@router.get("/v1/report", response_class=HTMLResponse)
+def show_report(
+    call: Backend,
+    job: Annotated[list[str], Query(min_length=1, max_length=100, description="A scan's id. Repeatable.")],
+    title: Annotated[str | None, Query(max_length=200, description="By default the file's name.")] = None,
+) -> HTMLResponse:
+    """One page that needs no other file: the scans' totals together, how each was made, and evidence."""
+    from worker.scans.reading import report
+
+    scans = []
+    for id in dict.fromkeys(job):
+        found = None
+        with suppress(NotFound):
+            found = call.store.jobs.get(id) if id.isalnum() else None
+        caller(call.request).check_job("GET", found)
+        assert found
+        scans.append(reading.opened(call.store, found))
+    return HTMLResponse(report.render(scans, title), headers={"Content-Security-Policy": _REPORT_POLICY})
+
+
+def _stored(call: Call, id: str) -> StoredFiles | StoredVideo:
+    return reading.opened(call.store, call.store.jobs.get(id))
 
 
 @router.get("/v1/demo/videos")

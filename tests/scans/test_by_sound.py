@@ -55,4 +55,4 @@ def test_the_commands_take_an_m4a_and_report_on_a_videos_sound(insignia, field, 
         (tmp_path / name).write_bytes(data)
         assert "warbler" in insignia("recognize", field, name).out
     assert not insignia("recognize", field, "walk.mp4", "--report", "r.html", "--draw", "d.mp4").code
-    assert "Judged by its sound" in (tmp_path / "r.html").read_text()
+    assert "judged by its sound" in (tmp_path / "r.html").read_text()

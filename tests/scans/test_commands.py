@@ -87,7 +87,7 @@ def test_mistakes_are_told_before_the_scan(insignia, brands, tmp_path):
     for arguments, cause in (
         (("--draw", "story.mp4"), "overwrite"),
         (("--draw", "d.avi"), ".webm"),
-        (("story.mp4", "--report", "r.html"), "one video"),
+        (("story.mp4", "--draw", "d.mp4"), "names a folder"),
         (("--coco", "c.json"), "for images"),
     ):
         run = insignia("recognize", brands, "story.mp4", *arguments)

@@ -9,10 +9,11 @@ import pytest
 
 pytest.importorskip("av")
 
+from index_store.read import frozen
 from index_store.resources import jobs
 from insignia.errors import NotFound
 from insignia.models import RecognizeOptions
-from insignia.models.scans import VideoScan, VideoTotals
+from insignia.models.scans import VideoScan
 from tests.live import wait_for
 from tests.scans import clips
 from tests.scans.clips import STORY, spans
@@ -20,7 +21,7 @@ from tests.scans.conftest import SURE
 from worker.jobs import runner
 from worker.options import Options
 from worker.scans import progress
-from worker.scans.replies import StoredScan
+from worker.scans.reading.videos import StoredVideo
 
 
 def start(store, data):
@@ -29,8 +30,7 @@ def start(store, data):
 
 
 def results(store, id):
-    totals = VideoTotals.model_validate(store.jobs.get(id).result)
-    return VideoScan.model_validate_json("".join(StoredScan(store, id).video_json(totals)))
+    return VideoScan.model_validate_json("".join(StoredVideo(store, store.jobs.get(id)).json()))
 
 
 class When(threading.Event):
@@ -77,15 +77,32 @@ def test_a_scan_that_is_stopped_again_and_again_gives_the_same_answer(store, eag
     assert [[len(track.boxes) for track in label.tracks] for label in found.labels] == [[33, 35], [19]]
 
 
-def test_a_scan_sees_one_state_of_the_collection(store):
+def describe(store, name=None, **metadata):
+    store.labels.edit("brands", store.labels.page("brands").items[0].id, name, metadata)
+
+
+@pytest.mark.parametrize("copy_after", [0, 20])
+def test_a_scan_sees_one_state_of_the_collection(store, monkeypatch, copy_after):
+    monkeypatch.setattr(frozen, "COPY_AFTER_SECONDS", copy_after)
+    describe(store, price=1)
+
     def change():
         forget(store, "Northwind")
-        store.labels.edit("brands", store.labels.page("brands").items[0].id, "Renamed")
+        describe(store, "Renamed", price=2)
         store.settle()
 
     id, reports = start(store, clips.story()), iter(range(1000))
     runner.run_next(store, Options(), moment := When(lambda: next(reports) == 1, change))
     assert not moment.act and spans(results(store, id)) == STORY
+    assert results(store, id).labels[0].metadata == {"price": 1}
+
+
+def test_a_scan_starts_afresh_if_only_metadata_changed_while_it_was_stopped(store, eager):
+    id = start(store, clips.story())
+    runner.run_next(store, Options(), When(lambda: eager and eager[-1] >= 0.5))
+    describe(store, price=2)
+    runner.run_next(store, Options())
+    assert results(store, id).labels[0].metadata == {"price": 2}
 
 
 def test_a_scan_starts_afresh_if_the_collection_changed_while_it_was_stopped(store, eager):

@@ -98,6 +98,10 @@ def test_an_empty_zip_fails(client, brands):
         client.wait(client.scan(brands, zipped({})))
 
 
+def answers(store, id):
+    return [body for key, body in store.jobs.results(id) if key.isdecimal()]
+
+
 def test_a_stopped_scan_counts_each_file_once(store, monkeypatch):
     monkeypatch.setattr(progress, "SAVE_SECONDS", 0)
     parameters = {
@@ -106,10 +110,10 @@ def test_a_stopped_scan_counts_each_file_once(store, monkeypatch):
         "zip_encoding": "utf-8",
     }
     id = store.jobs.create("scan", "brands", parameters, io.BytesIO(zipped(FILES))).id
-    runner.run_next(store, Options(), When(lambda: len(store.jobs.results(id)) == 2))
+    runner.run_next(store, Options(), When(lambda: len(answers(store, id)) == 2))
     assert store.jobs.get(id).status == "queued"
     runner.run_next(store, Options())
-    assert len(store.jobs.results(id)) == 5 and totals(store.jobs.get(id).result) == TOTALS
+    assert len(answers(store, id)) == 5 and totals(store.jobs.get(id).result) == TOTALS
 
 
 def test_the_command_prints_the_totals(insignia, brands, tmp_path):

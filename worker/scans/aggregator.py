@@ -7,10 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from insignia.models import Segment, Truncation
+from insignia.models import LabelResult, Segment, Truncation
 from insignia.models.scans import LabelInVideo
 from worker.features.base import Floats
 from worker.scans import rows
+from worker.scans.evidence import Evidence
 from worker.scans.tracking import outlines
 from worker.scans.tracking.detections import Detection, TrackedFrame
 
@@ -34,6 +35,7 @@ class _OpenTrack(_Stretch):
 
 class _Tally(BaseModel):
     number: int
+    external_id: str | None = None
     metadata: dict[str, Any] = {}
     score: float = 0
     seconds: float = 0
@@ -46,15 +48,16 @@ class State(BaseModel):
 
     done: float = 0
     stretches: int = 0
-    accounts: dict[str, _Tally] = {}
+    tallies: dict[str, _Tally] = {}
     tracks: list[_OpenTrack] = []
     truncated: list[Truncation] = []
+    evidence: Evidence = Evidence()
 
 
 class Aggregator:
     def __init__(self, state: State) -> None:
         self.state = state
-        self.metadata: dict[str, dict[str, Any]] = {}  # of labels that may yet be entered
+        self._known: dict[str, dict[str, Any]] = {}  # the ids and metadata of labels that may yet be entered
         self._rows: dict[str, Any] = {}
         self._open: dict[int, _OpenTrack] = {}  # by the tracker's ids, which a restart does not keep
         self._boxes: dict[int, list[dict[str, Any]]] = {}  # not yet in a row, by their track's number
@@ -80,17 +83,17 @@ class Aggregator:
                 if len(self._boxes[track.number]) >= _BOXES_A_ROW:
                     self._store_boxes(track)
         for label, pixels in covered.items():
-            tally, share = self.state.accounts[label], min(pixels / (size[0] * size[1]), 1)
+            tally, share = self.state.tallies[label], min(pixels / (size[0] * size[1]), 1)
             tally.covered = (tally.covered or 0) + share * (tracked.end - tracked.time)
         self._close_tracks(going_on)
         self.state.done = tracked.end
 
     def extend(self, label: str, start: float, end: float, score: float, pause: float = _TOUCHING) -> None:
         """The label is there for this time. A `pause` since its last does not end its segment."""
-        accounts = self.state.accounts
-        if label not in accounts:
-            accounts[label] = _Tally(number=len(accounts) + 1, metadata=self.metadata.get(label, {}))
-        tally = accounts[label]
+        tallies = self.state.tallies
+        if label not in tallies:
+            tallies[label] = _Tally(number=len(tallies) + 1, **self._known.get(label, {}))
+        tally = tallies[label]
         if tally.segment and start > tally.segment.end + pause:
             self._close_segment(tally)
         if not tally.segment:
@@ -100,7 +103,12 @@ class Aggregator:
         segment.end, segment.score = max(segment.end, end), max(segment.score, score)
         tally.score = max(tally.score, score)
 
-    def note(self, truncated: list[Truncation]) -> None:
+    def keep(self, pictures: dict[str, Any]) -> None:
+        self._rows |= pictures
+
+    def note(self, labels: list[LabelResult], truncated: list[Truncation]) -> None:
+        """What an answer says besides where things are."""
+        self._known |= {each.label: each.model_dump(include={"external_id", "metadata"}) for each in labels}
         self.state.truncated = sorted({*self.state.truncated, *truncated})
 
     def take_rows(self) -> dict[str, Any]:
@@ -113,14 +121,16 @@ class Aggregator:
     def close(self) -> list[LabelInVideo]:
         """The end of the video."""
         self._close_tracks({})
-        ranked = sorted(self.state.accounts.items(), key=lambda each: (-round(each[1].seconds, 3), each[0]))
+        ranked = sorted(self.state.tallies.items(), key=lambda each: (-round(each[1].seconds, 3), each[0]))
         for _, tally in ranked:
             self._close_segment(tally)
         self._rows[rows.key(rows.ORDER, 0)] = [tally.number for _, tally in ranked]
+        self.keep(self.state.evidence.index())
         return [
             LabelInVideo(
                 label=label,
                 score=tally.score,
+                external_id=tally.external_id,
                 metadata=tally.metadata,
                 seconds=round(tally.seconds, 3),
                 share=None if tally.covered is None else round(tally.covered / tally.seconds, 6),
@@ -162,12 +172,16 @@ class Aggregator:
             self._rows[self._key(track, track.parts)] = boxes
 
     def _key(self, track: _OpenTrack, part: int) -> str:
-        return rows.key(rows.group(self.state.accounts[track.label].number, rows.TRACKS), track.number, part)
+        return rows.key(rows.group(self.state.tallies[track.label].number, rows.TRACKS), track.number, part)
+
+
+def millisecond(seconds: float) -> int:
+    """Rounded down, so that a frame's own time lies within what starts with it."""
+    return int(seconds * 1000 + 1e-6)
 
 
 def _rounded(seconds: float) -> float:
-    """Down to the millisecond, so that a frame's own time lies within what starts with it."""
-    return int(seconds * 1000 + 1e-6) / 1000
+    return millisecond(seconds) / 1000
 
 
 def _box(time: float, thing: Detection, outline: Floats, size: tuple[int, int]) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """A zip of photos or sounds: each is answered as if it had been sent alone."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
 from pydantic import BaseModel
 
+from insignia import images
 from insignia.datasets import Archive
 from insignia.datasets.samples import printable
 from insignia.errors import FILE_REFUSALS, Invalid
@@ -14,6 +17,7 @@ from insignia.models.scans import FileTotals, LabelInFiles, ScannedFile
 from worker import limits
 from worker.scans import rows
 from worker.scans.batch import BatchRecognizer, in_order
+from worker.scans.evidence import SIDE, Evidence
 from worker.scans.progress import Progress
 
 _UNSAVED = 200  # files since the last checkpoint, at most
@@ -28,14 +32,15 @@ class _State(BaseModel):
     failed: int = 0
     truncated: list[Truncation] = []
     labels: dict[str, LabelInFiles] = {}
+    evidence: Evidence = Evidence()
 
     def count(self, file: ScannedFile) -> None:
         self.done += 1
         self.failed += file.error is not None
         self.truncated = sorted({*self.truncated, *file.truncated})
         for found in file.labels:
-            first = LabelInFiles(label=found.label, score=0, metadata=found.metadata, files=0, boxes=0)
-            total = self.labels.setdefault(found.label, first)
+            own = found.model_dump(include={"label", "external_id", "metadata"})
+            total = self.labels.setdefault(found.label, LabelInFiles(**own, score=0, files=0, boxes=0))
             total.score = max(total.score, found.score)
             total.files += 1
             total.boxes += len(found.boxes)
@@ -64,6 +69,9 @@ def scan(
 
         def enter(file: ScannedFile) -> None:
             unsaved[rows.file(state.done)] = file.model_dump(mode="json", exclude_unset=True)
+            if file.width:
+                picture = partial(_picture, archive, entries[state.done][0], options.max_pixels)
+                unsaved.update(state.evidence.offer(state.done, file.labels, picture))
             state.count(file)
             progress.show(state.done / len(entries), f"{state.done:,} of {len(entries):,} files")
             if progress.is_due or len(unsaved) >= _UNSAVED or state.done <= state.alone_until:
@@ -83,7 +91,11 @@ def scan(
         ) as rest:
             for _, file in rest:
                 enter(file)
-    return progress.finish(state.totals(), unsaved)
+    return progress.finish(state.totals(), unsaved | state.evidence.index())
+
+
+def _picture(archive: Archive, name: str, max_pixels: int) -> Image.Image:
+    return images.decode(archive.read(name), max_pixels, SIDE).image
 
 
 def _answer(archive: Archive, recognizer: BatchRecognizer, name: str, objection: str) -> ScannedFile:

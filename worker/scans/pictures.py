@@ -1,22 +1,26 @@
 """A video by its frames: decode, cut into shots, recognise the key frames, follow, and add up."""
 
+import math
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain
 from typing import Any, BinaryIO
 
+from PIL import Image
+
 from insignia.models import Recognition, RecognizeOptions
 from insignia.models.scans import VideoTotals, clock
 from insignia.video import frames
 from insignia.video.frames import Frame
-from worker.scans.aggregator import Aggregator, State
+from worker.scans.aggregator import Aggregator, State, millisecond
 from worker.scans.batch import BatchRecognizer, in_order
 from worker.scans.progress import Progress
 from worker.scans.tracking import sampling, shots, tracker
 from worker.scans.tracking.detections import Detection, TrackedFrame
 from worker.scans.tracking.sampling import Window
 
+_PIXELS_AT_ONCE = 2 * 4096 * 2304  # that are being recognised, however many cores there are
 _RUN_UP_SECONDS = 3  # before a checkpoint, in which a resumed scan takes up its tracks again
 
 Answered = tuple[Window, Recognition]
@@ -43,8 +47,13 @@ def scan(
             window, answer = answered
             # Only labels below the threshold may have been left out.
             complete = bool(answer.labels) and answer.labels[-1].score < request.threshold
-            aggregator.note([each for each in answer.truncated if not (each == "labels" and complete)])
-            aggregator.metadata |= {each.label: each.metadata for each in answer.labels}
+            cuts = [each for each in answer.truncated if not (each == "labels" and complete)]
+            aggregator.note(answer.labels, cuts)
+            if frame := window.frame:
+                number, evidence = millisecond(frame.time), aggregator.state.evidence
+                aggregator.keep(
+                    evidence.offer(number, answer.labels, lambda: Image.fromarray(frame.rgb()), True)
+                )
             length, reached = video.container.declared, window.pyramids[-1].end
             done = reached / length if length and reached <= length + 1 else video.container.progress
             progress.show(0.99 * done, f"{clock(reached)} of {clock(length)}" if length else clock(reached))
@@ -74,7 +83,10 @@ def key_frames(
     video: Iterable[Frame], recognize: Callable[[Frame], Recognition], cores: int
 ) -> Generator[Answered, None, None]:
     """Each window with the answer for its key frame."""
-    windows, last = sampling.windows(shots.with_cuts(video)), None
+    if not (first := next(rest := iter(video), None)):
+        return
+    cores = min(cores, max(_PIXELS_AT_ONCE // math.prod(first.size), 1))
+    windows, last = sampling.windows(shots.with_cuts(chain([first], rest))), None
     with closing(in_order(lambda each: each.frame and recognize(each.frame), windows, cores)) as answers:
         for window, answer in answers:
             last = answer or last

@@ -1,11 +1,13 @@
 """A scan's progress and checkpoints."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
 
+from insignia.models.scans import ScanRecord
 from worker.jobs.runner import RunningJob
 
 SAVE_SECONDS = 3.0
@@ -14,10 +16,12 @@ SAVE_SECONDS = 3.0
 class Progress:
     """`state` is the last checkpoint, or empty. `result` is there if the worker died only after the end."""
 
-    def __init__(self, job: RunningJob, edition: str) -> None:
-        self._job, self._edition = job, edition
+    def __init__(self, job: RunningJob, edition: Callable[[], str], record: Callable[[], ScanRecord]) -> None:
+        """`edition` names the collection's state. It reads much, so a scan that ends soon never asks."""
+        self._job, self._edition, self._record = job, cache(edition), record
         saved = job.state or {}
-        if saved and saved["edition"] != edition:  # half an answer from each state would be true of neither
+        # Half an answer from each state would be true of neither.
+        if "state" in saved and saved["edition"] != self._edition():
             job.forget_results()
             saved = {}
         self.state: dict[str, Any] = saved.get("state", {})
@@ -34,13 +38,13 @@ class Progress:
         self._job.report(done, message)
 
     def save(self, state: BaseModel, rows: Mapping[str, Any]) -> None:
-        self._save({"state": state.model_dump(mode="json")}, rows)
+        self._save({"edition": self._edition(), "state": state.model_dump(mode="json")}, rows)
 
     def finish(self, totals: BaseModel, rows: Mapping[str, Any]) -> dict[str, Any]:
-        result = totals.model_dump(mode="json")
+        result = totals.model_copy(update={"record": self._record()}).model_dump(mode="json")
         self._save({"result": result}, rows)
         return result
 
     def _save(self, checkpoint: dict[str, Any], rows: Mapping[str, Any]) -> None:
-        self._job.report(self._done, state={"edition": self._edition, **checkpoint}, results=rows)
+        self._job.report(self._done, state=checkpoint, results=rows)
         self._saved = time.monotonic()

@@ -7,6 +7,8 @@ boxes follow in the parts after it. So a reply of any size is written in one pas
 SEGMENTS, TRACKS = 0, 1
 # Labels are numbered from 1, as they appear. The row in ORDER lists their numbers in the order of the totals.
 CUTS, ORDER = "000000000", "000000001"
+# These start with a letter, and so lie after the results. PICTURES lists the numbers of the kept pictures.
+EDITS, PICTURES = "edits", "index"
 
 
 def group(label: int, section: int) -> str:
@@ -17,8 +19,12 @@ def key(group: str, stretch: int, part: int = 0) -> str:
     return f"{group}{stretch:09d}{part:06d}"
 
 
-def is_head(key: str) -> bool:
-    return not int(key[-6:])
+def stretch(key: str) -> int:
+    return int(key[-15:-6])
+
+
+def picture(number: int) -> str:
+    return f"picture{number:012d}jpeg"
 
 
 def file(position: int) -> str:

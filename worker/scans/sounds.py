@@ -46,9 +46,8 @@ def scan(file: BinaryIO, recognizer: BatchRecognizer, progress: Progress, cores:
             in_order(lambda each: recognizer.file(_wav(each.samples, sound.rate)), pieces, cores)
         ) as heard:
             for piece, answer in heard:
-                aggregator.note(answer.truncated)
+                aggregator.note(answer.labels, answer.truncated)
                 for label in answer.labels:
-                    aggregator.metadata[label.label] = label.metadata
                     for segment in label.segments:
                         start = max(piece.offset + segment.start, piece.start)
                         end = min(piece.offset + segment.end, piece.end)
