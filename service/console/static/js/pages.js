@@ -9,10 +9,14 @@ import { modelPage } from "./manage/model.js";
 import { referencesPage } from "./manage/references.js";
 import { settingsPage } from "./manage/settings.js";
 import { recognizePage } from "./recognize/page.js";
+import { scansPage } from "./scan/list.js";
+import { scanPage } from "./scan/page.js";
 import { teachPage } from "./teach/page.js";
 
 export const PAGES = new Map(Object.entries({
   recognize: { title: "Recognise", role: "recognize", show: recognizePage },
+  scans: { title: "Scans", icon: "video", role: "read", show: scansPage },
+  scan: { under: "scans", role: "recognize", show: scanPage },
   teach: { title: "Teach", role: "write", show: teachPage },
   learn: { title: "Learn", role: "read", show: learnPage },
   labels: { title: "Labels", role: "read", show: labelsPage },

@@ -3,7 +3,8 @@ import { may } from "../access.js";
 import { labelStrip } from "../manage/labels.js";
 import { photograph } from "../media/camera.js";
 import { link } from "../routes.js";
-import { SCANNABLE, isScan, recentScans, scanView } from "../scan/scan.js";
+import { recentScans } from "../scan/list.js";
+import { SCANNABLE, isScan, startScans } from "../scan/start.js";
 import { fill, h } from "../ui/dom.js";
 import { acceptFiles, chooseButton, dropZone } from "../ui/files.js";
 import { count } from "../ui/format.js";
@@ -36,7 +37,7 @@ export function recognizePage(context) {
   });
   const samples = sampleStrip(context, open);
   const bench = h("div.workbench.idle",
-    h("div.stack", view, samples.element, may("read") && [recentScans(context, open), labelStrip(context)]), panel);
+    h("div.stack", view, samples.element, may("read") && [recentScans(context), labelStrip(context)]), panel);
   acceptFiles(receive, signal);
   fill(view, dropZone(medium.sound ? "sound" : "recognize", `Drop or paste ${medium.some}`,
     `${medium.formats}. Or a video, several ${medium.noun}s, or a zip of them.`, choices("primary")));
@@ -52,11 +53,12 @@ export function recognizePage(context) {
   }
 
   function receive(entries) {
-    open(entries.length > 1 ? { entries } : { file: entries[0].file });
+    return entries.length > 1 ? startScans(context, entries, options) : void open({ file: entries[0].file });
   }
 
-  /** A query is a {file}, with `sample` if it is one of the demo's; or several {entries}; or an earlier scan's {job}. */
+  /** A query is a {file}, with `sample` if it is one of the demo's. A scan has a page of its own. */
   async function open(query) {
+    if (isScan(query, medium)) return startScans(context, [query], options);
     const turn = nextTurn();
     const own = { ...context, signal: turn };
     kept.query = query;
@@ -68,15 +70,15 @@ export function recognizePage(context) {
     fill(view, h("div.stage.tall", spinner("Recognising…")));
     fill(panel, card("Results", spinner("Recognising…")));
     try {
-      const parts = await (isScan(query, medium) ? scanView(own, query, options, { view, panel, open }) : answerView(own, query, options));
+      const parts = await answerView(own, query, options);
       turn.throwIfAborted();
       fill(view, parts.view);
       fill(panel, parts.panel);
     } catch (error) {
       if (turn.aborted) return;
       kept.query = null;
-      const retry = () => open({ ...query, job: query.file || query.entries ? null : query.job });
-      fill(view, h("div.stage.tall", h("p", h("bdi", query.file?.name ?? query.job?.filename))));
+      const retry = () => open(query);
+      fill(view, h("div.stage.tall", h("p", h("bdi", query.file.name))));
       fill(panel, card("No answer", errorNotice(error, retry), button("Try again", retry)), optionsCard(own, options, { onchange: retry }));
     }
   }
