@@ -1,6 +1,6 @@
 // A scanned video: it plays with outlines that follow, above a lane for each label.
 import { may } from "../access.js";
-import { getResults } from "../api.js";
+import { getResults, listDetections } from "../api.js";
 import { boxEditor } from "../media/box-editor.js";
 import { along, lane, timeAt, timeScale } from "../media/lanes.js";
 import { objectUrl } from "../media/medium.js";
@@ -9,45 +9,75 @@ import { loadVideo, player, still } from "../media/player.js";
 import { marks } from "../recognize/overlays.js";
 import { annotate } from "../teach/annotator.js";
 import { fill, h, setStyle } from "../ui/dom.js";
-import { chooseButton } from "../ui/files.js";
 import { clock, count, duration as seconds, finePercent, number, score } from "../ui/format.js";
-import { button, labelList, meter, notice } from "../ui/parts.js";
+import { pager } from "../ui/pager.js";
+import { button, card, meter } from "../ui/parts.js";
 import { toastError } from "../ui/toast.js";
+import { undoable } from "../undo.js";
+import { SCANNABLE } from "./start.js";
 
 // Times are rounded, so a frame is looked up a little after its start.
 const SLACK = 0.002;
+const PAGE_SIZE = 10;
 
-export async function videoView(context, { file, job, name }, { again, open }) {
-  const { api, medium, signal } = context;
-  const scan = await getResults(job.id, {}, signal);
-  const { duration } = scan;
+/** When a detection is best seen. */
+const timeOf = ({ time, start, end }) => (time ?? (start + end) / 2) + SLACK;
+
+export async function videoView(context, { file, job, name }, { edits, choose }) {
+  const { medium, signal } = context;
+  const { duration, width, height } = job.result;
   const video = file && (await loadVideo(objectUrl(file, signal), !medium.sound));
-  const picture = { width: scan.width ?? video?.videoWidth, height: scan.height ?? video?.videoHeight };
+  const picture = { width: width ?? video?.videoWidth, height: height ?? video?.videoHeight };
   const colourOf = labelColours();
-  const results = scan.labels.map((result) => ({ ...result, colour: colourOf(result.label) }));
-  const [found, playhead, taught] = [marks(picture), h("div.playhead"), h("div.slot.stack.tight")];
+  const [found, playhead, lanes] = [marks(picture), h("div.playhead"), h("div.lanes")];
+  const [title, totals, here] = [h("span"), h("ol.results"), h("div.slot")];
   const teachable = video && !medium.sound && may("write");
+  let results = [];
   const transport = video && player(video, duration, show);
   const seek = (time) => transport?.seek(time);
-  const lanes = results.map((result) => lane(result, duration, {
-    verb: "Go to",
-    // A pointer says where, and the lane then hears of it. A key press has no place.
-    onsegment: ({ start }, event) => event.detail || (event.stopPropagation(), seek(start + SLACK)),
-    onclick: (event) => seek(timeAt(event, duration)),
-  }));
+  Object.assign(edits, { go: video && ((each) => seek(timeOf(each))), picture: teachable && pictureOf, refresh });
+  const load = (cursor, until) => listDetections(job.id, { cursor, limit: PAGE_SIZE }, until);
+  const listing = pager(signal, load, (items) => edits.list(items));
+  edits.showEdited(await showResults());
+  video?.addEventListener("pause", () => show(video.currentTime));
   signal.addEventListener("abort", () => video?.pause());
   return {
-    title: results.length ? `Found ${count(results.length, "label")}` : "Nothing recognised",
-    totals: [taught, h("ol.results", results.map(total))],
+    title,
+    totals,
     view: [
       h("div.stage.video", video ? picture.width > 0 && screen() : unplayable(),
-        h("div.timeline", transport?.controls, h("div.lanes", lanes, video && lanes.length > 0 && playhead), timeScale(duration))),
+        h("div.timeline", transport?.controls, lanes, timeScale(duration))),
       h("div.caption",
-        h("div.row.apart.muted", h("bdi.clip", name), scan.width && h("span.numeric", `${number(scan.width)} × ${number(scan.height)}`)),
+        h("div.row.apart.muted", h("bdi.clip", name), width && h("span.numeric", `${number(width)} × ${number(height)}`)),
         teachable && h("div.row", h("small.muted.pointer-only", "Drag on a paused frame to teach a box."),
           button("Teach from this frame", () => teachFrame([]), { icon: "plus" }))),
+      here,
+      (results.length > 0 || job.result.edited > 0) && card("All that was found", listing.element),
     ],
   };
+
+  async function showResults() {
+    const scan = await getResults(job.id, {}, signal);
+    results = scan.labels.map((result) => ({ ...result, colour: colourOf(result.label) }));
+    title.textContent = results.length ? `Found ${count(results.length, "label")}` : "Nothing recognised";
+    fill(totals, results.map(total));
+    const actions = { verb: "Go to", onsegment, onclick: (event) => seek(timeAt(event, duration)) };
+    fill(lanes, results.map((result) => lane(result, duration, actions)), video && results.length > 0 && playhead);
+    if (video) show(video.currentTime);
+    return scan;
+  }
+
+  function refresh() {
+    listing.reload();
+    return showResults();
+  }
+
+  /** A pointer says where, and the lane then hears of it. A key press has no place. */
+  function onsegment({ start }, event) {
+    if (event.detail) return;
+    event.stopPropagation();
+    seek(start + SLACK);
+  }
 
   function screen() {
     return h("div.viewer", { style: { "--aspect": picture.width / picture.height } },
@@ -57,7 +87,7 @@ export async function videoView(context, { file, job, name }, { again, open }) {
   function unplayable() {
     return file ? h("p", `This browser cannot play ${name}. The lanes show when each label is in it.`)
       : h("div.empty", h("p", "The service keeps the results, and not the video."),
-        chooseButton("Choose the video to play", { accept: "video/*" }, ([chosen]) => open({ job, file: chosen.file }), { kind: "primary" }));
+        choose("Choose the video to play", { accept: SCANNABLE }));
   }
 
   function drawingLayer() {
@@ -77,6 +107,9 @@ export async function videoView(context, { file, job, name }, { again, open }) {
   function show(time) {
     setStyle(playhead, { left: along(time, duration) });
     found.draw(results.map((result) => ({ ...result, boxes: result.tracks.flatMap((track) => boxAt(track, time + SLACK)) })));
+    const present = results.flatMap(({ label, tracks }) =>
+      tracks.filter((track) => boxAt(track, time + SLACK).length).map((track) => ({ ...track, label, time })));
+    fill(here, video.paused && present.length > 0 && card("In this frame", edits.list(present)));
   }
 
   function total({ label, colour, segments, share, seconds: shown, score: best }) {
@@ -88,20 +121,27 @@ export async function videoView(context, { file, job, name }, { again, open }) {
         meter(shown / duration), h("small.muted", facts.filter(Boolean).join(" · "))));
   }
 
-  async function teachFrame(boxes) {
+  function frame() {
     video.pause();
-    const frame = await still(video, `${name} at ${clock(video.currentTime)}.jpg`, picture);
-    const lesson = await annotate(context, { ...picture, url: objectUrl(frame, signal) }, { labels: [], boxes, background: false }, {
-      title: "Teach from this frame", action: "Teach", submit: (annotation) => api.teach(frame, annotation),
+    return still(video, `${name} at ${clock(video.currentTime)}.jpg`, picture);
+  }
+
+  async function pictureOf(detection) {
+    video.pause();
+    await new Promise((resolve) => {
+      video.addEventListener("seeked", resolve, { once: true });
+      seek(timeOf(detection));
     });
-    if (!lesson) return;
-    const undo = () => api.forgetReference(lesson.id).then(() => fill(taught, [...taught.children].filter((each) => each !== item)));
-    const item = notice("success",
-      h("div.row.apart", h("span", "Taught as ", lesson.labels.length ? labelList(lesson.labels) : "a counter-example", "."),
-        lesson.created && button("Undo", undo, { kind: "inline" })),
-      lesson.warnings.map((warning) => h("p.muted", h("small", warning))),
-      h("p.muted", "These results are from before. ", button("Scan with it", again, { kind: "inline" })));
-    taught.append(item);
+    return { ...picture, file: await frame() };
+  }
+
+  async function teachFrame(boxes) {
+    const image = await frame();
+    const submit = (annotation) => undoable(context, `Teach from ${name}`, (api) => api.teach(image, annotation));
+    const taught = await annotate(context, { ...picture, url: objectUrl(image, signal) }, { labels: [], boxes, background: false }, {
+      title: "Teach from this frame", action: "Teach", submit,
+    });
+    if (taught) edits.announce(taught);
   }
 }
 
