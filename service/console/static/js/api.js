@@ -5,7 +5,7 @@ import { askForKey } from "./key.js";
 /** Fires "sent" after each request that is not a plain read. */
 export const activity = new EventTarget();
 
-async function call(method, path, options) {
+export async function call(method, path, options) {
   try {
     return await send(method, path, options);
   } catch (error) {
