@@ -46,11 +46,23 @@ class Confusion(BaseModel):
     count: int
 
 
+class MethodFigures(BaseModel):
+    """Of references that were asked about with their own file left out, at the collection's threshold."""
+
+    asked: int
+    top1: float | None = Field(description="Null with one label, which is always the best.")
+    recall: float
+    precision: float | None = Field(description="Null if no answer passed the threshold.")
+
+
 class TrainResult(BaseModel):
-    """Cross-validated figures of a classifier."""
+    """Figures on held-out references. `top1`, `labels` and `confusions` are those of `auto`."""
 
     model_config = ConfigDict(extra="allow")
 
+    used: bool = Field(default=True, description="False if voting alone did better, so `auto` votes.")
+    auto: MethodFigures | None = Field(default=None, description="With the model.")
+    vote: MethodFigures | None = Field(default=None, description="Without it.")
     top1: float | None = None
     labels: list[LabelFigures] = []
     confusions: list[Confusion] = []

@@ -83,6 +83,11 @@ class JobRoutes(Protocol):
         return self._fetch(Job, "POST", in_collection(collection, "train"), json={"mirror": mirror})
 
     @call
+    def undo_train(self, collection: str) -> Steps[None]:
+        """Remove the model. The references stay, and answer by voting."""
+        yield from self._send("DELETE", in_collection(collection, "train"))
+
+    @call
     def prune(
         self, collection: str, atoms: int | None = None, *, descriptors: int | None = None
     ) -> Steps[Job]:

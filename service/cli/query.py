@@ -23,7 +23,6 @@ _LEFT_OUT: dict[Truncation, str] = {
 Threshold = Annotated[
     float | None, typer.Option(help="The lowest score shown.", min=0, max=1, show_default="the collection's")
 ]
-Limit = Annotated[int, typer.Option(help="Most labels for a file.", min=1)]
 Label = Annotated[
     list[str] | None, typer.Option(help="Look only for this. Repeatable.", parser=clean_label, metavar="TEXT")
 ]

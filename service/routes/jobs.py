@@ -105,6 +105,12 @@ def start_training(call: Backend, response: Response, name: Name, options: Train
     return start(call, response, "train", name, (options or TrainOptions()).model_dump())
 
 
+@router.delete(COLLECTION + "/train", status_code=204)
+def undo_training(call: Backend, name: Name) -> None:
+    """Remove the model, if there is one. The references stay, and answer by voting."""
+    call.store.models.delete(name)
+
+
 @router.post(COLLECTION + "/prune", status_code=202)
 def start_pruning(call: Backend, response: Response, name: Name, options: PruneOptions) -> Job:
     """Shrink the index to the patches that the classifier needs."""
