@@ -44,6 +44,13 @@ def keep_freed_memory(threads: int) -> None:
         mallopt(_M_TRIM_THRESHOLD, min(threads * 2**28, 2**31 - 1))
 
 
+def return_freed_memory() -> None:
+    """Hand back what `keep_freed_memory` has kept, for a process that has nothing to do."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def bound_decoding(size: int) -> None:
     images.reserve = Allowance(size).reserve
 

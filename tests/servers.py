@@ -27,8 +27,8 @@ def program(name):
 class Postgres(Process):
     """After `kill` or `stop`, `start` brings it back with its data. With a `primary`, it is its standby."""
 
-    def __init__(self, folder, *settings, primary=None):
-        self.port = free_port()
+    def __init__(self, folder, *settings, primary=None, port=None):
+        self.port = port or free_port()
         self.url = f"postgresql://insignia:{PASSWORD}@127.0.0.1:{self.port}"
         # It refuses to run as root, and another user cannot enter root's temporary folders.
         user = "nobody" if os.geteuid() == 0 else None
@@ -87,7 +87,7 @@ class Postgres(Process):
 
     def __exit__(self, *_):
         self.kill()
-        shutil.rmtree(self.home)
+        shutil.rmtree(self.home, ignore_errors=True)
 
 
 def _signal(pids, number):

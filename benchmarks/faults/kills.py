@@ -28,7 +28,7 @@ from index_store import failpoints
 from index_store.admin.checking import check
 from index_store.catalog import write_buffer
 from index_store.store import Store
-from tests import pictures
+from tests import clocks, pictures
 from tests.live import Redis, free_port, wait_for
 
 COLLECTION = "/v1/collections/kills"
@@ -46,6 +46,7 @@ def _run(arguments, steps, log):
 
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(output, 1), os.dup2(output, 2)
+    clocks.skew(log.with_suffix(".skew"))
     failpoints.observer, write_buffer.FULL, sys.argv = (
         observe,
         WRITE_BUFFER,
@@ -90,6 +91,7 @@ class Load:
         self.stop, self.seeds = threading.Event(), itertools.count()
         self.kept, self.unsure = {}, set()
         self.done, self.lost, self.errors = Counter(), set(), []
+        self.named = {}  # the seed that each id was given for
 
     def send(self, method, path, **options):
         while True:
@@ -129,6 +131,8 @@ class Load:
             self.unsure.add(seed)
             return False
         reply.raise_for_status()
+        if self.named.setdefault(id := reply.json()["id"], seed) != seed:
+            self.errors.append(f"the id {id} names two references")
         self.kept[seed] = label
         self.done[kind] += 1
         return True

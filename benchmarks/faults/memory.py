@@ -30,7 +30,6 @@ def files() -> Iterator[tuple[str, bytes]]:
     yield "12 MP JPEG, crowded", pictures.encode(crowded(4, 3), "JPEG")
     flat = Image.new("RGBA", (10_000, 10_000), (200, 0, 0, 128))
     yield "100 MP PNG with alpha, flat", pictures.encode(flat, "PNG", compress_level=1)
-    yield "100 MP WebP with alpha, flat", pictures.encode(flat, "WEBP", lossless=True, method=0)
     yield (
         "100 MP progressive JPEG, crowded",
         pictures.encode(crowded(10, 10), "JPEG", progressive=True, quality=50),

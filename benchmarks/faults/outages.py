@@ -3,6 +3,7 @@
 make bench-outages EXTRAS=cluster
 
 After each fault both hosts must answer and a write must be acknowledged again, with no help.
+PostgreSQL has a synchronous standby, and Redis a replica behind an address that can move.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from statistics import median
 from typing import Any
 
 import httpx
+from redis import Redis as RedisClient
 
 from benchmarks.faults.kills import COLLECTION, Load, Victim, forks, mark
 from index_store.admin.checking import check
@@ -29,6 +31,7 @@ from index_store.catalog import postgres
 from index_store.files import bucket
 from index_store.store import Store
 from tests.live import Process, Redis, free_port, wait_for
+from tests.relay import Relay
 from tests.servers import PASSWORD, S3, Postgres
 
 # Far shorter than the defaults, so that a pause outlasts a lease and files are removed during the run.
@@ -53,10 +56,61 @@ class Host:
         for each in self.processes:
             each.start()
 
+    def skew(self) -> None:
+        """It lasts until the next."""
+        self.log.with_suffix(".skew").write_text(str(random.choice([-600, -60, -6, 6, 60, 600])))
+
     def close(self) -> None:
         for each in self.processes:
             each.process.kill()
             each.process.join()
+
+
+class Database(ExitStack):
+    """PostgreSQL and its synchronous standby, under a URL that lists both."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self.primary = self._start()
+        self.standby = self._start(primary=self.primary)
+        name = self.primary.database().rpartition("/")[2]
+        self.url = f"{self.primary.url},127.0.0.1:{self.standby.port}/{name}"
+
+    def _start(self, **options: Any) -> Any:
+        return self.enter_context(Postgres(self._folder, "synchronous_standby_names=*", **options))
+
+    def fail_over(self) -> None:
+        """The old primary is then made anew, as the standby."""
+        self.primary.__exit__()
+        self.standby.promote()
+        self.primary, port = self.standby, self.primary.port
+        self.standby = self._start(primary=self.primary, port=port)
+
+    def freeze(self) -> None:
+        with self.primary.frozen():
+            time.sleep(random.uniform(1, 10))
+
+
+class Queue(ExitStack):
+    """Redis and its replica. A connection stays with the server that it first reached."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.primary, self._replica = (self.enter_context(Redis(folder)) for _ in range(2))
+        self._address = self.enter_context(Relay(self.primary.port))
+        self.url = f"redis://127.0.0.1:{self._address.port}"
+        self._assign()
+
+    def demote(self) -> None:
+        self.primary, self._replica = self._replica, self.primary
+        self._assign()
+
+    def _assign(self) -> None:
+        with RedisClient.from_url(self.primary.url) as new, RedisClient.from_url(self._replica.url) as old:
+            new.replicaof("NO", "ONE")
+            self._address.target = "127.0.0.1", self.primary.port
+            old.replicaof(*self._address.target)
 
 
 class SpreadLoad(Load):
@@ -107,7 +161,7 @@ def inflict(
     faults: dict[str, Callable[[], None]], count: int, load: SpreadLoad, clients: list[Future[None]]
 ) -> tuple[Counter[str], list[float]]:
     """Gives the faults by kind, and the seconds from the end of each to the recovery."""
-    kinds, recoveries = random.choices(list(faults), k=count), []
+    kinds, recoveries = random.sample((list(faults) * count)[:count], count), []
     for done, kind in enumerate(kinds, 1):
         time.sleep(random.uniform(0, 1))
         faults[kind]()
@@ -129,10 +183,10 @@ def main() -> None:
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        database, files, redis = (stack.enter_context(kind(folder)) for kind in (Postgres, S3, Redis))
+        database, files, redis = (stack.enter_context(kind(folder)) for kind in (Database, S3, Queue))
         os.environ.update(files.variables, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
         forks.set_forkserver_preload(["benchmarks.faults.warm", "benchmarks.faults.outages"])
-        catalog_url, files_url = database.database(), files.prefix()
+        catalog_url, files_url = database.url, files.prefix()
         store = stack.enter_context(Store(folder / "audit", catalog_url, files_url))
         store.collections.create("kills")
         shared = "--catalog-url", catalog_url, "--files-url", files_url, "--redis-url", redis.url
@@ -142,9 +196,13 @@ def main() -> None:
         load, pauses = SpreadLoad(hosts), Counter[str]()
         faults: dict[str, Callable[[], None]] = {
             "a host killed and its cache deleted": lambda: random.choice(hosts).replace(),
-            "PostgreSQL crashed": lambda: restart(database),
+            "PostgreSQL crashed": lambda: restart(database.primary),
+            "PostgreSQL failed over": database.fail_over,
+            "PostgreSQL frozen": database.freeze,
             "S3 killed": lambda: restart(files),
-            "Redis killed": lambda: restart(redis),
+            "Redis killed": lambda: restart(redis.primary),
+            "Redis demoted": redis.demote,
+            "a host's clock set wrong": lambda: random.choice(hosts).skew(),
             "a job worker paused past its lease": lambda: pause_job_worker(hosts, pauses),
         }
         with ThreadPoolExecutor(arguments.clients + 2) as pool:

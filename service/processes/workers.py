@@ -60,7 +60,7 @@ def _run_jobs(store: Store, settings: WorkerSettings, stop: threading.Event) -> 
     from worker.jobs.turns import work
 
     _start_heartbeat(lambda: True, settings.alive_file)
-    work(store, settings.options, stop, settings.only_collection or None)
+    work(store, settings.options, stop, settings.only_collection or None, runtime.return_freed_memory)
 
 
 def _start_heartbeat(beat: Callable[[], bool], alive_file: Path | None) -> None:

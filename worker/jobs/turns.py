@@ -8,6 +8,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from threadpoolctl import threadpool_limits
+
 from index_store.resources.job_leases import Lease
 from index_store.store import Store
 from worker.jobs import upkeep
@@ -50,6 +52,7 @@ class _Turns:
     ) -> None:
         self._store, self._options, self._stop, self._patterns = store, options, stop, patterns
         self._at_rest = at_rest
+        self._blas = threadpool_limits(None)
         self._hand: dict[RunningJob, threading.Thread] = {}  # the one that ran last comes last
         self._current: RunningJob | None = None
         self._turn_ends = 0.0
@@ -88,6 +91,7 @@ class _Turns:
         if self._current in ended:
             self._current = None
         if ended and not self._hand:
+            self._blas.restore_original_limits()  # Jobs that overlapped put back each other's limits.
             self._at_rest()
 
     def _start(self, lease: Lease) -> RunningJob:
