@@ -1,11 +1,13 @@
 // Sending a folder or zips as import jobs, after showing the labels that each will make.
 import { previewLabels } from "../api.js";
+import { follow } from "../manage/jobs.js";
 import { isZip, unzip, zip } from "../media/zip.js";
 import { ask } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { bytes, count, number } from "../ui/format.js";
-import { errorNotice, field, folded, notice, select } from "../ui/parts.js";
+import { button, checkbox, errorNotice, field, folded, notice, select } from "../ui/parts.js";
 import { fillLater, turns } from "../ui/tasks.js";
+import { importPlan } from "./import-summary.js";
 import { labelInput } from "./label-input.js";
 
 const LIST_ENCODINGS = {
@@ -17,6 +19,7 @@ const NAME_ENCODINGS = {
   shift_jis: "Japanese (Shift JIS)", gb18030: "Chinese (GB18030)",
 };
 const [SHOWN_LABELS, MOST_PREVIEWED] = [12, 10_000];
+const DECLINED = Symbol("a sync that the user backed out of");
 const isList = ({ path }) => !/(^|\/)(\.|readme|licen[sc]e)[^/]*$/i.test(path) && /\.(csv|tsv|json|xml|txt|ya?ml)$/i.test(path);
 
 export const isArchive = (entries) => entries.some((entry) => entry.path.includes("/") || isZip(entry.path) || isList(entry));
@@ -28,15 +31,19 @@ export async function importArchives(context, entries, jobs) {
   const closed = new AbortController();
   const encodings = {
     encoding: select(LIST_ENCODINGS),
-    zip_encoding: select(NAME_ENCODINGS, null, { onchange: () => sources.forEach((source) => source.preview()) }),
+    zip_encoding: select(NAME_ENCODINGS, null, { onchange: () => { for (const source of sources) source.preview(); } }),
   };
+  const wishes = { sync: h("input", { type: "checkbox" }), unannotated: h("input", { type: "checkbox" }) };
   let sources = [...zips.map(({ file }) => ({ file })), ...(loose.length ? [{ loose }] : [])]
-    .map((files) => archive(context, files, encodings, closed.signal));
+    .map((files) => archive(context, files, { ...encodings, ...wishes }, closed.signal));
   let cleared = false;
   await ask({
     title: `Import into ${context.collection.name}`,
     content: [
       sources.map((source) => source.element),
+      // Of several archives, each would delete what the others taught.
+      sources.length === 1 && checkbox("Sync: also delete the references whose external id the list lacks", wishes.sync),
+      checkbox("Teach an export's images with no annotation as counter-examples", wishes.unannotated),
       folded("Not in UTF-8?", false,
         field("The list's encoding", encodings.encoding), zips.length > 0 && field("The zip encoding, of its files' names", encodings.zip_encoding)),
     ],
@@ -46,6 +53,7 @@ export async function importArchives(context, entries, jobs) {
       const refused = [];
       for (const source of sources) {
         const job = await source.send();
+        if (job === DECLINED) return;
         if (!job) refused.push(source);
         else jobs.add(job, { alone: !cleared });
         cleared ||= Boolean(job);
@@ -57,7 +65,7 @@ export async function importArchives(context, entries, jobs) {
 }
 
 /** One upload: a zip as `file`, or `loose` entries to pack. */
-function archive({ api, query }, { file, loose }, encodings, signal) {
+function archive({ api, query }, { file, loose }, inputs, signal) {
   const tops = new Set(loose?.map(({ path }) => path.split("/")[0]));
   const name = file?.name ?? (tops.size === 1 ? [...tops][0] : count(loose.length, "file"));
   const size = file?.size ?? loose.reduce((sum, entry) => sum + entry.file.size, 0);
@@ -66,7 +74,8 @@ function archive({ api, query }, { file, loose }, encodings, signal) {
   const label = labelInput(api, { value: query.get("label"), placeholder: "Optional", oninput: preview });
   const element = h("section.archive.stack.tight", { "aria-label": name },
     h("div.row.apart", h("strong.clip", h("bdi", name)), h("span.muted.numeric", bytes(size))),
-    made, field("One label for all its files", label.element), status);
+    made, field("One label for all its files", label.element),
+    h("div.row", button("Compare with the collection", () => showingErrors(async () => fill(status, importPlan(await compare(), signal))))), status);
   preview();
   return { name, element, preview, send };
 
@@ -74,26 +83,51 @@ function archive({ api, query }, { file, loose }, encodings, signal) {
     const [turn, chosen] = [nextTurn(), label.input.value.trim()];
     fillLater(made, turn, async () => {
       if (chosen) return h("div.row", h("span.label", h("bdi", chosen)), h("span.muted", "for every file"));
-      const found = loose ?? (await unzip(file, decoderOf(encodings.zip_encoding.value)));
+      const found = loose ?? (await unzip(file, decoderOf(inputs.zip_encoding.value)));
       if (!found) return h("p.muted", "This browser cannot look into it. The service will try.");
       if (found.length > MOST_PREVIEWED) return h("p.muted", `With ${count(found.length, "file")}, it is too large to show its labels beforehand.`);
       return labelsPreview(await previewLabels(found.map(({ path }) => path), turn), found.filter(isList));
     });
   }
 
-  /** Resolves to the job, or to null after showing why there is none. */
-  async function send() {
+  /** Resolves to the job, or to null after showing why there is none. A sync first says what it will do. */
+  function send() {
+    return showingErrors(async () => {
+      const plan = inputs.sync.checked && (await compare());
+      if (plan && !(await confirmSync(plan))) return DECLINED;
+      const job = await upload({ max_deletions: plan && String(plan.deleted) });
+      element.remove();
+      return job;
+    });
+  }
+
+  function confirmSync(plan) {
+    fill(status);
+    return ask({ title: `Sync with ${name}?`, content: importPlan(plan, signal), action: "Sync", danger: plan.deleted > 0, submit() {} });
+  }
+
+  /** The result of a dry run. */
+  async function compare() {
+    const job = await follow(await upload({}, { dry_run: true }), status, signal);
+    if (job.status !== "succeeded") throw new Error(job.error ?? "The comparison was cancelled.");
+    return job.result;
+  }
+
+  async function upload(fields, asked) {
     const progress = (step) => (value) => {
       signal.throwIfAborted();
       fill(status, field(step, h("progress", { value })));
     };
+    return api.startImport({
+      file: file ?? (await zip(loose, name, progress("Packing"))),
+      label: label.input.value.trim(), encoding: inputs.encoding.value, zip_encoding: inputs.zip_encoding.value,
+      sync: inputs.sync.checked, unannotated: inputs.unannotated.checked && "background", ...fields,
+    }, { signal, onprogress: progress("Uploading"), query: { create: false, ...asked } });
+  }
+
+  async function showingErrors(work) {
     try {
-      const job = await api.startImport({
-        file: file ?? (await zip(loose, name, progress("Packing"))),
-        label: label.input.value.trim(), encoding: encodings.encoding.value, zip_encoding: encodings.zip_encoding.value,
-      }, { signal, onprogress: progress("Uploading") });
-      element.remove();
-      return job;
+      return await work();
     } catch (error) {
       signal.throwIfAborted();
       fill(status, errorNotice(error));
