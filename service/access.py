@@ -25,7 +25,7 @@ _ROUTES: tuple[tuple[Rank, str], ...] = (
     ("recognize", r"POST /v1/preview(/labels)?|GET /v1/access|GET /v1/(collections|demo)(/[^/]+)?"),
     ("recognize", r"(GET|DELETE) /v1/jobs/[^/]+(/results)?"),  # a scan's: see `Caller.check_job`
     ("read", r"GET /v1/collections/.+|GET /v1/(jobs|usage)|GET /metrics"),
-    ("recognize", r"GET /v1/jobs/[^/]+/edits|GET /v1/report"),
+    ("recognize", r"GET /v1/jobs/[^/]+/detections|GET /v1/report"),
     ("write", r"(PUT|DELETE) /v1/jobs/[^/]+/edits/[^/]+"),
     ("write", r"[A-Z]+ /v1/collections/.+"),
 )

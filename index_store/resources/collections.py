@@ -196,7 +196,20 @@ _SUMMARY = select(
     collections,
     *(func.coalesce(query.scalar_subquery(), 0).label(name) for name, query in _SUMS.items()),
     *(models.c[name].label(f"model_{name}") for name in ("created", "edits", "pruned", "top1")),
-).outerjoin(models, models.c.collection == collections.c.id)
+    models.c.meta["figures", "used"].as_boolean().label("model_used"),
+).outerjoin(
+    models,
+    # A model is as good as gone when all that it learnt from is.
+    (models.c.collection == collections.c.id)
+    & select(schema.regions.c.id)
+    .where(
+        schema.regions.c.collection == models.c.collection,
+        schema.regions.c.id < models.c.region_limit,
+        schema.regions.c.alive,
+    )
+    .correlate(models)
+    .exists(),
+)
 
 
 def _summary(db: Connection, row: Record, *, figures: bool = False) -> Collection:
@@ -216,7 +229,8 @@ def _shown(row: Record) -> Collection:
             trained_at=row.model_created,
             changes=row.edits - row.model_edits,
             pruned=row.model_pruned,
-            figures=TrainResult(top1=row.model_top1),
+            used=row.model_used is not False,
+            figures=TrainResult(top1=row.model_top1, used=row.model_used is not False),
         )
     return Collection(
         name=row.name,

@@ -17,6 +17,7 @@ class TrainedModel(BaseModel):
     changes: int = Field(description="References taught, edited or deleted since training.")
     figures: TrainResult | None = None
     pruned: bool = False
+    used: bool = Field(default=True, description="Whether `auto` uses it. False if voting did better.")
 
 
 class CollectionSettings(Input):

@@ -73,6 +73,7 @@ class RecognitionRoutes(Protocol):
         region: Region | None = None,
         filter: Filters = (),
         metadata: bool = False,
+        copies: bool = False,
     ) -> Steps[SearchResult]:
         """Every reference that the file shows or is a part of, best first."""
         data, _ = uploads.read(file)
@@ -85,5 +86,6 @@ class RecognitionRoutes(Protocol):
             filter=filter,
             metadata=metadata,
         )
+        params |= {"copies": True} if copies else {}
         path = in_collection(collection, "search")
         return (yield from self._fetch(SearchResult, "POST", path, params=params, content=data))

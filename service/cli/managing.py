@@ -22,13 +22,18 @@ _SHOWN = 10
 def train(
     collection: CollectionName,
     mirror: Annotated[bool, typer.Option("--mirror", help="Also learn each reference flipped.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Remove the model.")] = False,
     wait: Wait = True,
     as_json: Json = False,
     url: Url = URL,
     api_key: Key = None,
 ) -> None:
-    """Fit the classifier, and show its cross-validated figures. The old one answers meanwhile."""
+    """Fit the classifier, and compare it with voting. The old one answers meanwhile."""
     with remote.connected(url, api_key) as client:
+        if undo:
+            client.undo_train(collection)
+            say(f"{collection} has no model, and answers by voting.")
+            return
         job = client.train(collection, mirror=mirror)
         result = TrainResult.model_validate(_follow(client, job, "Training", wait, as_json))
     measure = (
@@ -36,6 +41,14 @@ def train(
     )
     top1 = "" if result.top1 is None else f" {measure}: {result.top1:.3f}."
     say(f"Trained {count(len(result.labels), 'label')} of {collection}.{top1}")
+    methods = [
+        (name, *("" if share is None else f"{share:.2f}" for share in (one.top1, one.recall, one.precision)))
+        for name, one in (("with the model", result.auto), ("voting alone", result.vote))
+        if one
+    ]
+    _section(("held-out references", "top1", "recall", "precision"), methods)
+    if not result.used:
+        say("Voting did better, so `auto` does not use the model.")
     if result.voted_labels:
         say(f"Left on voting, for too few references: {count(result.voted_labels, 'label')}.")
     weakest = sorted(result.labels, key=lambda each: each.precision + each.recall)[:_SHOWN]

@@ -132,24 +132,13 @@ async def _recognizing(
 async def _searching(
     options: Annotated[RecognizeOptions, Depends(_looking)],
     limit: Annotated[int, Query(ge=1, le=10**6, description="Most references returned.")] = 1000,
+    copies: Annotated[bool, Query(description="Say of each whether it is the same picture.")] = False,
 ) -> RecognizeOptions:
-    return options.model_copy(update={"limit": limit, "saliency": False, "method": "vote"})
+    return options.model_copy(update={"limit": limit, "saliency": False, "method": "vote", "copies": copies})
 
 
 Recognizing = Annotated[RecognizeOptions, Depends(_recognizing)]
 Searching = Annotated[RecognizeOptions, Depends(_searching)]
-# As form fields these would be ignored without a word.
-QUERY_OPTIONS = (
-    "threshold",
-    "limit",
-    "saliency",
-    "method",
-    "explain",
-    "detail",
-    "region",
-    "filter",
-    "metadata",
-)
 
 
 def prefers(call: Call, media_type: str) -> bool:

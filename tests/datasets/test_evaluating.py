@@ -27,7 +27,9 @@ def test_boxes_are_counted_and_a_threshold_is_given(insignia, client, collection
     summary = json.loads(run.out)
     expected = {"boxes": 3, "ap": 2 / 3, "box_recall": 2 / 3, "box_precision": 1, "count_error": 1 / 3}
     assert {name: summary[name] for name in expected} == pytest.approx(expected)
-    assert summary["for_precision"]["threshold"] == summary["answers"][0]["score"]
+    assert (
+        summary["for_precision"]["threshold"] == summary["answers"][0]["others"][0][1]
+    )  # It keeps both labels.
     for text in (
         (tmp_path / "r.html").read_text("utf-8"),
         insignia("evaluate", collection, "set", "--precision", 0.99).out,
