@@ -197,7 +197,8 @@ _SUMMARY = select(
     *(func.coalesce(query.scalar_subquery(), 0).label(name) for name, query in _SUMS.items()),
     *(models.c[name].label(f"model_{name}") for name in ("created", "edits", "pruned", "top1")),
     models.c.meta["figures", "used"].as_boolean().label("model_used"),
-).outerjoin(
+).outerjoin_from(
+    collections,
     models,
     # A model is as good as gone when all that it learnt from is.
     (models.c.collection == collections.c.id)
