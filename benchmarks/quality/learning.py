@@ -14,15 +14,18 @@ import shutil
 import tempfile
 import time
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.arguments import argument_parser
+from index_store.records import NewReference
 from index_store.store import Store
 from insignia import datasets
 from insignia.datasets import Dataset
+from insignia.errors import FILE_REFUSALS
 from insignia.models import Annotation, RecognizeOptions
 from insignia.models.learning import LearnResult
 from worker import budget
@@ -71,12 +74,15 @@ def teach(folder: Path, references: list[Photo]) -> None:
     shutil.rmtree(unfinished := folder.with_suffix(".unfinished"), ignore_errors=True)
     with Store(unfinished) as store:
         store.collections.ensure(NAME)
+
+        def describe(photo: Photo) -> NewReference | None:
+            with suppress(*FILE_REFUSALS):  # as an import skips it
+                return reference.describe(store, Options(), NAME, *photo)
+            return None
+
         for start in range(0, len(references), 256):
-            some = references[start : start + 256]
-            described = in_order(
-                lambda each: reference.describe(store, Options(), NAME, *each), some, budget.cpu_count()
-            )
-            store.adder.add(NAME, [new for _, new in described])
+            described = in_order(describe, references[start : start + 256], budget.cpu_count())
+            store.adder.add(NAME, [new for _, new in described if new])
         store.settle()
     unfinished.rename(folder)
 

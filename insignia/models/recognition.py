@@ -28,6 +28,7 @@ class RecognizeOptions(Input):
     guess_from: float | None = Field(
         default=None, exclude_if=absent, description="The lowest score of a guess, where one is wanted."
     )
+    copies: bool = Field(default=False, description="Of a search: compare the whole pictures too.")
     metadata: bool = False
 
 
@@ -92,6 +93,9 @@ class FoundReference(BaseModel):
     external_id: str | None = None
     labels: list[str] = []
     score: float
+    is_copy: bool | None = Field(
+        default=None, description="With `copies`: the two files are one picture, edited or cropped."
+    )
     boxes: list[Box] = Field(default=[], description="Where the query shows it.")
     segments: list[Segment] = []
     metadata: dict[str, Any] | None = Field(default=None, description="With `metadata`.")

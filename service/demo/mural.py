@@ -14,7 +14,7 @@ def mural(wear: float, turn: float = 0) -> Image.Image:
     paint = ImageOps.contain(marks.northwind(), (300, 300))
     noise = np.random.default_rng(3).integers(0, 256, (22, 22), np.uint8)
     flakes = np.asarray(Image.fromarray(noise).resize(paint.size, Image.Resampling.BICUBIC))
-    left = np.asarray(paint.getchannel("A")) * (flakes >= np.quantile(flakes, wear))
+    left = np.asarray(paint.getchannel("A")) * (flakes > np.quantile(flakes, wear))
     wall.paste(paint, (300, 310), Image.fromarray(left).filter(ImageFilter.GaussianBlur(0.7)))
     seen = wall.rotate(turn, Image.Resampling.BICUBIC)
     return seen.crop((90, 180, 90 + _SIZE[0], 180 + _SIZE[1]))

@@ -75,6 +75,7 @@ def test_it_finds_what_the_artwork_missed_and_undo_brings_the_old_answer_back(en
     assert (result.photos, list(result.labels)) == (len(years) + 1, ["Northwind"])
     assert [each.path for each in result.skipped] == [f"{len(years) + 1}.jpg"]
     assert [label for label, _ in answer(engine, worn, filter={"shop": ["1"]})] == ["Northwind"]
+    assert answer(engine, encode(mural.mural(1, 4), "JPEG")) == [], "the wall is not the mark"
     assert all(max(each.width, each.height) < 450 for each in learned(engine))
     assert learn(engine, years[::-1]).learned == 0
 
@@ -88,6 +89,14 @@ def test_it_keeps_only_new_views_and_never_one_that_was_struck_out(engine, monke
     engine.store.references.delete("c", learned(engine)[0].id)
     assert learn(engine, [photo(1, 20), photo(1, 21)]).learned == 0
     assert learn(engine, [photo(2, -20), photo(3, 45), photo(4, 70)]).learned == 2
+
+
+def test_a_label_with_a_look_alike_learns_nothing(engine):
+    sibling = logo(1)
+    sibling.paste(logo(2).crop((0, 0, 240, 50)))
+    engine.teach("c", encode(sibling), Annotation(labels=["sibling"]))
+    result = learn(engine, [photo(1, 20), encode(mural.mural(0.2), "JPEG")])
+    assert "one" not in result.labels and "look-alikes: one" in result.warnings[0]
 
 
 def test_a_second_run_does_not_make_up_for_the_limit_on_rounds(engine, monkeypatch):

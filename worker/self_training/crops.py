@@ -16,6 +16,7 @@ from worker.verification.hypotheses import CORNERS
 from worker.verification.template import Template
 
 _TIE_SIDE = 48  # mean side, in pixels, at which a crop is compared with a template
+_EDGE = 0.12  # of a template's greatest contrast
 _THUMBNAIL = 16
 _PLACE_BYTES = 32  # of a fingerprint, which hold the outline in the photo
 
@@ -38,11 +39,6 @@ class Crop:
         x, y, width, height = (round(side, 1) for side in self.bounds)
         polygon = self.outline.astype(float).round(1).tolist()
         return LabelledBox(label=label, x=x, y=y, width=width, height=height, polygon=polygon)
-
-    def file(self) -> bytes:
-        file = io.BytesIO()
-        Image.fromarray(self.pixels).save(file, "JPEG", quality=95, subsampling=0)
-        return file.getvalue()
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -67,6 +63,39 @@ def cut(photo: Pixels, place: Floats, mirrored: bool) -> Crop | None:
     if mirrored:  # it is turned back, so that answers go on telling a thing from its mirror image
         pixels, outline[:, 0] = pixels[:, ::-1], pixels.shape[1] - outline[:, 0]
     return Crop(pixels.copy(), outline, place)
+
+
+def file(crop: Crop, template: Template) -> bytes:
+    """The crop as a JPEG, smoothed wherever the user's reference has no detail.
+
+    What shows there is the wall or the shirt behind a mark. Learned, it would be found without the mark.
+    """
+    edges, corners = _edges(template)
+    size, side = crop.pixels.shape[1::-1], cv2.contourArea(crop.outline) ** 0.5
+    warp = cv2.getPerspectiveTransform(corners - 0.5, crop.outline - 0.5)
+    sharp = cv2.GaussianBlur(cv2.warpPerspective(edges, warp, size), (0, 0), 0.015 * side)[..., None]
+    # The thing's own colours are left out of the smoothing, or they would bleed into the ground.
+    pixels, ground = crop.pixels.astype(np.float32), 1.01 - sharp
+    total, share = (cv2.stackBlur(each, (int(side / 6) | 1,) * 2) for each in (pixels * ground, ground))
+    blend = sharp * pixels + (1 - sharp) * total / share.reshape(ground.shape)
+    encoded = io.BytesIO()
+    Image.fromarray(blend.round().clip(0, 255).astype(np.uint8)).save(
+        encoded, "JPEG", quality=95, subsampling=0
+    )
+    return encoded.getvalue()
+
+
+def _edges(template: Template) -> tuple[Floats, Floats]:
+    """A map that is 1 near the template's edges and 0 elsewhere, and the corners of its outline in that."""
+    colours, reach = np.ascontiguousarray(template.pixels[..., :3]), round(P.detail_reach * template.side) + 1
+    backdrop = np.median(colours[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0).tolist()
+    padded = cv2.copyMakeBorder(colours, *[2 * reach] * 4, cv2.BORDER_CONSTANT, value=backdrop)  # type: ignore[call-overload]
+    steps = cv2.morphologyEx(padded, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(axis=2)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach - 1,) * 2)
+    near = cv2.dilate((steps > _EDGE * steps.max()).astype(np.float32), disc)
+    return np.asarray(near, np.float32), (template.outline * colours.shape[1::-1] + 2 * reach).astype(
+        np.float32
+    )
 
 
 def outline_of(box: Box) -> Floats:

@@ -5,17 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from index_store.store import Snapshot, Store
-from insignia.errors import InsigniaError
 from insignia.models import Box, LabelResult, Recognition, RecognizeOptions, Skipped
-from worker import pipeline
-from worker.learning.examples import for_originals
-from worker.media import Pixels, pictures
+from worker.media import Pixels
 from worker.options import Options
 from worker.self_training import crops
 from worker.self_training.crops import Crop
+from worker.self_training.look_alikes import LookAlikes
 from worker.self_training.parameters import PARAMETERS as P
 from worker.verification import template
-from worker.verification.hypotheses import CORNERS
 
 REQUEST = RecognizeOptions(threshold=P.max_rival_score, limit=1000, saliency=False, method="vote")
 
@@ -49,8 +46,8 @@ class Finder:
 
     def __init__(self, store: Store, options: Options, snapshot: Snapshot) -> None:
         self.options, self.snapshot = options, snapshot
-        self._store = store
-        self._look_alikes: dict[int, bool] = {}
+        self.held_back: set[str] = set()  # labels that were found, but have look-alikes
+        self._look_alikes = LookAlikes(store, options)
 
     def sure(self, answer: Recognition) -> list[tuple[LabelResult, Box]]:
         """The boxes that have an outline, a high score, and no rival worth the name."""
@@ -79,14 +76,13 @@ class Finder:
         parent = max(ties, key=ties.__getitem__)
         if ties[parent] < P.min_tie:
             return None
-        if self.has_look_alikes(parent) and (box.mirrored or box.score < P.min_score_among_look_alikes):
+        if self._look_alikes.has(self.snapshot, parent):
+            self.held_back.add(found.label)
             return None
         return Find(crop, label, parent, box.score, ties[parent], photo, filename)
 
     def along_track(self, anchor: Find, crop: Crop) -> Find | None:
         """The same thing in another frame, where only the tracker knows it. It is less sure than `anchor`."""
-        if self.has_look_alikes(anchor.parent):
-            return None
         tie = self._ties(crop, [anchor.parent]).get(anchor.parent, 0)
         score = anchor.score * min(tie / anchor.tie, 1)
         return replace(anchor, crop=crop, score=score, tie=tie) if tie >= P.min_tie else None
@@ -103,34 +99,3 @@ class Finder:
         return {
             id: crops.tie(crop, each) for id, each in template.read(self.snapshot, sorted(regions)).items()
         }
-
-    def has_look_alikes(self, region: int) -> bool:
-        """Whether the thing would be taken for another label, if its own had not been taught.
-
-        Where some things of a range are taught, others of it are likely not, and a learned photo of one
-        would draw their photos too.
-        """
-        if region not in self._look_alikes:
-            self._look_alikes[region] = self._confusion(region) >= P.look_alike_score
-        return self._look_alikes[region]
-
-    def _confusion(self, region: int) -> float:
-        snapshot, regions = self.snapshot, self.snapshot.regions
-        alive = regions.alive & (regions.label_set != regions.label_set[region])
-        alive[list(regions.parents)] = False
-        others = replace(snapshot, regions=replace(regions, alive=alive, dead=~alive))
-        request = REQUEST.model_copy(update={"threshold": 0, "limit": 2})
-        try:
-            data = self._store.references.original(
-                snapshot.name, snapshot.reference_id(regions.reference[region])
-            )
-            signal = pictures.decode(data, for_originals(self.options).max_pixels)
-        except InsigniaError:  # it was deleted meanwhile, or is damaged
-            return 1
-        x, y, width, height = (regions.box[region] * signal.scale).tolist()
-        crop = crops.cut(signal.values, (CORNERS * (width, height) + (x, y)).astype(np.float32), False)
-        if not crop:
-            return 0
-        found = pipeline.recognize_picture(others, crop.pixels, request, self.options).labels
-        own = snapshot.label_name(snapshot.labels_of(region)[0])
-        return max((each.score for each in found if each.label != own), default=0)

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from index_store.store import Store
 from insignia import video
 from insignia.datasets import Archive
+from insignia.datasets.samples import several
 from insignia.errors import Invalid
 from insignia.models import Skipped
 from insignia.models.learning import LearnResult
@@ -42,6 +43,7 @@ class _Checkpoint(BaseModel):
     skipped: list[Skipped] = []
     alone_until: int = 0
     fatal: list[int] = []
+    held_back: list[str] = []
 
 
 def run(store: Store, options: Options, job: RunningJob) -> dict[str, Any]:
@@ -155,6 +157,7 @@ class _Learning:
         if (gain := store.learned.counts(name, self.job.id).total() - sum(state.rounds)) > 0:
             state.rounds[-1] += gain
             state.gained_at = position
+        state.held_back = sorted(self.finder.held_back.union(state.held_back))
         state.position, self.finder.snapshot = position, store.snapshot(name)
         self._report(save=True)
 
@@ -163,6 +166,11 @@ class _Learning:
         warnings = []
         if full := sum(count >= P.max_per_label for count in keeping.counts(self.finder.snapshot).values()):
             warnings.append(f"Labels that have the most learned references, {P.max_per_label}: {full:,}.")
+        if state.held_back:
+            warnings.append(
+                f"Found, but not learned, since they have look-alikes: {several(state.held_back)}. "
+                "A photo of one would draw those of the others. Teach them photos with labels."
+            )
         if state.failed > len(state.skipped):
             warnings.append(f"{state.failed - len(state.skipped):,} more files were skipped.")
         return LearnResult(

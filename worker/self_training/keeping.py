@@ -54,11 +54,14 @@ def novel(store: Store, snapshot: Snapshot, finds: list[Find]) -> list[Find]:
 
 def describe(store: Store, options: Options, snapshot: Snapshot, job: str, find: Find) -> NewReference | None:
     """None if the crop has nothing to learn from. The store gives it its parent's metadata."""
-    if not (label := snapshot.label_name(find.label)):
+    label, own = snapshot.label_name(find.label), template.read(snapshot, [find.parent]).get(find.parent)
+    if not (label and own):
         return None
     annotation = Annotation(boxes=[find.crop.box(label)])
     try:
-        new = reference.describe(store, options, snapshot.name, find.crop.file(), annotation, find.filename)
+        new = reference.describe(
+            store, options, snapshot.name, crops.file(find.crop, own), annotation, find.filename
+        )
     except FILE_REFUSALS:
         return None
     parent = int(snapshot.regions.reference[find.parent])

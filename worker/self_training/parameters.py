@@ -12,8 +12,11 @@ class Parameters:
     min_score: float = 0.75
     max_rival_score: float = 0.1  # of any other label at the same place
     rival_overlap: float = 0.3  # intersection over union, from which two outlines are one place
-    look_alike_score: float = 0.1  # that another label gets on a label's own reference
-    min_score_among_look_alikes: float = 0.99
+
+    look_alike_score: float = 0.5  # that another label gets on a label's own reference
+    range_score: float = 0.1  # the median of the same in a sample of labels, from which all are one range
+    range_sample: int = 48
+    range_questions: int = 16  # of the sample, at most, that are asked about
 
     min_side: int = 24  # pixels
     min_visible: float = 0.85  # share of the outline that lies in the photo
@@ -22,6 +25,7 @@ class Parameters:
     max_likeness_to_struck: float = 0.85
 
     margin: float = 0.12  # of a crop's mean side: context, so that the features on its rim are found
+    detail_reach: float = 0.04  # of its mean side, around the reference's edges, in which it stays sharp
     max_crop_side: int = 560  # mean side; a larger one would be reduced for describing anyway
 
 
