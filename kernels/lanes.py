@@ -126,6 +126,14 @@ class Lanes:
         name = f"llvm.vector.reduce.fadd.v{self.count}f32"
         return self._call(name, F32(-0.0), self.value, fastmath=("reassoc",))
 
+    def greatest(self) -> "Lanes":
+        """The greatest of the lanes. Beside a NaN, any of them."""
+        lanes, step = self, self.count
+        while step := step // 2:
+            others = ir.VectorType(I32, self.count)([lane ^ step for lane in range(self.count)])
+            lanes = lanes.maximum(self._new(self.builder.shuffle_vector(lanes.value, lanes.value, others)))
+        return self._new(self.builder.extract_element(lanes.value, I32(0)))
+
     def choose(self, yes: "Lanes", no: "Operand") -> "Lanes":
         """By the result of a comparison."""
         return self._new(self.builder.select(self.value, *yes._with(no)))

@@ -69,10 +69,6 @@ def _seen_as(numbers: Lanes, kind: ir.Type, count: int) -> Lanes:
     return numbers._new(numbers.builder.bitcast(numbers.value, ir.VectorType(kind, count)))
 
 
-def _greatest(numbers: Lanes) -> Lanes:
-    return numbers._call("llvm.vector.reduce.fmax.v8f32", numbers.value, result=F32, fastmath=("nnan",))
-
-
 @routine
 def _round_group(values: Lanes, levels: Lanes, step: Lanes) -> None:
     parts = [values.load(F32, at, 8) for at in range(0, GROUP, 8)]
@@ -81,7 +77,7 @@ def _round_group(values: Lanes, levels: Lanes, step: Lanes) -> None:
         squares, largest = squares + part * part, largest.maximum(abs(part))
     which = values.constant(I32, 0).onwards(8) & 2  # of the two sums, a lane's inputs go to
     energy = (which < 1).choose(squares, 0).total().maximum((which > 0).choose(squares, 0).total())
-    size = _greatest((energy.spread(8).sqrt() * (1 / _INPUT_LENGTH)).maximum(largest * (1 / 127))) + 1e-20
+    size = (energy.spread(8).sqrt() * (1 / _INPUT_LENGTH)).maximum(largest * (1 / 127)).greatest() + 1e-20
     step.store(size)
     gain = values.constant(F32, 1) / size
     for at in range(0, GROUP, 32):

@@ -34,7 +34,7 @@ Curve = list[tuple[float, float]]  # recall, and queries a second
 
 OPERATING_POINTS = {100: 0.8, 24: 0.6}  # returned, and recall. A request asks for 24.
 RECALLS = (0.5, 0.6, 0.7, 0.8, 0.9)
-QUALITIES = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.5, 2, 3, 4, 6)
+QUALITIES = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.5, 2, 3, 4, 6, 40)
 OURS = "Insignia"
 _SLOWEST = 400e-6  # seconds a query, beyond which more effort is of no interest
 
@@ -123,6 +123,8 @@ def main() -> None:
     faiss.omp_set_num_threads(1)
     print(f"queries a CPU second among {len(rows):,}, on {get_host_cpu_name()}")
     print(f"faiss {faiss.__version__}: {faiss.get_compile_options()}")
+    print(f"{OURS}'s recall at the greatest effort, which only its codes limit:", end=" ")
+    print(*(f"{sweep(sides[OURS][0][-1:], each, truth, 1)[0][0]:.2f} of {each}" for each in OPERATING_POINTS))
     curves: dict[int, dict[str, Curve]] = {}
     for returned, wanted in OPERATING_POINTS.items():
         print(f"{f'{returned} returned, at recall':40}", *(f"{recall:8}" for recall in RECALLS))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from index_store.ann.hashing import Probe
 from index_store.ann.matmul import Bytes, Operand, load, multiply
 from index_store.ann.segment import BLOCK
-from index_store.ann.top_k import smallest
+from index_store.ann.top_k import roughly_smallest, smallest
 from kernels.codes import BITS, CENTRE_AXES, CODE_BYTES, LANES, Floats
 from kernels.jit import kernel, signed
 from kernels.simd import (
@@ -103,6 +103,14 @@ def tabulate(query: Floats, weights: NDArray[np.int8], tables: Bytes) -> tuple[I
 
 
 @kernel
+def _prefetch_block(block: int, subs: int) -> None:
+    for line in range(0, _BLOCK_BYTES, 64):
+        prefetch(block + line)
+    if subs:
+        prefetch(subs)
+
+
+@kernel
 def _list_rows(
     segments: Addresses, s: int, place: Index, base: np.float32, visits: NDArray[np.void], count: Index
 ) -> tuple[Index, int]:
@@ -111,15 +119,16 @@ def _list_rows(
     stop = read_u32(segments[s, DIRECTORY] + 4 * place + 4)
     blocks, subs, owners = segments[s, BLOCKS], segments[s, SUBS], segments[s, OWNERS]
     first = start & -LANES
-    listed = visits[count : count + (stop - first + LANES - 1 >> 4) * (start < stop)]
-    for i in range(len(listed)):
-        visit, row = listed[i], first + LANES * i
-        visit["block"], visit["owners"] = blocks + (row >> 4) * _BLOCK_BYTES, owners + 8 * row
-        visit["subs"], visit["lanes"], visit["base"] = subs + row if subs else 0, 0xFFFF, base
-    if len(listed):
-        listed[0]["lanes"] &= -1 << (start - first)
-        listed[-1]["lanes"] &= (1 << min(stop - first - LANES * (len(listed) - 1), LANES)) - 1
-    return count + len(listed), stop - start
+    listed = min((stop - first + LANES - 1 >> 4) * (start < stop), len(visits) - count)
+    block, lanes = blocks + (first >> 4) * _BLOCK_BYTES, 0xFFFF << (start - first) & 0xFFFF
+    for i in range(listed):
+        visit, row = visits[np.uint64(count + i)], first + LANES * i
+        visit["block"], visit["owners"] = block + i * _BLOCK_BYTES, owners + 8 * row
+        visit["subs"], visit["base"] = subs + row if subs else 0, base
+        visit["lanes"], lanes = lanes & (1 << min(stop - row, LANES)) - 1, 0xFFFF
+        if count + i < _AHEAD:  # these arrive while the list is made
+            _prefetch_block(visit["block"], visit["subs"])
+    return count + listed, stop - start
 
 
 @kernel
@@ -152,13 +161,18 @@ def _probe_sub_buckets(
     """List the nearest sub-buckets, among those of the nearest cells, of the large segments."""
     visits, values, order, spare = scratch
     width = len(to_subs)
+    per_sub = np.float32(1 / width)
     for rank in range(len(cells)):
+        if rank + 2 < len(cells):  # the table is larger than the second cache
+            for line in range(0, 4 * width, 64):
+                prefetch(address(cross_terms[cells[rank + 2]]) + line)
         distances, cross, shared = values[rank * width :], cross_terms[cells[rank]], to_cells[cells[rank]]
         for sub in range(width):
             distances[sub] = shared + to_subs[sub] + cross[sub]
-    found = min(smallest(values, len(cells) * width, effort.buckets, order, spare), effort.buckets)
+    found = min(roughly_smallest(values, len(cells) * width, effort.buckets, order, spare), effort.buckets)
     for i in range(found):
-        cell, sub = cells[order[i] // np.uint32(width)], order[i] % np.uint32(width)
+        rank = np.uint32((np.float32(order[i]) + np.float32(0.5)) * per_sub)  # a division is slow
+        cell, sub = cells[rank], np.uint32(order[i] - rank * width)
         spare[i], values[i] = cell * width + sub, to_cells[cell] + to_subs[sub]
         for s in range(len(segments)):
             prefetch(segments[s, DIRECTORY] + 4 * np.int64(spare[i]))
@@ -182,18 +196,16 @@ def _scan(
     slope: np.float32,
     values: Floats,
 ) -> None:
-    for i in range(-_AHEAD, len(visits)):
+    for i in range(len(visits)):
         if i + _AHEAD < len(visits):
-            for line in range(0, _BLOCK_BYTES, 64):
-                prefetch(visits[i + _AHEAD]["block"] + line)
-            prefetch(visits[i + _AHEAD]["subs"] or address(values))
-        if i >= 0:
-            visit, out = visits[i], address(values) + 4 * LANES * i
-            estimate_block(
-                out, visit["block"], visit["lanes"], address(tables), even, visit["base"], offset_step, slope
-            )
-            if visit["subs"]:
-                add_looked_up(out, address(to_subs), visit["subs"])
+            ahead = visits[np.uint64(i + _AHEAD)]
+            _prefetch_block(ahead["block"], ahead["subs"])
+        visit, out = visits[i], address(values) + 4 * LANES * i
+        estimate_block(
+            out, visit["block"], visit["lanes"], address(tables), even, visit["base"], offset_step, slope
+        )
+        if visit["subs"]:
+            add_looked_up(out, address(to_subs), visit["subs"])
 
 
 @kernel

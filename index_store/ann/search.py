@@ -54,6 +54,7 @@ def search(
     for segment in segments:
         if segment.codebook_id != codebook.id:
             raise ValueError(f"segment {segment.name} was written with another codebook")
+        segment.touch(wait=False)  # one that a merge has made since the start
     points = codebook.project(vectors)
     flags = np.empty(0, np.bool_) if dead is None else np.ascontiguousarray(dead, np.bool_).view()
     flags.flags.writeable = False  # one compiled kernel, whichever kind of array came
@@ -117,7 +118,7 @@ def _effort(codebook: Codebook, segments: Sequence[Segment], k: int, quality: fl
     if not split:
         return Effort(codes, min(math.ceil(1.5 * share * cells) + 2, cells), 0)
     buckets = min(math.ceil(share * cells * subs) + 4, cells * subs)
-    return Effort(codes, min(math.ceil(max(1.5 * math.sqrt(buckets), 4 * buckets / subs)), cells), buckets)
+    return Effort(codes, min(math.ceil(max(1.05 * math.sqrt(buckets), 4 * buckets / subs)), cells), buckets)
 
 
 def _addresses(segments: Sequence[Segment]) -> Addresses:

@@ -12,8 +12,10 @@ import io
 import mmap
 import os
 import struct
+import threading
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -38,6 +40,15 @@ _HEADER = struct.Struct("<8sI16sIIQI4I")
 _HEADER_BYTES = 128  # the fields, zeros, and a CRC-32 of both
 _ROWS_TO_SPLIT = 8  # rows a sub-bucket from which probing sub-buckets is quicker than scanning whole cells
 _SYNC_BYTES = 64 * 2**20  # so much unwritten data does not yet stall the catalog's own syncs
+_TOUCH_BYTES = 32 * 2**20  # in a smaller segment, page faults are lost in the time of one request
+
+
+def resident_bytes() -> int:
+    """How much of the index is worth reading ahead: half of the memory that this process may use."""
+    memory = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
+    with suppress(OSError, ValueError):  # no control group, or its limit is "max"
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return memory // 2
 
 
 class SegmentError(Exception):
@@ -81,7 +92,7 @@ class Segment:
 
     def __init__(self, data: NDArray[np.uint8], name: str) -> None:
         self.name = name
-        self._data = data
+        self._data, self._touched = data, len(data) < _TOUCH_BYTES
         self.layout, self._checksums = self._read_header()
         self._sections = np.split(data, self.layout.offsets[:-1])[1:]
         self._check(0)
@@ -99,6 +110,9 @@ class Segment:
             if os.fstat(file.fileno()).st_size < _HEADER_BYTES:
                 raise SegmentError(f"segment {path} is damaged: it is cut short")
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if _TOUCH_BYTES <= len(mapped) <= resident_bytes():
+            with suppress(AttributeError, OSError):  # a system without huge pages
+                mapped.madvise(mmap.MADV_HUGEPAGE)
         return cls(np.frombuffer(mapped, np.uint8), str(path))
 
     @classmethod
@@ -118,6 +132,16 @@ class Segment:
     @property
     def codebook_id(self) -> str:
         return self.layout.codebook_id
+
+    def touch(self, *, wait: bool = True) -> None:
+        """Read a byte of each page, once. Else the first searches would fault all over a large segment."""
+        if self._touched:
+            return
+        self._touched = True
+        if self.nbytes <= resident_bytes():
+            reader = threading.Thread(target=self._data[:: mmap.PAGESIZE].max, name="touching", daemon=True)
+            reader.start()
+            reader.join(None if wait else 0)
 
     def verify(self) -> None:
         """Read every byte, and raise `SegmentError` if any differs from what was written."""

@@ -1,11 +1,13 @@
 """Segments keep what they were given, alone and through a merge."""
 
+import resource
 import tracemalloc
 
 import numpy as np
 import pytest
 
 from index_store.ann import merge
+from index_store.ann import segment as segments
 from index_store.ann.entries import Entries
 from index_store.ann.segment import Segment, SegmentError, write_segment
 
@@ -68,3 +70,18 @@ def test_a_merge_takes_memory_for_a_batch_and_not_for_its_sources(rng, small, tm
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < sources[0].nbytes / 4
+
+
+@pytest.mark.parametrize("fits", [True, False])
+def test_a_touched_segment_is_read_without_page_faults(rng, small, tmp_path, monkeypatch, fits):
+    monkeypatch.setattr(segments, "_TOUCH_BYTES", 0)
+    monkeypatch.setattr(segments, "resident_bytes", lambda: 2**30 * fits)
+    write_segment(tmp_path / "segment", small, made_up(rng, 300_000))
+    segment = Segment.open(tmp_path / "segment")
+    segment.touch()
+    faults = []
+    for owners in (np.array(segment.owners[:9]), segment.owners):  # the first loads numpy's own pages
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        owners[:, 0].max()
+        faults.append(resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before)
+    assert (faults[1] == 0) == fits
