@@ -76,7 +76,7 @@ def test_a_key_is_made_offers_only_what_it_may_do_and_is_ended(visit, keyed):
     expect(reader.button("Save")).to_have_count(0)
     reader.button("Close").click()
     expect(reader.page.locator(".tab")).to_have_text(
-        ["Recognise", "Labels", "References", "Model", "Collections"]
+        ["Recognise", "Scans", "Learn", "Review", "Labels", "References", "Model", "Collections", "Usage"]
     )
     expect(reader.tab("Model").locator("main button")).to_have_count(0)
 

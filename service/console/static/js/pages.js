@@ -9,6 +9,8 @@ import { modelPage } from "./manage/model.js";
 import { referencesPage } from "./manage/references.js";
 import { settingsPage } from "./manage/settings.js";
 import { recognizePage } from "./recognize/page.js";
+import { reviewPage } from "./review/page.js";
+import { usagePage } from "./review/usage.js";
 import { scansPage } from "./scan/list.js";
 import { scanPage } from "./scan/page.js";
 import { teachPage } from "./teach/page.js";
@@ -19,6 +21,7 @@ export const PAGES = new Map(Object.entries({
   scan: { under: "scans", role: "recognize", show: scanPage },
   teach: { title: "Teach", role: "write", show: teachPage },
   learn: { title: "Learn", role: "read", show: learnPage },
+  review: { title: "Review", role: "read", show: reviewPage },
   labels: { title: "Labels", role: "read", show: labelsPage },
   label: { under: "labels", role: "read", show: labelPage },
   references: { title: "References", role: "read", show: referencesPage },
@@ -29,5 +32,6 @@ export const PAGES = new Map(Object.entries({
 
 export const SERVICE_PAGES = new Map(Object.entries({
   collections: { title: "Collections", role: "recognize", show: collectionsPage },
+  usage: { title: "Usage", role: "read", show: usagePage },
   keys: { title: "Keys", icon: "key", role: "admin", show: keysPage },
 }));

@@ -47,7 +47,7 @@ export function copiesPage(context) {
     try {
       const { references, truncated } = await api.search(await api.original(id, signal), { copies: true, limit: LIMIT, threshold: THRESHOLD }, signal);
       cut ||= truncated.includes("references");
-      return references.filter((each) => each.copy && each.id !== id);
+      return references.filter((each) => each.is_copy && each.id !== id);
     } catch (error) {
       if (![404, 413, 415, 422].includes(error.status)) throw error;
       unread++;

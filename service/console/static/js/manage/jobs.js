@@ -6,7 +6,7 @@ import { date, percent } from "../ui/format.js";
 import { button, card, notice } from "../ui/parts.js";
 import { toastError } from "../ui/toast.js";
 
-const TITLES = { import: "Import", learn: "Learning", train: "Training", prune: "Pruning", embed: "Embedding the references", scan: "Scan" };
+const TITLES = { import: "Import", learn: "Learning", train: "Training", prune: "Pruning", embed: "Embedding the references", scan: "Scan", group: "Grouping" };
 const POLL_MS = 600;
 // A cancelled import still stores what it had in hand, so its counts are read a few more times.
 const SETTLING_POLLS = 5;

@@ -32,6 +32,8 @@ const PATHS = {
   play: "M6 4l10 6-10 6z",
   sound: "M3 8.5v3M6.5 6v8M10 3v14M13.5 7v6M17 9v2",
   pause: "M6.5 4v12M13.5 4v12",
+  review: "M3 11l2.5-7h9l2.5 7v5.5H3zM3 11h4l1 2h4l1-2h4",
+  usage: "M3 17h14M5.5 14V9M10 14V3.5M14.5 14V7",
   minus: "M4 10h12",
   fit: "M3 7V3h4m6 0h4v4m0 6v4h-4m-6 0H3v-4",
   video: "M2.5 5h10.5v10H2.5zM13 8.5l4.5-2.5v8L13 11.5",
