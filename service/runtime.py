@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import structlog
 
+from index_store.ann.segment import resident_bytes
 from index_store.errors import Outage
 from index_store.store import Store
 from insignia import images
@@ -46,7 +47,6 @@ def keep_freed_memory(threads: int) -> None:
 
 def return_freed_memory() -> None:
     """Hand back what `keep_freed_memory` has kept, for a process that has nothing to do."""
-    gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
@@ -89,8 +89,7 @@ def load_engine(store: Store, settings: Settings, serves: Callable[[str], bool] 
 
 def fetch_collections(store: Store, serves: Callable[[str], bool]) -> None:
     """The largest first, as many as the cache holds. A small one arrives while its first request waits."""
-    if (room := store.files.capacity) is None:  # the files are this host's own
-        return
+    room = store.files.capacity or resident_bytes()  # a host's own files need only be read into memory
     for each in sorted(_through_outage(store.collections.page), key=lambda each: -each.index_bytes):
         if SMALL_BYTES < each.index_bytes <= room and serves(each.name):
             room -= each.index_bytes

@@ -25,7 +25,8 @@ class WatchedConnection(psycopg.Connection[Any]):
 
     @classmethod
     def open(cls, arguments: dict[str, Any]) -> Self:
-        connection = cls.connect(**arguments | {"autocommit": True})
+        connection = cls.connect(**arguments)
+        connection.autocommit = True
         with connection.within(ANSWER_SECONDS):
             connection._era = connection.execute(f"SELECT {POSTGRES_ERA}").fetchall()[0][0]
         info = connection.info

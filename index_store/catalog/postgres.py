@@ -46,7 +46,8 @@ class PostgresCatalog(Catalog):
             pool_use_lifo=True,
             hide_parameters=True,
         )
-        event.listen(engine, "do_connect", _connect)
+        self._last_server = "", ""
+        event.listen(engine, "do_connect", self._open_connection)
         event.listen(engine, "checkout", _ping)
         super().__init__(engine)
         self._where = f"The database {address.database!r}"
@@ -105,6 +106,18 @@ class PostgresCatalog(Catalog):
     def turn(self, work: Work, collection: int, *, wait: bool = False) -> AbstractContextManager[bool]:
         return leased(self, f"{work} {collection}", wait=wait)
 
+    def _open_connection(self, _dialect: Any, _record: Any, _: Any, given: dict[str, Any]) -> Any:
+        """Of several servers, that which answered last is tried first: a dead one costs a time-out."""
+        hosts, ports = (str(given.get(name, "")).split(",") for name in ("host", "port"))
+        if len(hosts) == len(ports) > 1:
+            servers = sorted(zip(hosts, ports, strict=True), key=self._last_server.__ne__)
+            host, port = map(",".join, zip(*servers, strict=True))
+            given = given | {"host": host, "port": port}
+        connection = WatchedConnection.open(given)
+        connection.adapters.register_dumper(str, _Text)
+        self._last_server = connection.info.host, str(connection.info.port)
+        return connection
+
     def _open(self, create: bool) -> str:
         with self.connect() as db:
             found = revision(db, self._where)
@@ -136,18 +149,12 @@ class _Text(Dumper):
         return obj.replace("\0", "\ufffd").encode(errors="replace")
 
 
-def _connect(_dialect: Any, _record: Any, _: Any, arguments: dict[str, Any]) -> WatchedConnection:
-    connection = WatchedConnection.open(dict(arguments))
-    connection.adapters.register_dumper(str, _Text)
-    return connection
-
-
 def _ping(connection: Any, *_: Any) -> None:
     """Have the pool replace a connection that was cut, or that leads to a frozen server."""
     try:
         with connection.within(ANSWER_SECONDS):
             connection.execute("")
-    except psycopg.OperationalError as error:
+    except psycopg.Error as error:
         raise exc.InvalidatePoolError from error
 
 

@@ -62,7 +62,9 @@ class Reader:
 
     def prefetch(self, name: str) -> None:
         """Wait until this host can answer for the collection, however long that takes."""
-        self._snapshot(name, None)
+        for channel in self._snapshot(name, None).channels.values():
+            for segment in channel.flushed:
+                segment.touch()
 
     def _snapshot(self, name: str, patience: float | None) -> Snapshot:
         with self._catalog.connect() as db:
@@ -135,7 +137,7 @@ class Reader:
                     del self._followers[id]
 
 
-def _latest(db: Connection) -> Select[Any]:
+def _latest(db: Connection) -> Select[Any, Any, str]:
     return select(collections.c.id, collections.c.version, era(db).label("era"))
 
 

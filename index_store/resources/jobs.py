@@ -127,7 +127,8 @@ class Jobs:
         """The keys and bodies that a job has saved, by key."""
         rows = job_results.c
         query = select(rows.key, rows.body).where(rows.job == id, rows.key > (after or ""))
-        with self._catalog.connect() as db:
+        with self._catalog.read() as db:
+            _find(db, id)  # A reader of many pages must not take a deletion for the end.
             return [(key, body) for key, body in db.execute(query.order_by(rows.key).limit(limit))]
 
     def revise(self, id: str, key: str, change: Callable[[Any, Any], tuple[Any, Any]]) -> None:

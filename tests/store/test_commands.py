@@ -55,7 +55,7 @@ def insignia(monkeypatch, capsys):
 @pytest.fixture
 def store(place, small_write_buffer):
     """With no made-up channels, which have no codebook to be mended from."""
-    (opened := place.open()).ensure_collection("things")
+    (opened := place.open()).collections.ensure("things")
     return opened
 
 

@@ -65,7 +65,7 @@ def test_a_new_host_says_503_until_it_can_answer(place, store):
         new.snapshot("things")
     assert refusal.value.status == 503
     downloads.go.set()
-    new.prefetch("things")
+    new.reader.prefetch("things")
     assert content(new) == content(store)
 
 
@@ -96,7 +96,7 @@ def test_the_cache_is_bounded_and_never_evicts_what_is_in_use(place, store, monk
         samples.teach(store, 1, name=name, size=10_000)
     capacity = samples.CODEBOOK.stat().st_size + int(2.5 * store.collections.get("c0").index_bytes)
     steady, roaming = (place.open("b", cache_bytes=capacity) for _ in range(2))
-    steady.prefetch("c0")
+    steady.reader.prefetch("c0")
     in_use = set(cached(steady))
     for name in names[1:] * 2:
         assert roaming.snapshot(name).size("first") == 10_000
@@ -149,7 +149,7 @@ def test_hosts_that_start_together_make_one_store(place):
     with ThreadPoolExecutor(3) as pool:
         hosts = list(pool.map(place.open, "abc"))
         list(pool.map(samples.create, hosts))
-    assert len({host.identity for host in hosts}) == len(hosts[0].collections()) == 1
+    assert len({host.identity for host in hosts}) == len(hosts[0].collections.page()) == 1
     assert_tidy(hosts[0])
 
 

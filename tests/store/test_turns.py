@@ -152,7 +152,9 @@ def test_a_deleted_collections_jobs_go_with_it(store):
     store.leases.renew(lease, result={"seen": 1})
     shown = store.jobs.get(running)
     assert (shown.status, shown.filename, shown.result) == ("cancelled", None, None)
-    assert not store.jobs.page().items and not store.jobs.results(ended)
+    assert not store.jobs.page().items
+    with pytest.raises(NotFound):
+        store.jobs.results(ended)
     store.collections.ensure("things")
     for id in (ended, running):
         with pytest.raises(NotFound):

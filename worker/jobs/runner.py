@@ -20,7 +20,7 @@ KINDS = {
     "import": "worker.jobs.importing",
     "train": "worker.learning.training",
     "prune": "worker.pruning.job",
-    "embed": "worker.network.job",
+    "embed": "worker.jobs.embedding",
     "group": "worker.jobs.grouping",
     "scan": "worker.scans.job",
     "learn": "worker.self_training.job",

@@ -4,6 +4,7 @@ A job that gives way is paused in its next report, and keeps its thread and its 
 and one that has no checkpoints can give way too. Only with too many in hand does one go back to the queue.
 """
 
+import gc
 import threading
 import time
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from worker.options import Options
 TURN_SECONDS = 5.0
 MOST_IN_HAND = 4
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS, _REST_SECONDS = 0.25, 5
 _HEAVY = {"train", "prune"}  # kinds of which two at once might not fit in memory
 
 
@@ -33,7 +34,7 @@ def work(
 ) -> None:
     """Until `stop`, when the jobs in hand go back to the queue. `patterns` keep it to some collections.
 
-    `at_rest` is called whenever the last job in hand has ended.
+    `at_rest` is called now and then while no job is in hand.
     """
     turns = _Turns(store, options, stop, patterns, at_rest)
     with upkeep.running(store, options, patterns):
@@ -55,7 +56,7 @@ class _Turns:
         self._blas = threadpool_limits(None)
         self._hand: dict[RunningJob, threading.Thread] = {}  # the one that ran last comes last
         self._current: RunningJob | None = None
-        self._turn_ends = 0.0
+        self._turn_ends = self._rested = 0.0
 
     def step(self) -> bool:
         if self._current:
@@ -77,6 +78,9 @@ class _Turns:
         if lease:
             self._give_turn(next((job for job in paused if job.lease is lease), None) or self._start(lease))
         elif not self._current:
+            if time.monotonic() > self._rested + _REST_SECONDS:
+                self._at_rest()
+                self._rested = time.monotonic()
             self._stop.wait(_POLL_SECONDS)
         return False
 
@@ -92,7 +96,7 @@ class _Turns:
             self._current = None
         if ended and not self._hand:
             self._blas.restore_original_limits()  # Jobs that overlapped put back each other's limits.
-            self._at_rest()
+            gc.collect()
 
     def _start(self, lease: Lease) -> RunningJob:
         if len(self._hand) >= MOST_IN_HAND:
