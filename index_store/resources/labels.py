@@ -111,6 +111,9 @@ def declare(
         own, other = _holder(change, record.external_id), _named(change, record.name)
         if not (own or other or create):
             continue
+        if own and own.name != record.name and not record.renames:
+            refused[record.name] = f"The label {record.name!r} was renamed meanwhile. Try again."
+            continue
         changed.update(each.id for each in (own, other) if each)
         if other and record.external_id and other.external_id not in (None, record.external_id):
             if not overrule:

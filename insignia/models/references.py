@@ -172,6 +172,7 @@ class LabelRecord(Input):
     external_id: ExternalId | None = None
     metadata: dict[str, Any] | None = Field(default=None, description="In place of all that it has.")
     fields: dict[str, Any] = Field(default={}, description="Keys of its metadata to set. The others stay.")
+    renames: bool = Field(default=True, exclude_if=bool, description="False for a name looked up by the id.")
 
     def metadata_over(self, stored: dict[str, Any] | None) -> dict[str, Any]:
         return ((stored or {}) if self.metadata is None else self.metadata) | self.fields

@@ -65,6 +65,7 @@ async def teach(
     said = annotations.label_fields(label_external_id, label_metadata, await call.request.form())
     if said.external_id and not (any(label) or boxes.strip("[] ") or background):
         label = [await run_in_threadpool(_name_of, call, name, said.external_id)]
+        said.renames = False
     annotation = annotations.from_form(call.settings, label, boxes, background, metadata, external_id)
     record = annotations.label_record(call.settings, annotation, said)
     data = checked(call, await file.read())
