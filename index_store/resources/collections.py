@@ -28,6 +28,7 @@ from index_store.write.change import Change
 from index_store.write.writer import Writer, deferrable
 from insignia.errors import Conflict, NotFound
 from insignia.models import Collection, CollectionEdit, TrainedModel, TrainResult
+from insignia.models.collections import FEWEST_FILES
 
 _PURGED_AT_ONCE = 1000  # rows of each table
 _OWNED = (
@@ -220,7 +221,23 @@ def _summary(db: Connection, row: Record, *, figures: bool = False) -> Collectio
             db.execute(select(models.c.meta).where(models.c.collection == row.id)).scalar_one().get("figures")
         )
         shown.model.figures = stored and model_figures.shown(db, row.id, stored)
+    if figures:
+        shown.trainable = _trainable(db, row.id)
     return shown
+
+
+def _trainable(db: Connection, collection: int) -> bool:
+    """Training leaves learned references out, and counts a file once however often it was taught."""
+    labels, links, learned = schema.labels.c, schema.reference_labels.c, schema.learned.c
+    was_learned = select(learned.reference).where(
+        learned.collection == collection, learned.reference == links.reference
+    )
+    own_files = select(func.count(references.c.original.distinct())).where(
+        *(links.collection == collection, links.label == labels.id, ~was_learned.exists()),
+        *(references.c.collection == collection, references.c.id == links.reference),
+    )
+    query = select(labels.id).where(labels.collection == collection, labels.reference_count >= FEWEST_FILES)
+    return bool(db.scalar(query.where(own_files.scalar_subquery() >= FEWEST_FILES).limit(1)))
 
 
 def _shown(row: Record) -> Collection:

@@ -12,6 +12,9 @@ FeatureScheme = Literal["sift", "dense-sift", "color-sift", "deep", "audio"]
 Encoding = Literal["snn", "bow", "lsc", "vlad", "fisher", "bossanova", "bossanova+fisher", "rbm"]
 
 
+FEWEST_FILES = 3  # to train a label: with fewer, too little is left when one is held out
+
+
 class TrainedModel(BaseModel):
     trained_at: datetime
     changes: int = Field(description="References taught, edited or deleted since training.")
@@ -48,6 +51,9 @@ class Collection(BaseModel):
     index_bytes: int
     created_at: datetime
     model: TrainedModel | None = None
+    trainable: bool | None = Field(
+        default=None, description="A label has enough different files to train on. Null in a list."
+    )
     threshold: float = Field(default=DEFAULT_THRESHOLD, description="For requests that name none.")
     network: bool = Field(default=False, description="The neural network gives a second opinion.")
     history_days: int = Field(default=0, description="For how long queries are kept. 0 keeps none.")

@@ -61,8 +61,8 @@ def test_queries_are_kept_with_their_answers_and_forgotten(kept):
 
 def test_a_review_teaches_and_a_second_one_replaces_it(kept):
     id = ask(kept, data := sighting(7, 1), filter="wing:east")
-    refused(review(kept, id), 422, "say what it shows")
-    refused(review(kept, id, labels=["seven"], background=True), 422, "say what it shows")
+    refused(review(kept, id), 422, "what it shows")
+    refused(review(kept, id, labels=["seven"], background=True), 422, "what it shows")
     first = ok(review(kept, id, labels=["seven"]))
     assert (first["status"], first["labels"], first["testable"]) == ("reviewed", ["seven"], False)
     assert ok(review(kept, id, labels=["seven"])) == first
