@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import get_args
 
 from fastapi import Request, params
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 
 from insignia.errors import Invalid
+from insignia.models import Input
 from service.middleware.admission import is_form
 from service.routes.parameters import FILE_BODY
 
@@ -19,6 +21,7 @@ _FAMILIES = ("label_metadata",)  # Each of these also stands for the fields `lab
 class _Fields:
     query: tuple[str, ...]
     form: tuple[str, ...]
+    json: tuple[str, ...]
 
 
 _known: dict[str, _Fields] = {}
@@ -45,6 +48,15 @@ async def check(request: Request) -> None:
                         f"{name}: it is a query parameter, not a form field. Put ?{name}= in the URL."
                     )
                 raise _unknown(name, "form field", fields.form)
+    if (
+        fields.json
+        and request.headers.get("content-type", "").startswith("application/json")
+        and await request.body()
+    ):
+        sent = await request.json()
+        for name in sent if isinstance(sent, dict) else ():
+            if name not in fields.json:
+                raise _unknown(name, "field", fields.json)
 
 
 def _unknown(name: str, kind: str, known: Iterable[str]) -> Invalid:
@@ -59,9 +71,21 @@ def _unknown(name: str, kind: str, known: Iterable[str]) -> Invalid:
 def _fields(route: APIRoute) -> _Fields:
     parts = list(_with_dependencies(route.dependant))
     query = {field.alias for part in parts for field in part.query_params}
-    body = (field for part in parts for field in part.body_params)
+    body = [field for part in parts for field in part.body_params]
     form = {field.alias for field in body if isinstance(field.field_info, params.Form)}
-    return _Fields(tuple(query), ("file",) if route.openapi_extra == FILE_BODY else tuple(form))
+    # An optional body is a union of its model and None.
+    types = [
+        each
+        for field in body
+        for each in (field.field_info.annotation, *get_args(field.field_info.annotation))
+    ]
+    json = [
+        name
+        for each in types
+        if isinstance(each, type) and issubclass(each, Input)
+        for name in each.model_fields
+    ]
+    return _Fields(tuple(query), ("file",) if route.openapi_extra == FILE_BODY else tuple(form), tuple(json))
 
 
 def _with_dependencies(dependant: Dependant) -> Iterator[Dependant]:

@@ -11,6 +11,8 @@ def test_the_nearest_name_is_given_and_nothing_is_done(server, collection):
     shelf.learn(1, label="one", **{"label_metadata.price": "3"})
     for wrong, right in (("treshold", "threshold"), ("filters", "filter"), ("LIMIT", "limit")):
         refused(shelf.ask(photo(1), **{wrong: "1"}), 422, wrong, f"Did you mean {right}?")
+    for method in ("PUT", "PATCH"):
+        refused(shelf.request(method, json={"treshold": 0.7}), 422, "Did you mean threshold?")
     files = {"file": mark(1)}
     refused(shelf.request("POST", "/references?label=two", files=files), 422, "it is a form field")
     refused(shelf.request("POST", "/recognize", files=files, data={"label": "x"}), 422, "Put ?label=")

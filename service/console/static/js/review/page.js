@@ -121,7 +121,7 @@ function desk(context, view) {
           action("f", "Forget", () => forget(chosen()), "quiet"),
         ],
         action("s", "Skip", () => skipped.add(queries[0].id), "quiet"), undo),
-      may("write") && checkbox(size > MOST_TAUGHT ? `Teach ${MOST_TAUGHT} of them, and keep the others as tests` : "Teach, and not only test", teach),
+      may("write") && checkbox(size > MOST_TAUGHT ? `Teach ${MOST_TAUGHT} of them, and keep the others as tests` : "Teach. Without the tick, a verdict is only kept as a test", teach),
       size > 1 && h("small.muted", `Click a ${noun} to leave it out.`, size > queries.length && ` These are the newest ${queries.length}.`),
       h(`ul.tiles.${size > 2 ? "many" : "few"}`, queries.map(tile)));
   }
