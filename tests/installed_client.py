@@ -1,6 +1,7 @@
 """Uses an installed client against the service at INSIGNIA_URL. `tests.installed` runs it."""
 
 import asyncio
+import io
 import sys
 import uuid
 
@@ -20,5 +21,6 @@ with Client() as client:
     result = client.recognize(name, photo)
     assert result.best.label == asyncio.run(recognize()).best.label == "Acme"
     assert result.saliency("Acme").shape[::-1] == result.draw().size
-    assert client.recognize(name, result.draw()).best
+    result.draw().save(tiff := io.BytesIO(), "TIFF")
+    assert client.recognize(name, tiff.getvalue()).draw()
     assert not duplicates.find(client, name).groups

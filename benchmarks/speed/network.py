@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -46,6 +47,17 @@ def compare(store: Store, files: list[bytes]) -> None:
     print(f"over_request_and_pass={both / (without + one_pass):.2f}", flush=True)
 
 
+def beside_onnx_runtime(files: list[bytes]) -> None:
+    """Where the CPU has only AVX2, a pass runs on the project's own kernels."""
+    networks = [model.load(Options())]
+    with patch("kernels.linear.suits_this_cpu", lambda: False):
+        networks.append(model.Model(Options().network_model))
+    pixels = [pictures.decode(file, Options().max_pixels).values for file in files]
+    seconds = [[timing.seconds(network.tokens, each) for network in networks] for each in pixels]
+    ours, theirs = np.mean(seconds[1:], axis=0)
+    print(f"pass_over_onnx_runtime={ours / theirs:.2f}", flush=True)
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--references", type=int, default=100_000, help="filler, with random embeddings")
@@ -54,6 +66,7 @@ def main() -> None:
     lists, rng = arguments.data / NAME, np.random.default_rng(0)
     files = list(timing.spread(timing.files(lists / "query.csv"), 50))
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store, threadpool_limits(1):
+        beside_onnx_runtime(files[:10])
         store.collections.ensure(NAME)
         store.collections.configure(NAME, network=True)
         real = []
