@@ -42,7 +42,7 @@ bench-%: $(call installed,bench)  ## Run the benchmark of that name; DATA=folder
 accuracy: $(call installed,bench network)  ## Remake every table of docs/accuracy.md from DATA=folder
 	$(BIN)/python -m benchmarks.quality.accuracy $(DATA) --sides insignia network recipe
 	$(BIN)/python -m benchmarks.quality.crowded $(DATA)
-	$(BIN)/python -m scripts.fit_evidence $(DATA) --held-out
+	$(BIN)/python -m scripts.fit_scorer $(DATA) .venv/scorer --held-out
 
 client-wheel: .venv/.created  ## Build the Python client alone, into dist/
 	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist ./client

@@ -1,5 +1,6 @@
 """Pictures made from references, for what no set of references holds: hard views, and look-alikes."""
 
+import io
 from collections.abc import Callable
 
 import cv2
@@ -19,9 +20,18 @@ def decode(data: bytes) -> Array:
     return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR), np.float32)
 
 
+def decode_clear(data: bytes) -> Array:
+    """With a fourth channel of opacity."""
+    return np.asarray(Image.open(io.BytesIO(data)).convert("RGBA"), np.float32)[..., [2, 1, 0, 3]]
+
+
 def encode(pixels: Array) -> bytes:
     whole = pixels.clip(0, 255).astype(np.uint8)
     return cv2.imencode(".jpg", whole, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+def encode_clear(pixels: Array) -> bytes:
+    return cv2.imencode(".png", pixels.clip(0, 255).astype(np.uint8))[1].tobytes()
 
 
 def _hills(rng: Generator, cells: int, size: tuple[int, int], channels: int = 1) -> Array:
@@ -53,10 +63,15 @@ def glimpse(pixels: Array, rng: Generator) -> Array:
     return np.asarray(255 * seen ** rng.uniform(0.8, 1.6) * np.exp(light) + rng.normal(0, 4, (480, 640, 1)))
 
 
+def _ink(artwork: Array) -> Array:
+    """From 0 to 1, of clear artwork or of that on white."""
+    ink = (255 - artwork[..., :3].min(axis=2)) * artwork[..., 3]
+    return np.asarray(np.clip(ink / np.quantile(ink, 0.98), 0, 1))
+
+
 def printed(artwork: Array, ground: Array, rng: Generator) -> Array:
     """Flat artwork as on cloth: in any colour, turned, slanted and creased, and one time in four flipped."""
-    art, (height, width) = artwork.min(axis=2), ground.shape[:2]
-    ink = np.clip((255 - art) / (255 - np.quantile(art, 0.05)), 0, 1)
+    ink, (height, width) = _ink(artwork), ground.shape[:2]
     length = np.exp(rng.uniform(np.log(28), np.log(170)))
     zoom = length / max(ink.shape)
     ink = sized(ink, round(ink.shape[1] * zoom), round(ink.shape[0] * zoom))
@@ -111,6 +126,166 @@ def watermarked(mark: Array, rng: Generator) -> Design:
         return marked
 
     return design
+
+
+def hung(rng: Generator) -> Design:
+    """Paintings: each picture in one frame, on a pale wall."""
+    wall, wood, rim = (
+        rng.uniform(190, 250) + rng.uniform(-8, 5, 3),
+        rng.uniform(20, 130, 3),
+        rng.integers(6, 26),
+    )
+    left, top = rng.integers(20, 70, 2)
+
+    def design(picture: Array) -> Array:
+        room = wall + 3 * _hills(rng, 3, (440, 360))[..., None]
+        room[top:-top, left:-left] = wood
+        x, y = left + rim, top + rim
+        room[y:-y, x:-x] = sized(picture, 440 - 2 * x, 360 - 2 * y)
+        return np.asarray(room)
+
+    return design
+
+
+def pages(rng: Generator, count: int) -> list[Array]:
+    """Of made-up words, in one typeface and layout."""
+    size, made = rng.uniform(12, 22), []
+    words = ["".join(rng.choice(list("aaeeeiioounnrrssttlcdhmpgw"), rng.integers(2, 9))) for _ in range(60)]
+    for _ in range(count):
+        text = "\n".join(" ".join(rng.choice(words, round(120 / size))) for _ in range(round(280 / size)))
+        draw = ImageDraw.Draw(image := Image.new("RGB", (480, 400), "white"))
+        draw.multiline_text((16, 16), text, "black", ImageFont.load_default(size))
+        made.append(np.asarray(image, np.float32))
+    return made
+
+
+def flavours(pack: Array, rng: Generator) -> list[Array]:
+    """One design in three colours, each with two different words on a label."""
+    pack, made, top = sized(pack, 240, 320), [], int(rng.integers(40, 240))
+    grey, words = pack.mean(axis=2, keepdims=True), rng.permutation(_VERBS)[:2]
+    for order in ([0, 1, 2], [1, 2, 0], [2, 0, 1]):
+        ink = np.array([20, 40, 170])[order]
+        coloured = pack[..., order] if (pack - grey).std() > 15 else ink + grey * (1 - ink / 255)
+        for word in words:
+            draw = ImageDraw.Draw(image := Image.fromarray(coloured.astype(np.uint8)))
+            draw.rectangle((30, top, 210, top + 50), "white")
+            draw.text((120, top + 25), word, tuple(ink.tolist()), ImageFont.load_default(40), "mm")
+            made.append(np.asarray(image, np.float32))
+    return made
+
+
+def edited(picture: Array, rng: Generator) -> Array:
+    """A copy that is cropped or captioned, and may be recoloured or flipped."""
+    height, width = picture.shape[:2]
+    if rng.random() < 0.6:
+        across, down = (rng.uniform(0.4, 1, 2) * (width, height)).astype(int)
+        picture = picture[rng.integers(height - down + 1) :, rng.integers(width - across + 1) :][
+            :down, :across
+        ]
+    else:
+        picture, top = picture.copy(), rng.choice([0, height * 4 // 5])
+        picture[top : top + height // 5] = sized(pages(rng, 1)[0][:60], width, height // 5)[: height - top]
+    if rng.random() < 0.4:
+        picture = 255 * (picture[..., rng.permutation(3)] / 255) ** rng.uniform(0.6, 1.5)
+    return picture[:, :: rng.choice([1, 1, 1, -1])]
+
+
+def signboards(icons: list[Array], rng: Generator) -> list[Array]:
+    """Clear artwork: each icon in one of a few frames. Every fourth is the one before it, flipped."""
+    made, colours = list[Array](), rng.uniform(0, 230, (3, 3))
+    for n, icon in enumerate(icons):
+        if n % 4 == 3:
+            made.append(made[-1][:, ::-1])
+            continue
+        kind, board = n // 4 % 3, np.zeros((200, 200, 4), np.float32)
+        turns = np.linspace(0, 2 * np.pi, (60, 3, 4)[kind], endpoint=False) + (0, np.pi / 6, np.pi / 4)[kind]
+        corners = np.column_stack([np.cos(turns), np.sin(turns)]) * (98, 112, 136)[kind]
+        middle, solid = np.array([100, (100, 128, 100)[kind]]), colours[kind].mean() < 100
+        for zoom, colour in ((1, [250] * 3), (0.95, colours[kind]), (0.01 if solid else 0.72, [250] * 3)):
+            cv2.fillConvexPoly(board, (corners * zoom + middle).astype(np.int32), (*colour, 255))
+        half = (52, 36, 62)[kind]
+        ink, window = (
+            sized(_ink(icon), 2 * half, 2 * half)[..., None],
+            board[middle[1] - half :, 100 - half :],
+        )
+        window[: 2 * half, : 2 * half, :3] += ink * (250 * solid - window[: 2 * half, : 2 * half, :3])
+        made.append(board)
+    return made
+
+
+def outdoors(artwork: Array, ground: Array, rng: Generator) -> Array:
+    """Clear artwork as made by another hand, and cut from a poor photo: small, soft, and in any light."""
+    art, size = sized(artwork, 160, 160), (200, 200)
+    stroke = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(rng.choice([1, 3, 3, 5])),) * 2)
+    art[..., :3] = (cv2.erode if rng.random() < 0.6 else cv2.dilate)(art[..., :3], stroke)
+    offsets = np.dstack(np.meshgrid(np.arange(200), np.arange(200))) - rng.normal(100, 4, 2)
+    linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 5), rng.uniform(0.9, 1.15))[:, :2]
+    places = offsets @ linear * (1 + abs(rng.normal(0, 0.15)), 1)
+    middle = np.exp(-np.square(places).sum(axis=2, keepdims=True) / 4000)
+    freedom = rng.uniform(0.2, 1.6)
+    places += (
+        freedom * middle * ((rng.normal(0, 0.16, 2) + rng.normal(0, 0.12)) * places + rng.normal(0, 3, 2))
+    )
+    places += 2.5 * freedom * middle * _hills(rng, 12, size, 2)
+    laid = _remap(art, *(places + 80).transpose(2, 0, 1))
+    cover, paint = laid[..., 3:] / 255, laid[..., :3]
+    paint += rng.uniform(0, 0.7) * (paint.mean(axis=2, keepdims=True) - paint)
+    top, left = (rng.integers(side // 2) for side in ground.shape[:2])
+    behind = sized(ground[top : top + len(ground) // 3, left : left + len(ground) // 3], *size)
+    seen = cover * paint * rng.uniform(0.4, 1) + (1 - cover) * behind + rng.uniform(10, 90)
+    light = rng.uniform(-2.2, 0.4) + rng.normal(0, 0.08, 3) + 0.12 * _hills(rng, 5, size)[..., None]
+    side = round(np.exp(rng.uniform(np.log(56), np.log(170))))
+    soft = cv2.GaussianBlur(np.minimum(seen * np.exp(light), 255), (0, 0), rng.uniform(0.8, 4))
+    return sized(np.asarray(soft), side, side) + rng.normal(0, 1.2, (side, side, 3))
+
+
+def shelf(packs: list[Array], rng: Generator) -> tuple[Array, list[tuple[int, float, float, float, float]]]:
+    """Three rows of round packs, several of each side by side and each turned away by its own angle.
+
+    Also gives each one's number and box.
+    """
+    photo, boxes = np.full((1020, 1500, 3), rng.uniform(20, 90), np.float32), []
+    for top in range(20, 1020, 340):
+        left, number = 10, 0
+        while True:
+            number = number if left > 10 and rng.random() < 0.6 else int(rng.integers(len(packs)))
+            pack, height = packs[number], int(rng.integers(270, 300))
+            if left + (width := max(height * pack.shape[1] // len(pack), 40)) > 1500:
+                break
+            u, v = np.meshgrid(np.linspace(-1, 1, width), np.linspace(0, 1, height))
+            turn = np.arcsin(0.95 * u) + rng.normal(0, 0.45)
+            v += rng.normal(0, 0.03) * u * u + 0.004 * _hills(rng, 6, (width, height))
+            front = _remap(pack, (0.5 + np.sin(turn) / 1.9) * pack.shape[1], v * len(pack))
+            back = sized(packs[rng.integers(len(packs))][::-1], width, height)
+            seen = np.where(abs(turn[..., None]) < 1.35, front, back - back.mean((0, 1)) + front.mean((0, 1)))
+            glare = np.clip(_hills(rng, 5, (width, height))[..., None] - 1, 0, 0.8)
+            seen = (seen + glare * (255 - seen)) * np.exp(rng.normal(-0.1, 0.25) + rng.normal(0, 0.07, 3))
+            photo[top : top + height, left : left + width] = seen
+            boxes.append((number, float(left), float(top), float(width), float(height)))
+            left += width + int(rng.integers(0, 14))
+        photo[top + rng.integers(235, 295) : top + 320] = rng.uniform(100, 230)
+    return np.asarray(cv2.GaussianBlur(photo, (0, 0), rng.uniform(0.6, 1.6))), boxes
+
+
+def pasted(thing: Array, photo: Array, side: float, rng: Generator) -> tuple[float, float, float, float]:
+    """Lay it on the photo at that mean side, and give its box. Now and then it is upside down, grey or a negative."""
+    zoom, size = side / (thing.shape[0] * thing.shape[1]) ** 0.5, np.array(photo.shape[1::-1])
+    thing = sized(thing, max(round(thing.shape[1] * zoom), 8), max(round(len(thing) * zoom), 8))
+    thing = [thing, thing.mean(axis=2, keepdims=True) + 0 * thing, 255 - thing, thing / 5][
+        rng.choice(4, p=(0.7, 0.1, 0.1, 0.1))
+    ]
+    middle, turn = (
+        np.array(thing.shape[1::-1]) / 2,
+        rng.uniform(-180, 180) if rng.random() < 0.5 else rng.normal(0, 10),
+    )
+    matrix = cv2.getRotationMatrix2D(middle.tolist(), turn, 1)
+    matrix[:, 2] += np.clip(rng.uniform(0, 1, 2) * size, side / 3, size - side / 3) - middle
+    cv2.warpAffine(thing, matrix, size.tolist(), photo, borderMode=cv2.BORDER_TRANSPARENT)
+    corners = np.clip(
+        2 * middle * np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) @ matrix[:, :2].T + matrix[:, 2], 0, size
+    )
+    (x, y), (width, height) = corners.min(axis=0).tolist(), np.ptp(corners, axis=0).tolist()
+    return x, y, width, height
 
 
 def buttons(rng: Generator, count: int) -> list[Array]:

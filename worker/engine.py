@@ -25,9 +25,9 @@ from insignia.models.actions import Undone
 from insignia.models.references import LabelRecord
 from worker import answers, budget, features, network, pipeline, strategies
 from worker.options import Options
-from worker.rehearsal import rehearse
 from worker.teaching import reference as teaching
 from worker.teaching import warnings as advice
+from worker.warm_up import warm_up
 
 _KEYPOINTS_SHOWN = 600
 
@@ -42,7 +42,7 @@ class Engine:
 
     def warm_up(self) -> None:
         """Compile or load the kernels, and the schemes that collections use, so that no request waits."""
-        rehearse(self.options)
+        warm_up(self.options)
         collections = self.store.collections.page()
         for name in {collection.features for collection in collections} - {"sift"}:
             try:
@@ -69,8 +69,11 @@ class Engine:
         return answers.complete(snapshot, request, pipeline.recognize(snapshot, data, request, self.options))
 
     def search(self, collection: str, data: bytes, request: RecognizeOptions) -> SearchResult:
-        snapshot = self._filters.apply(self.store.snapshot(collection), request.filter)
-        found = pipeline.search(snapshot, data, request, self.options)
+        snapshot = self._filters.apply(
+            self.store.snapshot(collection), request.filter, counter_examples=False
+        )
+        original = partial(self.store.references.original, collection)
+        found = pipeline.search(snapshot, data, request, self.options, original)
         return answers.complete_search(self.store, collection, request, found)
 
     def teach(

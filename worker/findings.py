@@ -12,12 +12,11 @@ NOBODY = 0  # the label of counter-examples: label ids start at 1
 
 
 @dataclass(frozen=True)
-class Place:
-    """One copy: its corners in the signal, and the log-odds that it shows the label."""
+class Detection:
+    """One copy of a thing: its corners in the signal, and the log-odds that it shows the label."""
 
     outline: Floats
     odds: float
-    presence: float = 0  # the log-odds before rivals are counted
     region: int = -1  # that fits it best
     mirrored: bool = False
 
@@ -36,13 +35,13 @@ class Finding:
     """`odds` is the log-odds that the query shows the label.
 
     `heat()` gives (n, 4): the x, y and size of the features that speak for it, and the share of each.
-    With no `places`, boxes are taken from the saliency map.
+    With no `detections`, boxes are taken from the saliency map.
     """
 
     label: int
     odds: float
     heat: Callable[[], Floats]
-    places: list[Place] = field(default_factory=list)
+    detections: list[Detection] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
 
 

@@ -43,7 +43,7 @@ class Matches:
         return Matches(*(array[rows] for array in vars(self).values()))
 
 
-def neighbourhood_size(descriptors: int) -> int:
+def neighbour_count(descriptors: int) -> int:
     """K grows with the index: in a small one, far neighbours only add noise."""
     return int(np.clip(round(0.9 * descriptors**0.25), 4, 24))
 
@@ -68,7 +68,7 @@ def match(
     exclude: Excluded = None,
 ) -> Matches:
     """Search one channel. The regions in `exclude` are skipped, to leave a reference out."""
-    k = k or neighbourhood_size(index.size(channel))
+    k = k or neighbour_count(index.size(channel))
     vectors = features.descriptors[channel]
 
     def weighed(rows: slice) -> tuple[NDArray[Any], ...]:

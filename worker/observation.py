@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from worker.features.base import Features
 from worker.matching import Matches
 from worker.media import Signal
-from worker.verification.consistency import Patches
+from worker.verification.consistency import Clusters
 
 
 @dataclass(frozen=True)
 class Observation:
-    """`matches` and `patches` are by channel."""
+    """`matches` and `clusters` are by channel."""
 
     signal: Signal
     features: Features
     matches: dict[str, Matches]
-    patches: dict[str, Patches]
+    clusters: dict[str, Clusters]

@@ -1,16 +1,23 @@
 """Findings -> a reply, in the upload's coordinates and under users' names."""
 
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from index_store.store import Snapshot
+from insignia.errors import NotFound
 from insignia.models import FoundReference, LabelResult, Match, Recognition, RecognizeOptions, SearchResult
-from worker import saliency, strategies
+from worker import budget, saliency, strategies
 from worker.findings import Finding, Source, probability
-from worker.media import Signal
+from worker.media import Signal, pictures
 from worker.strategies.base import Query
+from worker.verification.photometric import copies
 
 _MOST_MATCHES = 5
 _MOST_PAIRS = 200
+_COMPARED_SIDE = 640
 
 
 def _matches(snapshot: Snapshot, signal: Signal, sources: list[Source], explain: bool) -> list[Match]:
@@ -34,7 +41,7 @@ def _labels(query: Query, signal: Signal, findings: list[Finding]) -> list[Label
     results: list[LabelResult] = []
     for finding in _accepted(findings, request):
         name = snapshot.label_name(finding.label)
-        if name is None or (request.labels and name not in request.labels):
+        if name is None or (request.labels and finding.label not in query.wanted):
             continue
         if len(results) == request.limit:
             query.truncated.add("labels")
@@ -60,11 +67,31 @@ def recognition(query: Query, signal: Signal, findings: list[Finding]) -> Recogn
         truncated=sorted(query.truncated),
         timings_ms=query.watch.milliseconds(),
     )
+    if not labels and (lowest := query.request.guess_from) is not None:
+        lenient = query.request.model_copy(update={"threshold": lowest, "limit": 1, "saliency": False})
+        guesses = _labels(replace(query, request=lenient, truncated=set()), signal, findings)
+        reply.guess = guesses[0] if guesses else None
     strategies.of(query.scheme).measure(signal, reply)
     return reply
 
 
-def references(query: Query, signal: Signal, findings: list[Finding]) -> SearchResult:
+def _is_copy(query: Query, signal: Signal, finding: Finding, original: Callable[[str], bytes]) -> bool:
+    budget.check()
+    source = finding.sources[0]
+    try:
+        other = pictures.decode(
+            original(query.snapshot.reference_id(finding.label)), sys.maxsize, _COMPARED_SIDE
+        )
+    except NotFound:  # deleted meanwhile
+        return False
+    box = query.snapshot.regions.box[source.region] * other.scale
+    points = np.ascontiguousarray(source.points), (box[:2] + source.places * box[2:]).astype(np.float32)
+    return copies.is_copy(signal.values, other.values, *points)
+
+
+def references(
+    query: Query, signal: Signal, findings: list[Finding], original: Callable[[str], bytes]
+) -> SearchResult:
     """`findings` are by the references' numbers."""
     accepted, request = _accepted(findings, query.request), query.request
     if len(accepted) > request.limit:
@@ -74,6 +101,7 @@ def references(query: Query, signal: Signal, findings: list[Finding]) -> SearchR
             id=query.snapshot.reference_id(finding.label),
             score=probability(finding.odds),
             boxes=saliency.outlined_boxes(signal, finding, request.threshold),
+            is_copy=_is_copy(query, signal, finding, original) if request.copies else None,
         )
         for finding in accepted[: request.limit]
     ]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from insignia.models import Box
-from worker.findings import Finding, Place, probability
+from worker.findings import Detection, Finding, probability
 from worker.media import Signal
 
 _SIDE = 160  # of the map, unless a thing would have less than `_SMALLEST` a side
@@ -16,27 +16,28 @@ _FILL = 0.35  # a verified outline is at least this bright: all of it was compar
 _BLOB = 110  # the level at which a map is cut into boxes, of 255
 
 
-def _size(signal: Signal, places: list[Place]) -> tuple[int, int]:
+def _size(signal: Signal, detections: list[Detection]) -> tuple[int, int]:
     """Of the map: small, unless that would lose a small thing."""
     zoom = _SIDE / max(signal.width, signal.height)
-    if places:
-        smallest = min(cv2.contourArea(place.outline) for place in places) ** 0.5 / signal.scale
+    if detections:
+        smallest = min(cv2.contourArea(one.outline) for one in detections) ** 0.5 / signal.scale
         zoom = max(
             zoom, min(_SMALLEST / (smallest + 1), (_MOST_PIXELS / (signal.width * signal.height)) ** 0.5)
         )
-    return max(round(signal.width * min(zoom, 1)), 1), max(round(signal.height * min(zoom, 1)), 1)
+    zoom = min(zoom, max(signal.scale, 1))
+    return max(round(signal.width * zoom), 1), max(round(signal.height * zoom), 1)
 
 
 def saliency_map(signal: Signal, finding: Finding) -> NDArray[np.uint8]:
-    """Each feature's share, spread over its neighbourhood, over the whole upload. The brightest is 255."""
-    columns, rows = _size(signal, finding.places)
+    """Each feature's share, spread around it, over the whole upload. The brightest is 255."""
+    columns, rows = _size(signal, finding.detections)
     zoom, points = np.array([columns / signal.width, rows / signal.height]), finding.heat()
     x, y = np.clip(signal.in_upload(points[:, :2]) * zoom, 0, (columns - 1, rows - 1)).astype(int).T
     heat = (
         np.bincount(y * columns + x, points[:, 3], rows * columns).reshape(rows, columns).astype(np.float32)
     )
-    if finding.places:
-        spread = float(np.median([cv2.contourArea(place.outline) for place in finding.places])) ** 0.5 / 8
+    if finding.detections:
+        spread = float(np.median([cv2.contourArea(one.outline) for one in finding.detections])) ** 0.5 / 8
     else:
         spread = max(
             0.3 * float(np.median(points[:, 2])) if len(points) else 0, 0.03 * max(signal.values.shape[:2])
@@ -44,10 +45,10 @@ def saliency_map(signal: Signal, finding: Finding) -> NDArray[np.uint8]:
     sigma = float(np.clip(spread / signal.scale * zoom.max(), 0.8, 8))
     heat = np.maximum(cv2.GaussianBlur(heat, (0, 0), sigma), 0)
     heat /= max(float(heat.max()), 1e-12)
-    if finding.places:
+    if finding.detections:
         inside = np.zeros_like(heat)
-        for place in finding.places:
-            corners = np.clip(signal.in_upload(place.outline) * zoom - 0.5, -1e5, 1e5)
+        for one in finding.detections:
+            corners = np.clip(signal.in_upload(one.outline) * zoom - 0.5, -1e5, 1e5)
             cv2.fillConvexPoly(inside, np.rint(corners * 16).astype(np.int32), 1, shift=4)
         heat = (1 - _FILL) * np.sqrt(heat) + _FILL * cv2.GaussianBlur(inside, (0, 0), sigma / 2)
         heat /= max(float(heat.max()), 1e-12)
@@ -74,12 +75,12 @@ def _box(signal: Signal, corners: NDArray[np.floating], odds: float) -> Box:
 def outlined_boxes(signal: Signal, finding: Finding, threshold: float) -> list[Box]:
     """The polygon need not end at the image's edge."""
     boxes = []
-    for place in finding.places:
-        if probability(place.odds) >= threshold:
-            box = _box(signal, corners := signal.in_upload(place.outline), place.odds)
+    for one in finding.detections:
+        if probability(one.odds) >= threshold:
+            box = _box(signal, corners := signal.in_upload(one.outline), one.odds)
             box.polygon, box.mirrored = (
                 [(round(x, 1), round(y, 1)) for x, y in corners.tolist()],
-                place.mirrored,
+                one.mirrored,
             )
             boxes.append(box)
     return boxes

@@ -2,11 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 STAGES = ("decode", "features", "search", "geometry", "classify", "saliency")
 
@@ -21,15 +18,6 @@ class Stopwatch:
     def __call__(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self._seconds[stage] += time.perf_counter() - start
-
-    def each(self, stage: str, items: Iterable[Item]) -> Iterator[Item]:
-        """Count the time that it takes to make the items, and not to use them."""
-        start = time.perf_counter()
-        for item in items:
-            self._seconds[stage] += time.perf_counter() - start
-            yield item
-            start = time.perf_counter()
         self._seconds[stage] += time.perf_counter() - start
 
     def milliseconds(self) -> dict[str, float]:

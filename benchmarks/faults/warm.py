@@ -7,7 +7,7 @@ import cv2
 
 from worker.jobs.runner import KINDS
 from worker.options import Options
-from worker.rehearsal import rehearse
+from worker.warm_up import warm_up
 
 for module in (
     "service.cli",
@@ -18,5 +18,5 @@ for module in (
 ):
     import_module(module)
 cv2.setNumThreads(0)  # a fork would lose its threads
-rehearse(Options())
+warm_up(Options())
 gc.freeze()

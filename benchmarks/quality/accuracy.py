@@ -8,7 +8,7 @@ Each row is also written to stderr as soon as it is known.
 import argparse
 import sys
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -18,13 +18,14 @@ from pathlib import Path
 from benchmarks.quality.recipe import Photo, Recipe
 from insignia import Client, bulk, datasets, metrics
 from insignia.datasets import Dataset
-from insignia.models import Recognition, TrainResult
+from insignia.models import Annotation, Recognition, TrainResult
 from tests.live import Server
 
 Ask = Callable[[bytes], Recognition]
 Row = dict[str, str | int | float | None]
 
-LABELS, BOXES, UNTAUGHT = "Labels", "Boxes", "With half of the labels untaught"
+LABELS, BOXES = "Labels", "Boxes"
+UNTAUGHT, ALONE = "With half of the labels untaught", "With one reference alone"
 SIDES = ("insignia", "network", "recipe")
 
 
@@ -32,19 +33,30 @@ SIDES = ("insignia", "network", "recipe")
 class Set:
     title: str
     references: str  # a list, beside which lies query.csv
-    first_only: bool = False  # of each label's references
+    first: int | None = None  # so many of each label's references
     trained: bool = False  # is also asked after training
     crowded: bool = False  # every box counts
     own_strangers: bool = False  # else the unrelated photos are asked too
+    alone: bool = False  # each reference is also taught by itself, and asked about the others
+    twins: tuple[tuple[str, str], ...] = ()  # labels that are each other's mirror image
 
 
 SETS = {
     "marks": Set("Marks, from flat artwork", "marks/reference.csv", own_strangers=True),
     "logos": Set("Logos, 20 boxed photos a label", "logos/reference.csv", trained=True),
-    "first-logos": Set("Logos, each brand's first photo", "logos/reference.csv", first_only=True),
-    "catalogue": Set("Cartons, one studio image a label", "products/catalogue.csv"),
+    "first-logos": Set("Logos, each brand's first photo", "logos/reference.csv", first=1),
+    "three-logos": Set("Logos, 3 photos a label", "logos/reference.csv", first=3, trained=True),
+    "five-logos": Set("Logos, 5 photos a label", "logos/reference.csv", first=5, trained=True),
+    "brands": Set("Brands, 3,296 from artwork", "brands/reference.csv"),
+    "signs": Set(
+        "Road signs, from artwork",
+        "signs/reference.csv",
+        own_strangers=True,
+        twins=tuple((f"sign {n}", f"sign {n + 1}") for n in (19, 33, 36, 38)),
+    ),
+    "catalogue": Set("Cartons, one studio image a label", "products/catalogue.csv", alone=True),
     "products": Set("Cartons, 28 shelf photos a label", "products/reference.csv", trained=True),
-    "buildings": Set("Buildings, one photo a label", "buildings/reference.csv"),
+    "buildings": Set("Buildings, one photo a label", "buildings/reference.csv", alone=True),
     "shelves": Set("Shelves of 12 megapixels", "shelves/reference.csv", crowded=True, own_strangers=True),
 }
 
@@ -81,18 +93,51 @@ def recipe(references: Dataset, trained: bool) -> Iterator[Taught]:
     yield Taught("OpenCV recipe", Recipe(photos(references)).recognize)
 
 
-def _first_of_each_label(references: Dataset) -> Dataset:
-    first = {min(sample.annotation.all_labels): sample for sample in reversed(references.samples)}
-    return replace(references, samples=list(reversed(first.values())))
+def _first_of_each_label(references: Dataset, count: int) -> Dataset:
+    seen, samples = Counter[str](), []
+    for sample in references.samples:
+        seen[label := min(sample.annotation.all_labels)] += 1
+        samples += [sample] if seen[label] <= count else []
+    return replace(references, samples=samples)
 
 
-def _half(references: Dataset, queries: Sequence[Photo]) -> tuple[Dataset, list[Photo]]:
-    """The references of every other label, and the queries whose labels are all among the rest."""
+def _figures(subject: Set, truths: Sequence[Annotation], replies: Sequence[Recognition]) -> Row:
+    answers = list(map(metrics.Answer.of, truths, replies))
+    accepted = [answer for answer in answers if answer.accepted]
+    anywhere = [
+        any(each.label in truth.all_labels and each.score >= metrics.THRESHOLD for each in reply.labels)
+        for truth, reply in zip(truths, replies, strict=True)
+        if truth.all_labels
+    ]
+    twins = sum({answer.label, *answer.truth} in map(set, subject.twins) for answer in accepted)
+    return metrics.figures(answers).shares() | {
+        "at any rank": sum(anywhere) / len(anywhere),
+        "precision": sum(answer.right for answer in accepted) / max(len(accepted), 1),
+        "twins": twins if subject.twins else None,
+    }
+
+
+def _alone(teach: Teach, references: Dataset, every: int) -> Row:
+    """Every collection begins with one reference. How many of the others get its label?"""
+    given, method, files = [], "", photos(references)
+    for sample in references.samples[::every]:
+        for taught in teach(replace(references, samples=[sample]), False):
+            others = (file for file, said in files if said.all_labels != sample.annotation.all_labels)
+            given += [metrics.Answer.of(Annotation(), taught.ask(file)).accepted for file in others]
+            method = taught.method
+    return {"Method": method, "Asked": len(given), "false": sum(given) / len(given)}
+
+
+def _half(
+    references: Dataset, queries: Sequence[Photo], twins: Sequence[tuple[str, str]]
+) -> tuple[Dataset, list[Photo]]:
+    """The references of every other label, and the queries whose labels are all among the rest, but twins."""
     labels = sorted({label for sample in references.samples for label in sample.annotation.all_labels})
     taught = set(labels[::2])
     kept = [sample for sample in references.samples if taught.issuperset(sample.annotation.all_labels)]
+    known = taught.union(*(pair for pair in twins if taught.intersection(pair)))
     unknown = [
-        (file, said) for file, said in queries if said.all_labels and taught.isdisjoint(said.all_labels)
+        (file, said) for file, said in queries if said.all_labels and known.isdisjoint(said.all_labels)
     ]
     return replace(references, samples=kept), unknown
 
@@ -110,7 +155,7 @@ def rows(
     ]
     with ExitStack() as stack:
         references, *asked = (stack.enter_context(datasets.read(path)) for path in (listing, *lists))
-        references = _first_of_each_label(references) if subject.first_only else references
+        references = _first_of_each_label(references, subject.first) if subject.first else references
         queries = [photo for dataset in asked for photo in photos(dataset)[::every]]
         truths = [truth for _, truth in queries]
         for taught in teach(references, subject.trained) if "figures" in tables else ():
@@ -119,9 +164,11 @@ def rows(
                 boxes = list(map(metrics.Detections.of, truths, answers(taught, queries)))
                 yield BOXES, row | metrics.box_figures(boxes).shares()
             else:
-                figures = metrics.figures(list(map(metrics.Answer.of, truths, answers(taught, queries))))
-                yield LABELS, row | figures.shares() | {"cross-validated top1": taught.cross_validated}
-        half, unknown = _half(references, queries)
+                shares = _figures(subject, truths, list(answers(taught, queries)))
+                yield LABELS, row | shares | {"cross-validated top1": taught.cross_validated}
+        if subject.alone and "alone" in tables:
+            yield ALONE, {"Taught": subject.title} | _alone(teach, references, every)
+        half, unknown = _half(references, queries, subject.twins)
         for taught in teach(half, subject.trained) if "untaught" in tables and unknown else ():
             given = [
                 metrics.Answer.of(truth, a)
@@ -156,7 +203,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=["insignia", "recipe"])
-    parser.add_argument("--tables", nargs="+", choices=(both := ["figures", "untaught"]), default=both)
+    parser.add_argument(
+        "--tables", nargs="+", choices=(every := ["figures", "untaught", "alone"]), default=every
+    )
     parser.add_argument("--every", type=int, default=1, help="ask only every Nth query, for a quick look")
     parser.add_argument("--parallel", type=int, default=2, help="queries at a time")
     arguments = parser.parse_args()

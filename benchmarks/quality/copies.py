@@ -145,12 +145,15 @@ def main() -> None:
     hashes = np.array([imagehash.phash(image).hash.ravel() for image in images[:count]])
     score, covering, distance = (np.zeros(trial.source.shape) for _ in range(3))
     with Store(folder) as store:
-        engine, request = Engine(store, Options()), RecognizeOptions(limit=1000, saliency=False)
+        engine, request = Engine(store, Options()), RecognizeOptions(limit=1000, saliency=False, copies=True)
         for row, (number, edit) in enumerate(plan.tolist()):
             data = jpeg(EDITS[edit](images[number], random.Random(f"{number} {edit}")))
             distance[row] = (imagehash.phash(Image.open(io.BytesIO(data))).hash.ravel() != hashes).sum(axis=1)
             result = engine.search(COLLECTION, data, request)
-            for table, listed in ((score, result.references), (covering, list(duplicates.copies(result)))):
+            for table, listed in (
+                (score, result.references),
+                (covering, [each for each in result.references if each.is_copy]),
+            ):
                 table[row, [int(each.external_id or "") for each in listed]] = [each.score for each in listed]
 
     best = max(range(33), key=lambda bits: trial.f1(distance <= bits))

@@ -30,9 +30,9 @@ from service.runtime import keep_freed_memory
 from worker import budget, pipeline
 from worker.jobs.runner import run_next
 from worker.options import Options
-from worker.rehearsal import rehearse
 from worker.scans.batch import in_order
 from worker.scans.reading.videos import StoredVideo
+from worker.warm_up import warm_up
 
 REQUEST, OPTIONS = RecognizeOptions(saliency=False), Options()
 MADE_SIZE, HD_SIZE, SMALL_SIZE = (640, 480), (1920, 1080), (256, 144)
@@ -75,7 +75,7 @@ def prepare(store: Store, name: str) -> None:
     """As a worker is when it has run for a while."""
     cv2.setNumThreads(1)
     keep_freed_memory(budget.cpu_count())
-    rehearse(OPTIONS)
+    warm_up(OPTIONS)
     pipeline.recognize_picture(store.snapshot(name), np.zeros((64, 64, 3), np.uint8), REQUEST, OPTIONS)
 
 

@@ -26,7 +26,7 @@ from tests.live import Process, Redis, Server, Worker
 from tests.relay import Relay
 from tests.servers import S3, Postgres
 from worker.options import Options
-from worker.rehearsal import rehearse
+from worker.warm_up import warm_up
 
 MEASURES = ("warm", "scaling", "joining")
 COLLECTION = "logos"
@@ -118,7 +118,7 @@ def scaling(cluster: Cluster, photos: Sequence[bytes]) -> None:
 
 def joining(cluster: Cluster, photo: bytes) -> None:
     """From a worker's start on an empty cache to its first answer. Its kernels are compiled already."""
-    rehearse(Options())
+    warm_up(Options())
     objects, copy = S3Store.from_url(cluster.files_url), cluster.folder / "download"
     copy.mkdir()
     start = time.monotonic()

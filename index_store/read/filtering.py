@@ -7,7 +7,7 @@ so the rows that remain are copied into a sub-index, which is kept for the next 
 import threading
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 from cachetools import LRUCache
@@ -17,6 +17,7 @@ from index_store.ann.codebook import LANES, Codebook
 from index_store.ann.entries import RECORD, Entries
 from index_store.ann.segment import Segment
 from index_store.catalog import lookups
+from index_store.read import corrections
 from index_store.read.snapshot import Channel, Snapshot
 from insignia.models import Filter
 
@@ -32,6 +33,7 @@ class FilteredSnapshot(Snapshot):
     """A model has learnt every label, so those with no region left must lose their names here."""
 
     remaining: frozenset[int] | None = None
+    filter: Filter = field(default_factory=dict)
 
     def label_name(self, id: int) -> str | None:
         return super().label_name(id) if self.remaining is None or id in self.remaining else None
@@ -69,18 +71,21 @@ class Filters:
         # Requests with one new filter wait for a single copy.
         self._building = [threading.Lock() for _ in range(_LOCKS)]
 
-    def apply(self, snapshot: Snapshot, filter: Filter) -> Snapshot:
+    def apply(self, snapshot: Snapshot, filter: Filter, counter_examples: bool = True) -> Snapshot:
+        """`counter_examples` also keeps those that do not pass the filter, unless they contradict it."""
         if not filter:
             return snapshot
         terms = frozenset((name, frozenset(values)) for name, values in filter.items())
-        key = snapshot.basis.collection, terms
+        # A failover can repeat ids and versions, but not the salt.
+        key = snapshot.basis.collection, snapshot._salt, terms, counter_examples
         if not ((selection := self._cached(key)) and selection.version == snapshot.version):
             with self._building[hash(key) % _LOCKS]:
                 if not ((selection := self._cached(key)) and selection.version == snapshot.version):
-                    selection = _select(snapshot, filter, selection, int(self._cache.maxsize) // 2)
+                    kept = _kept(snapshot, filter, counter_examples)
+                    selection = _select(snapshot, kept, selection, int(self._cache.maxsize) // 2)
                     with self._cache_lock, suppress(ValueError):  # larger than the whole cache
                         self._cache[key] = selection
-        return _view(snapshot, selection)
+        return _view(snapshot, selection, filter)
 
     def _cached(self, key: Hashable) -> _Selection | None:
         with self._cache_lock:
@@ -94,9 +99,21 @@ def without(snapshot: Snapshot, id: str) -> Snapshot:
     return replace(snapshot, regions=replace(snapshot.regions, alive=alive, dead=~alive))
 
 
-def _select(snapshot: Snapshot, filter: Filter, earlier: _Selection | None, most_bytes: int) -> _Selection:
+def _kept(snapshot: Snapshot, filter: Filter, counter_examples: bool) -> Mask:
     regions = snapshot.regions
-    kept = regions.alive & np.isin(regions.reference, snapshot.passing(filter))
+    kept: Mask = regions.alive & np.isin(regions.reference, snapshot.passing(filter))
+    if counter_examples:
+        empty = [number for number, labels in enumerate(snapshot._labels.sets) if not labels]
+        unlabelled = regions.alive & ~kept & np.isin(regions.label_set, empty)
+        numbers = np.unique(regions.reference[unlabelled]).tolist()
+        kept |= unlabelled & np.isin(
+            regions.reference, corrections.counter_examples(snapshot, filter, numbers)
+        )
+    return kept
+
+
+def _select(snapshot: Snapshot, kept: Mask, earlier: _Selection | None, most_bytes: int) -> _Selection:
+    regions = snapshot.regions
     rows, everything = (int(regions.descriptors.sum(where=mask)) for mask in (kept, regions.alive))
     share = rows / max(everything, 1)
     channels, copies = None, dict[str, Segment]()
@@ -139,7 +156,7 @@ def _copy(codebook: Codebook, segment: Segment, kept: Mask) -> Segment:
     return Segment.from_entries(codebook, entries)
 
 
-def _view(snapshot: Snapshot, selection: _Selection) -> Snapshot:
+def _view(snapshot: Snapshot, selection: _Selection, filter: Filter) -> Snapshot:
     channels = selection.channels or {
         name: Channel(channel.codebook, channel.segments, Entries.empty(), _size(channel, selection.share))
         for name, channel in snapshot.channels.items()
@@ -147,4 +164,4 @@ def _view(snapshot: Snapshot, selection: _Selection) -> Snapshot:
     regions = replace(snapshot.regions, alive=selection.kept, dead=selection.dead)
     view = replace(snapshot, regions=regions, channels=channels)
     parts = {each.name: getattr(view, each.name) for each in fields(view)}
-    return FilteredSnapshot(**parts, remaining=selection.labels)
+    return FilteredSnapshot(**parts, remaining=selection.labels, filter=filter)

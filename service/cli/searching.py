@@ -57,7 +57,7 @@ def duplicates(
     conflicts: Annotated[
         bool, typer.Option("--conflicts", help="Only copies that bear different labels.")
     ] = False,
-    threshold: Annotated[float, typer.Option(help="The lowest score of a copy.", min=0, max=1)] = 0.9,
+    threshold: Annotated[float, typer.Option(help="The lowest score of a copy.", min=0, max=1)] = 0.5,
     filter: query.Filter = None,
     as_json: Json = False,
     parallel: Parallel = 4,
@@ -88,6 +88,7 @@ def duplicates(
                 f"{each.score:.2f}",
                 each.external_id or each.id,
                 ", ".join(each.labels) or "(counter-example)",
+                f"{each.width:g} x {each.height:g}",
                 each.filename or "",
             )
             for each in group.references

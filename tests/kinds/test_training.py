@@ -13,6 +13,7 @@ from tests import pictures
 from tests.kinds.specimens import KINDS, SIZE, Shelf, assert_shown_in_place, specimen
 from worker.engine import Engine
 from worker.learning import training
+from worker.learning.calibration import Calibration
 from worker.options import Options
 
 
@@ -195,3 +196,25 @@ def test_a_counter_example_elsewhere_in_the_photo_leaves_the_classifier_on(shelf
 @pytest.mark.parametrize("features", ["sift", "dense-sift", "color-sift"])
 def test_an_empty_collection_knows_nothing(shelf, features):
     assert shelf(features).sees(specimen("rings", 1), threshold=0) == []
+
+
+def test_a_model_that_does_worse_than_voting_is_not_used(shelf, monkeypatch):
+    known = shelf().stock(KINDS[:2], 3)
+    monkeypatch.setattr(training, "calibrate", lambda *_: Calibration(cut=9, slope=9))  # it accepts nothing
+    result = known.train().result
+    assert (result["used"], result["auto"]["recall"], result["top1"]) == (False, 0, result["vote"]["top1"])
+    assert not known.store.collections.get(known.name).model.used
+    assert [known.ask(specimen("rings", 9), method=each).method for each in ("auto", "snn")] == [
+        "vote",
+        "snn",
+    ]
+
+
+def test_a_model_goes_when_it_is_removed_or_its_references_are(shelf):
+    known = shelf().stock(KINDS[:1], 3)
+    assert known.train().result["top1"] is None  # one label is always the best
+    known.store.models.delete(known.name)
+    assert known.ask(specimen(KINDS[0], 9)).method == "vote"
+    known.trained().store.labels.delete(known.name, known.label_id(KINDS[0]))
+    assert known.stock(KINDS[:1], 1).store.collections.get(known.name).model is None
+    assert known.ask(specimen(KINDS[0], 9)).method == "vote"

@@ -9,7 +9,6 @@ from PIL import Image, ImageFilter
 from skimage import data
 
 from index_store.store import Store
-from insignia.errors import Unavailable
 from insignia.models import LabelledBox
 from tests.pictures import clutter, logo, paste
 from tests.recognition.shelf import Shelf, centres, photo
@@ -40,6 +39,7 @@ def unseen():
 
 def taught(store, network=True, **options):
     shelf = Shelf(store, **options)
+    model.load(Options())
     store.collections.ensure("shelf")
     store.collections.configure("shelf", network=network)
     for name in THINGS:
@@ -124,6 +124,6 @@ def test_a_large_photo_gets_crops_within_the_budget(things):
     )
 
 
-def test_a_folder_that_holds_no_model_is_named(things, tmp_path):
-    with pytest.raises(Unavailable, match="--network-model"):
-        Shelf(things.store, network_model=str(tmp_path)).ask(thing("cat"))
+def test_without_its_model_the_answer_comes_and_says_so(things, tmp_path):
+    reply = Shelf(things.store, network_model=str(tmp_path)).reply(thing("cat"))
+    assert ([each.label for each in reply.labels], reply.truncated) == (["cat"], ["network"])

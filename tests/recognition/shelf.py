@@ -1,4 +1,4 @@
-"""A collection in a real store, taught and asked with PIL images."""
+"""A collection in a real store, taught and asked with PIL images or files."""
 
 import numpy as np
 
@@ -8,15 +8,19 @@ from worker.engine import Engine
 from worker.options import Options
 
 
+def _file(image, format):
+    return image if isinstance(image, bytes) else encode(image, format)
+
+
 class Shelf:
     def __init__(self, store, **options):
         self.store, self.engine = store, Engine(store, Options(**options))
 
     def teach(self, image, *labels, **more):
-        self.engine.teach("shelf", encode(image), Annotation(labels=list(labels), **more))
+        self.engine.teach("shelf", _file(image, "PNG"), Annotation(labels=list(labels), **more))
 
     def reply(self, image, **options):
-        return self.engine.recognize("shelf", encode(image, "JPEG"), RecognizeOptions(**options))
+        return self.engine.recognize("shelf", _file(image, "JPEG"), RecognizeOptions(**options))
 
     def ask(self, image, **options):
         return {result.label: result for result in self.reply(image, **options).labels}

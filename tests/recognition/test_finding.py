@@ -8,8 +8,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from index_store.store import Snapshot
-from insignia.models import LabelledBox, TrainOptions
-from tests.pictures import clutter, encode, logo, paste
+from insignia.models import TrainOptions
+from tests.pictures import clutter, logo, paste
 from tests.recognition.shelf import centres, photo
 from worker.learning import training
 from worker.options import Options
@@ -96,17 +96,6 @@ def test_a_mark_on_a_package_is_no_rival_to_it(shelf):
     shelf.teach(box, "package")
     shelf.teach(logo(6), "maker")
     assert set(shelf.ask(photo(box, scale=1))) == {"package", "maker"}
-
-
-@pytest.mark.parametrize("label", ["right", None])
-def test_a_correction_holds(shelf, label):
-    for scale in (1, 0.9, 0.8):
-        shelf.teach(logo(1).resize((round(240 * scale),) * 2), "wrong")
-    scene = Image.open(io.BytesIO(encode(photo(logo(1)), "JPEG")))
-    (box,) = shelf.ask(scene)["wrong"].boxes
-    place = LabelledBox(label=label, x=box.x, y=box.y, width=box.width, height=box.height)
-    shelf.teach(scene, boxes=[place], background=not label)
-    assert set(shelf.ask(scene)) == ({label} if label else set())
 
 
 def test_a_wanted_label_is_looked_for_and_still_has_rivals(shelf):

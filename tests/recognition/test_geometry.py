@@ -55,10 +55,10 @@ def test_a_match_counts_by_its_lead_over_the_last_neighbour():
 
 
 def test_each_patch_scores_the_matches_that_its_seed_explains():
-    patches = consistency.verify(planted([turned(300, 0.4, 200, 100)]), BOXES)
-    pairs = patches.correspondences
-    assert patches.score.max() > 5
-    for seed, group, score in zip(patches.seed, patches.group, patches.score, strict=True):
+    clusters = consistency.verify(planted([turned(300, 0.4, 200, 100)]), BOXES)
+    pairs = clusters.correspondences
+    assert clusters.score.max() > 5
+    for seed, group, score in zip(clusters.seed, clusters.group, clusters.score, strict=True):
         rows = np.arange(pairs.starts[group], pairs.starts[group + 1])
         table, own = pairs.table[:, rows], pairs.table[:, seed]
         step = table[[RX, RY]] - own[[RX, RY], None]
@@ -96,9 +96,9 @@ def test_planted_transforms_are_recovered(view):
 
 def test_faint_matches_are_left_out_and_the_thing_is_still_found():
     matches = planted([transform := turned(300, 0.4, 200, 100)])
-    patches = consistency.verify(matches, BOXES, least=0.4)
-    assert sorted(patches.correspondences.match) == np.flatnonzero(matches.weight > 0.4).tolist()
-    found, _ = affine.grow(patches, LABELS)
+    clusters = consistency.verify(matches, BOXES, least=0.4)
+    assert sorted(clusters.correspondences.match) == np.flatnonzero(matches.weight > 0.4).tolist()
+    found, _ = affine.grow(clusters, LABELS)
     assert found.transform[found.support.argmax()] == pytest.approx(transform, abs=3)
 
 

@@ -120,3 +120,33 @@ def test_a_correction_stays_in_its_outline(shelf):
     assert after["right"].score == pytest.approx(before["right"].score, abs=0.01)
     assert centres(after["right"]) == pytest.approx(centres(before["right"]), abs=2)
     assert set(shelf.ask(photo(logo(2, (120, 320)), 7))) == {"right"}
+
+
+def arrow(flipped):
+    draw = ImageDraw.Draw(image := Image.new("RGB", (400, 400), "white"))
+    draw.ellipse((10, 10, 390, 390), "#1050b0")
+    draw.line([(250, 320), (250, 170), (150, 170)], "white", 44, "curve")
+    draw.polygon([(70, 170), (160, 100), (160, 240)], "white")
+    return ImageOps.mirror(image) if flipped else image
+
+
+def test_a_mirrored_match_loses_to_the_twin_that_was_taught(shelf):
+    shelf.teach(arrow(False), "left"), shelf.teach(arrow(True), "right")
+    for flipped, label in enumerate(["left", "right"]):
+        assert set(shelf.ask(photo(arrow(flipped), scale=0.4, angle=4))) == {label}
+
+
+def words(colour, ground):
+    draw = ImageDraw.Draw(image := Image.new("RGB", (400, 120), ground))
+    draw.text((200, 60), "Quenby & Co", colour, ImageFont.load_default(60), "mm", stroke_width=2)
+    return image
+
+
+MAGENTA, TEAL = (230, 40, 200), (20, 158, 145)  # which are one grey
+
+
+@pytest.mark.parametrize("taught", [(MAGENTA, TEAL), ("black", "white")])
+def test_colours_of_equal_brightness_are_seen(shelf, taught):
+    assert np.ptp(words(MAGENTA, TEAL).convert("L")) <= 2
+    shelf.teach(words(*taught), "words")
+    assert set(shelf.ask(photo(words(MAGENTA, TEAL), scale=1))) == {"words"}

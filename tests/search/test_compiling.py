@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from worker import rehearsal
-from worker.verification import affine, consistency, inspection, overlap, warp
-from worker.verification.neighbourhoods import Grid
+from worker import warm_up
+from worker.verification import affine, candidates, consistency, overlap
+from worker.verification.grid import Grid
+from worker.verification.photometric import warp
 
 ROOT = Path(__file__).parents[2]
 CHECKED = ("search/test_kernels.py", "search/test_search.py", "recognition/test_sift.py")
@@ -55,7 +56,7 @@ from kernels.jit import _Kernel
 with Store(Path(sys.argv[1])) as store:
     engine = Engine(store, Options())
     engine.warm_up()
-    _Kernel.compile = lambda self, signature: sys.exit(f"{self} was not rehearsed with {signature}")
+    _Kernel.compile = lambda self, signature: sys.exit(f"{self} was not warmed up with {signature}")
     engine.teach("c", encode(logo(1)), Annotation(labels=["a"]))
     assert engine.recognize("c", encode(logo(1)), RecognizeOptions()).labels
 """
@@ -69,26 +70,26 @@ def test_no_kernel_is_left_for_the_first_request_to_compile(tmp_path):
 
 
 def verified(matches):
-    patches = consistency.verify(matches, rehearsal.BOXES, Grid.over(4000, 3000))
-    return affine.grow(patches, np.zeros(1, np.int32))[0]
+    clusters = consistency.verify(matches, warm_up.BOXES, Grid.over(4000, 3000))
+    return affine.grow(clusters, np.zeros(1, np.int32))[0]
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("value", WILD)
 def test_wild_transforms_give_a_finite_place_or_none(value):
-    sound, pyramid = verified(rehearsal.matches_in_place()), warp.pyramid(rehearsal.PIXELS)
+    sound, pyramid = verified(warm_up.matches_in_place()), warp.pyramid(warm_up.PIXELS)
     for entry in np.ndindex(2, 3):
         transform = sound.transform.copy()
         transform[:, *entry] = value
         wild = replace(sound, transform=transform)
-        found = inspection.inspect(pyramid, wild, 0, rehearsal.drawn())
+        found = candidates.verify(pyramid, wild, 0, warm_up.drawn())
         assert found is None or np.isfinite(found.outline).all()
         shared = overlap.overlaps(np.concatenate([wild.outlines(), sound.outlines()]), 128, 128)
         assert (shared.first < 2 * len(sound)).all()
 
 
 def test_wild_matches_that_are_tied_huge_or_missing_give_finite_transforms():
-    matches = rehearsal.matches_in_place()
+    matches = warm_up.matches_in_place()
     assert len(verified(matches)) == 1 and len(verified(matches.take(slice(0)))) == 0
     for wild in (matches.take(np.zeros(60, int)), replace(matches, frames=matches.frames * np.float32(1e12))):
         assert np.isfinite(verified(wild).transform).all()

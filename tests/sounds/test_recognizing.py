@@ -137,3 +137,13 @@ def test_sounds_can_be_pruned_and_brought_back(field):
     assert [list(field.hear(take(kind, 50))) for kind in TAUGHT] == [[kind] for kind in TAUGHT]
     field.run("prune", undo=True)
     assert field.store.collections.get(field.name).descriptors == whole
+
+
+def test_no_segment_or_heat_is_below_the_threshold(field):
+    parts = ("warbler", 3), (None, 8), ("warbler", 0.5), (None, 8)
+    recording = encode(sound(51, *parts))
+    faint, sure = sorted(segment.score for segment in field.hear(recording)["warbler"].segments)
+    found = field.hear(recording, threshold=(faint + sure) / 2)["warbler"]
+    assert [segment.score for segment in found.segments] == [sure]
+    (strip,) = np.asarray(opened(found.saliency))
+    assert min(strip[: len(strip) // 3].max(), strip[len(strip) // 2 :].max()) == 0

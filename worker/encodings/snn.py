@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from worker.encodings.base import Arrays, Backward, Code, Vector, normalise
 from worker.encodings.pooling import PYRAMID, max_pool, square, sum_pool
 from worker.features.base import Floats, Scheme
-from worker.matching import Index, neighbourhood_size
+from worker.matching import Index, neighbour_count
 from worker.observation import Observation
 from worker.verification.pose import position
 
@@ -78,7 +78,7 @@ def laid_out(observation: Observation, at: Activations) -> tuple[Floats, Backwar
 
 def consistent(observation: Observation, at: Activations) -> tuple[Floats, Backward]:
     """Equation 4.13."""
-    values = observation.patches[at.channel].consistency.ravel()[at.match] * at.activation
+    values = observation.clusters[at.channel].consistency.ravel()[at.match] * at.activation
     pooled, backward = max_pool(at.row, at.square, values, len(at.keys), PYRAMID)
     return pooled, at.by_feature(backward)
 
@@ -107,7 +107,7 @@ class Snn:
         cls, index: Index, scheme: Scheme, blocks: tuple[Block, ...], regions: int, examples: int
     ) -> "Snn":
         """The encoding for training `examples` on an index whose region ids are below `regions`."""
-        k = neighbourhood_size(index.size(scheme.channels[0])) * blocks[0].reach
+        k = neighbour_count(index.size(scheme.channels[0])) * blocks[0].reach
         width = sum(block.cells for block in blocks) * len(scheme.channels)
         return cls(blocks, k, regions, max(_TRAINING_VALUES // (max(examples, 1) * width), 32))
 

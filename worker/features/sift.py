@@ -35,13 +35,13 @@ def mirrored(features: Features, width: float) -> Features:
 
 
 @dataclass(frozen=True)
-class Blobs(Features):
-    """`rank` runs from 0, for the strongest of the blobs that competed for one budget, to 1."""
+class RankedFeatures(Features):
+    """`rank` runs from 0, for the strongest of the keypoints that competed for one budget, to 1."""
 
     rank: Floats
 
     @classmethod
-    def join(cls, parts: Sequence["Blobs"]) -> "Blobs":
+    def join(cls, parts: Sequence["RankedFeatures"]) -> "RankedFeatures":
         parts = [_NONE, *parts]
         return cls(
             np.concatenate([part.frames for part in parts]),
@@ -50,7 +50,9 @@ class Blobs(Features):
         )
 
 
-_NONE = Blobs(np.empty((0, 4), np.float32), {"sift": np.empty((0, 128), np.float32)}, np.empty(0, np.float32))
+_NONE = RankedFeatures(
+    np.empty((0, 4), np.float32), {"sift": np.empty((0, 128), np.float32)}, np.empty(0, np.float32)
+)
 
 
 def shrunk(grey: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
@@ -64,18 +66,20 @@ def strength(points: Floats, octave: int = 0) -> Floats:
     return np.asarray(points[:, keypoints.CONTRAST] * (points[:, keypoints.SCALE] * 2**octave) ** _SIZE_BONUS)
 
 
-def describe(stack: keypoints.Levels, points: Floats, rank: NDArray[np.floating], octave: int = 0) -> Blobs:
+def describe(
+    stack: keypoints.Levels, points: Floats, rank: NDArray[np.floating], octave: int = 0
+) -> RankedFeatures:
     """Frames are in the pixels of octave 0, from the image's corner."""
     owners, angles = histograms.orientations(stack, points)
     points = points[owners]
     frames = np.column_stack([points[:, :3] * np.array([1, 1, 2], np.float32) * 2**octave, angles])
     frames[:, :2] += 0.5
-    return Blobs(
+    return RankedFeatures(
         frames, {"sift": histograms.histograms(stack, points, angles)}, rank[owners].astype(np.float32)
     )
 
 
-def detect(grey: Floats, blur: float, budget: int) -> Blobs:
+def detect(grey: Floats, blur: float, budget: int) -> RankedFeatures:
     """Describe the `budget` strongest keypoints of an image whose own blur is `blur` pixels."""
     stacks = list(keypoints.octaves(grey, blur))
     found = [keypoints.extrema(stack, MIN_CONTRAST) for stack in stacks]
@@ -86,7 +90,7 @@ def detect(grey: Floats, blur: float, budget: int) -> Blobs:
         parts.append(
             describe(stack, points[kept], 1 - np.searchsorted(ranked, strong[kept]) / budget, octave)
         )
-    return Blobs.join(parts)
+    return RankedFeatures.join(parts)
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ class Sift:
         """At which one pass describes an image."""
         return min(self.max_zoom, math.sqrt(self.max_pixels / (width * height)))
 
-    def extract(self, pixels: NDArray[np.uint8], *, dense: bool = False) -> Blobs:
+    def extract(self, pixels: NDArray[np.uint8], *, dense: bool = False) -> RankedFeatures:
         height, width = pixels.shape[:2]
         zoom = self.zoom(width, height)
         size = max(round(width * zoom), 1), max(round(height * zoom), 1)

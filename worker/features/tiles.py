@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from worker import budget
 from worker.features import keypoints, sift
 from worker.features.base import Floats
-from worker.features.sift import Blobs
+from worker.features.sift import RankedFeatures
 
 Grey = NDArray[np.uint8]
 
@@ -64,7 +64,7 @@ def _ranks(
     return place / (width * height / (columns * rows) / pixels_a_keypoint)
 
 
-def _describe(tile: _Tile, shape: tuple[int, ...], open_: Grey) -> Blobs | None:
+def _describe(tile: _Tile, shape: tuple[int, ...], open_: Grey) -> RankedFeatures | None:
     (left, right), (top, bottom), margin = tile.columns, tile.rows, round(_MARGIN / tile.zoom)
     to_mask = np.array(open_.shape[::-1]) / tile.image.shape[::-1]
     (x0, y0), (x1, y1) = (to_mask * (left, top)).astype(int), np.ceil(to_mask * (right, bottom)).astype(int)
@@ -91,15 +91,15 @@ def _describe(tile: _Tile, shape: tuple[int, ...], open_: Grey) -> Blobs | None:
     if tile.octave == 0 and np.count_nonzero(table[:, 2] > _BOLD) * density > width * height:
         density = _PIXELS_A_KEYPOINT[1]  # or print would take the whole budget
     rank = np.minimum(*(_ranks(table, width, height, density, side) for side in _BLOCKS))
-    blobs = sift.describe(stack, points[rank < 1], rank[rank < 1])
+    found = sift.describe(stack, points[rank < 1], rank[rank < 1])
     stretch = np.array(shape[1::-1]) / tile.image.shape[::-1]
-    blobs.frames[:, :2] = (blobs.frames[:, :2] / tile.zoom + corner) * stretch
-    blobs.frames[:, 2] *= stretch.max() / tile.zoom
-    return blobs
+    found.frames[:, :2] = (found.frames[:, :2] / tile.zoom + corner) * stretch
+    found.frames[:, 2] *= stretch.max() / tile.zoom
+    return found
 
 
-def extract(pixels: NDArray[np.uint8], zoom: float, open_: Grey) -> Blobs:
+def extract(pixels: NDArray[np.uint8], zoom: float, open_: Grey) -> RankedFeatures:
     """Describe RGB pixels, enlarged by `zoom`, wherever the smaller mask `open_` is not 0."""
     tiles = _tiles(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8), zoom)
     parts = budget.map(lambda tile: _describe(tile, pixels.shape, open_), tiles)
-    return Blobs.join([part for part in parts if part is not None])
+    return RankedFeatures.join([part for part in parts if part is not None])

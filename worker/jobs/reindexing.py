@@ -138,7 +138,6 @@ def _replace(store: Store, options: Options, name: str, id: str, new: NewReferen
     try:
         store.adder.replace(name, id, new, expected=new.annotation)
     except Conflict:
-        again = reference.describe(
-            store, options, name, new.data, store.references.annotation(name, id), new.filename
-        )
+        now, data = store.references.get(name, id), store.references.original(name, id)
+        again = reference.describe(store, options, name, data, now.annotation, now.filename)
         _replace(store, options, name, id, again)

@@ -73,8 +73,13 @@ def restore(scheme: Scheme, meta: dict[str, Any], arrays: Arrays, label_ids: NDA
     )
 
 
-def load(snapshot: Snapshot, scheme: Scheme) -> Classifier | None:
-    """The collection's classifier, if it is trained. A view on the mapped model, so it costs nothing."""
-    if (model := snapshot.model) is None:
+def load(snapshot: Snapshot, scheme: Scheme, only_used: bool = False) -> Classifier | None:
+    """The collection's classifier, if any of what it learnt is left. A view on the mapped model, so it is free.
+
+    `only_used` passes over one that did worse than voting.
+    """
+    if (model := snapshot.model) is None or not snapshot.basis.alive[: model.region_limit].any():
+        return None
+    if only_used and not (model.meta.get("figures") or {}).get("used", True):
         return None
     return restore(scheme, model.meta, model.arrays, model.label_array)

@@ -9,12 +9,11 @@ from functools import partial
 import numpy as np
 
 from index_store.store import Snapshot, Store
+from insignia.models.collections import FEWEST_FILES
 from worker import strategies
 from worker.features.base import Scheme
 from worker.media import Rectangle, Signal, strangers
 from worker.options import Options
-
-FEWEST = 3  # files of a label: with fewer, too little is left when one is held out
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def for_originals(options: Options) -> Options:
 def trainable(examples: list[Example]) -> dict[int, int]:
     """The labels that have enough files, and how many."""
     files = Counter(label for label, _ in {(label, e.group) for e in examples for label in e.labels})
-    return {label: count for label, count in sorted(files.items()) if count >= FEWEST}
+    return {label: count for label, count in sorted(files.items()) if count >= FEWEST_FILES}
 
 
 def _files(store: Store, snapshot: Snapshot) -> list[tuple[str, list[int]]]:
@@ -73,7 +72,8 @@ def _files(store: Store, snapshot: Snapshot) -> list[tuple[str, list[int]]]:
     files: dict[str, tuple[str, list[int]]] = {}
     for region in np.flatnonzero(snapshot.regions.alive).tolist():
         reference = snapshot.reference_id(int(snapshot.regions.reference[region]))
-        if reference in keys:  # or it was deleted since the snapshot
+        # One may have been deleted since the snapshot. A learned one has no label that a person gave.
+        if reference in keys and snapshot.learned(region) is None:
             files.setdefault(keys[reference], (reference, []))[1].append(region)
     return list(files.values())
 

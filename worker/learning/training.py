@@ -18,6 +18,7 @@ from index_store.records import NewModel
 from index_store.store import Snapshot, Store
 from insignia.errors import Conflict, NotFound
 from insignia.models import TrainOptions
+from insignia.models.collections import FEWEST_FILES
 from worker import budget, encodings, features, strategies
 from worker.encodings.aggregate import SAMPLE_IMAGES, Aggregate
 from worker.encodings.base import Encoding, Vector
@@ -26,7 +27,8 @@ from worker.features.base import Floats, Scheme
 from worker.learning import palette, ridge
 from worker.learning.calibration import calibrate
 from worker.learning.classifier import Classifier
-from worker.learning.examples import FEWEST, Example, gather, trainable
+from worker.learning.comparison import compare
+from worker.learning.examples import Example, gather, trainable
 from worker.learning.figures import cross_validate
 from worker.learning.normalisation import Normalisation
 from worker.learning.palette import Palette
@@ -49,6 +51,7 @@ _MOST_BYTES = 3 * 2**30  # of vectors; only the longest codebook encodings of ma
 class Trained:
     classifier: Classifier
     figures: dict[str, Any]
+    held_out: sparse.csr_array  # each example's margins, from a fit without its file
 
     def model(self, *, pruned: bool, cross_validated: bool) -> NewModel:
         meta, arrays = self.classifier.state()
@@ -70,9 +73,8 @@ def train(
     """Fit a model, swap it in, and give its figures."""
     old = store.collections.get(snapshot.name).model  # from the catalog: the model's file may be damaged
     pruned = bool(old and old.pruned)  # by these very references, which flatters the figures
-    model = learn(store, snapshot, options, request, progress).model(
-        pruned=pruned, cross_validated=not pruned
-    )
+    trained = learn(store, snapshot, options, request, progress, compared=not pruned)
+    model = trained.model(pruned=pruned, cross_validated=not pruned)
     store.models.save(snapshot.name, snapshot, model.meta, model.arrays, model.label_ids)
     new = store.collections.get(snapshot.name).model
     return new.figures.model_dump() if new and new.figures else {}
@@ -85,9 +87,17 @@ def last_request(store: Store, name: str) -> TrainOptions:
 
 
 def learn(
-    store: Store, snapshot: Snapshot, options: Options, request: TrainOptions, progress: Progress
+    store: Store,
+    snapshot: Snapshot,
+    options: Options,
+    request: TrainOptions,
+    progress: Progress,
+    compared: bool = True,
 ) -> Trained:
-    """A classifier for the snapshot's index. The store does not change."""
+    """A classifier for the snapshot's index. The store does not change.
+
+    It is `compared` with voting, unless the index was pruned for a classifier and is no good without one.
+    """
 
     def step(start: float, end: float, message: str) -> Report:
         return lambda share: progress(start + share * (end - start), message)
@@ -100,10 +110,15 @@ def learn(
     examples, vectors = represent(
         lambda example: vector_of(example, encoding, scheme, snapshot, boxes, quality),
         examples,
-        step(0.1, 0.85, "Describing the references"),
+        step(0.1, 0.6, "Describing the references"),
     )
-    report = step(0.85, 0.98, "Fitting the labels")
+    report = step(0.6, 0.7, "Fitting the labels")
     trained = fit(encoding, examples, vectors, report, strategies.of(scheme).traits)
+    if compared:
+        report, files = step(0.7, 0.98, "Comparing the model with voting"), trainable(examples)
+        trained.figures.update(
+            compare(snapshot, scheme, options, trained.classifier, examples, trained.held_out, files, report)
+        )
     progress(0.98, "Saving the model")
     return trained
 
@@ -200,7 +215,9 @@ def fit(
     figures["mirror"] = any(example.mirrored for example in examples)
     label_ids, calibration = np.array(list(files), np.int64), calibrate(held_out, truth)
     return Trained(
-        Classifier(encoding, fitted.weights, label_ids, normalisation, colours, calibration), figures
+        Classifier(encoding, fitted.weights, label_ids, normalisation, colours, calibration),
+        figures,
+        sparse.csr_array(held_out),
     )
 
 
@@ -215,6 +232,6 @@ def _labels(examples: list[Example]) -> dict[int, int]:
     if files := trainable(examples):
         return files
     raise Conflict(
-        f"There is nothing to train: no label has {FEWEST} different references. Teach more of each "
+        f"There is nothing to train: no label has {FEWEST_FILES} different references. Teach more of each "
         "label first. Until then the collection answers by voting, which needs only one."
     )

@@ -1,4 +1,4 @@
-"""A neural network's second opinion on a `sift` collection. Light to import: the runtime loads later."""
+"""A neural network's advice to the scorer of a `sift` collection. Light to import: the runtime loads later."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 from insignia.errors import Invalid
 
 if TYPE_CHECKING:
-    from worker.findings import Finding
-    from worker.media import Signal
-    from worker.strategies.base import Query
+    from index_store.store import Snapshot
+    from worker.matching import Excluded
+    from worker.media import Pixels
+    from worker.network.view import View
+    from worker.options import Options
 
 _EXTRA = ("huggingface_hub", "onnx", "onnxruntime")
 
@@ -24,8 +26,11 @@ def check(features: str) -> None:
         )
 
 
-def review(query: "Query", signal: "Signal", findings: list["Finding"]) -> list["Finding"]:
-    check(query.snapshot.features)
-    from worker.network import opinion
+def look(snapshot: "Snapshot", options: "Options", pixels: "Pixels", exclude: "Excluded") -> "View | None":
+    """None while the model is not ready."""
+    check(snapshot.features)
+    from worker.network import gallery, model, view
 
-    return opinion.weighed(opinion.Opinion(query, signal).claims(findings))
+    if not (network := model.ready(options)):
+        return None
+    return view.View(network, gallery.Gallery(snapshot, network.id, exclude), pixels)

@@ -1,7 +1,7 @@
 """The embeddings of a snapshot's regions, and how like each label a picture is."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,19 +11,15 @@ from worker import budget
 from worker.features.base import Floats
 from worker.findings import NOBODY
 from worker.matching import Excluded
-from worker.network.parameters import PARAMETERS as P
 
 _SAMPLE = 1024  # regions that the centre is taken from
 _BLOCK = 512  # rows that are floats at once, so that they stay in the cache
-_NEAREST = 128  # regions whose labels are considered, besides those with a vote
+_NEAREST = 128  # regions whose labels are considered, besides those that geometry found
+_CENTRING = 0.8  # of the references' mean embedding, which is taken off before comparing
+_AVERAGED = 3  # regions of a label
 
-
-@dataclass(frozen=True)
-class Likeness:
-    """Of one picture and one label."""
-
-    similarity: float  # cosine after the centre is taken off both
-    region: int  # the nearest
+# By label: the cosine after the centre is taken off both, and the nearest region.
+Similarities = tuple[dict[int, float], dict[int, int]]
 
 
 def _unit(rows: NDArray[np.int8] | Floats) -> Floats:
@@ -50,7 +46,7 @@ class Gallery:
             # What all references share, such as a studio's backdrop. Of few labels, the mean is the labels.
             sample = slice(None, None, len(self._rows) // _SAMPLE + 1)
             self.choice = 1 - 1 / len(np.unique(regions.label_set[self._region[sample]]))
-            self.centre: Floats = P.centring * self.choice * self._vectors(sample).mean(axis=0)
+            self.centre: Floats = _CENTRING * self.choice * self._vectors(sample).mean(axis=0)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -77,25 +73,21 @@ class Gallery:
         lengths = np.sqrt(1 - 2 * ours + square) * np.sqrt(1 - 2 * theirs + square)
         return np.asarray((cosines - ours - theirs + square) / lengths)
 
-    def compare(self, embeddings: Floats, voted: Iterable[Mapping[int, int]]) -> list[dict[int, Likeness]]:
-        """For each embedding, the nearest labels, and those that `voted` maps to a region."""
+    def compare(self, embeddings: Floats, named: Iterable[list[int]]) -> list[Similarities]:
+        """For each embedding, the labels of the nearest regions, and of those that are named."""
         answers = []
-        for similarities, named in zip(self._scan(embeddings), voted, strict=True):
+        for similarities, regions in zip(self._scan(embeddings), named, strict=True):
             budget.check()
             rows = np.argpartition(-similarities, min(_NEAREST, len(self) - 1))[:_NEAREST]
-            rows = np.union1d(rows, self._at[[region for region in named.values() if self.holds(region)]])
-            by_label: dict[int, list[int]] = {}
-            for row in rows[np.argsort(-similarities[rows])].tolist():
-                for label in self._snapshot.labels_of(self._region[row]) or (NOBODY,):
-                    by_label.setdefault(label, []).append(row)
+            rows = np.union1d(rows, self._at[[region for region in regions if self.holds(region)]])
+            rows = rows[np.argsort(-similarities[rows])]
+            values, nearest = dict[int, list[float]](), dict[int, int]()
+            for region, value in zip(self._region[rows].tolist(), similarities[rows].tolist(), strict=True):
+                for label in self._snapshot.labels_of(region) or (NOBODY,):
+                    nearest.setdefault(label, region)
+                    values.setdefault(label, []).append(value)
+            # The nearest region counts most, so that a new design of an old label is found.
             answers.append(
-                {
-                    # The nearest region counts most, so that a new design of an old label is found.
-                    label: Likeness(
-                        float(similarities[own[0]] + similarities[own[: P.regions]].mean()) / 2,
-                        int(self._region[own[0]]),
-                    )
-                    for label, own in by_label.items()
-                }
+                ({label: (own[0] + fmean(own[:_AVERAGED])) / 2 for label, own in values.items()}, nearest)
             )
         return answers

@@ -14,10 +14,11 @@ from index_store.ann.entries import Entries
 from index_store.store import Store
 from insignia.errors import Conflict
 from insignia.models import PruneOptions, PruneResult, PruneRound
+from insignia.models.collections import FEWEST_FILES
 from worker import features
 from worker.jobs.reindexing import describe_again
 from worker.learning import training
-from worker.learning.examples import FEWEST, gather, trainable
+from worker.learning.examples import gather, trainable
 from worker.learning.training import Progress, Report
 from worker.options import Options
 from worker.pruning import filtering
@@ -53,7 +54,7 @@ def prune(
     examples = gather(store, snapshot, scheme, options, training.last_request(store, name).mirror)
     if not trainable(examples):
         raise Conflict(
-            f"Pruning keeps the patches that a label's references share, and no label has {FEWEST} "
+            f"Pruning keeps the patches that a label's references share, and no label has {FEWEST_FILES} "
             "different references. Teach more of each label first."
         )
     vocabulary = Vocabulary.of(snapshot)

@@ -49,7 +49,7 @@ def _count(snapshot: Snapshot, observation: Observation, wanted: frozenset[int] 
 def _sources(snapshot: Snapshot, observation: Observation, label_sets: list[int]) -> list[Source]:
     """The label's regions with the most matches that agree with their neighbours."""
     channel = next(iter(observation.matches))
-    matches, consistency = observation.matches[channel], observation.patches[channel].consistency
+    matches, consistency = observation.matches[channel], observation.clusters[channel].consistency
     feature, rank = np.nonzero(consistency * np.isin(snapshot.regions.label_set[matches.region], label_sets))
     region: NDArray[np.int32] = matches.region[feature, rank]
     regions, counts = np.unique(region, return_counts=True)

@@ -1,14 +1,13 @@
-"""Votes and a classifier's prediction, as one list of findings on one scale."""
+"""A classifier's prediction as findings, and how those join the votes for categories."""
 
 from dataclasses import replace
 from functools import partial
 
-import cv2
 import numpy as np
 
 from index_store.store import Snapshot
 from worker.features.base import Floats
-from worker.findings import NOBODY, Finding, Place, Prediction
+from worker.findings import Finding, Prediction
 from worker.scoring.parameters import PARAMETERS as P
 
 
@@ -47,53 +46,3 @@ def fuse_categories(snapshot: Snapshot, votes: list[Finding], trained: list[Find
         odds = min(finding.odds, -newcomer) if newcomer > 0 else finding.odds
         fused.append(replace(finding, odds=odds, sources=sources.get(finding.label, [])))
     return fused
-
-
-def _experience(labels: int, regions: int) -> float:
-    """From 0 to 1. With few labels or references, a stranger's matches also fall on one label."""
-    return float(np.expm1(-labels / P.few_labels) * np.expm1(-regions / P.few_regions))
-
-
-def outdated(snapshot: Snapshot, votes: list[Finding]) -> bool:
-    """Whether the votes see what the model would mistake: a new label, design or correction."""
-    limit, learnt = snapshot.model.region_limit if snapshot.model else 0, known(snapshot) | {NOBODY}
-    return any(
-        vote.odds > 0 and (vote.label not in learnt or vote.places[0].region >= limit) for vote in votes
-    )
-
-
-def _refuted(place: Place, counter_examples: list[Place]) -> bool:
-    """Whether the place is there, but lost to a counter-example that lies on it."""
-    centre = place.outline.mean(axis=0).tolist()
-    lost = place.odds < min(place.presence - 1, 0)
-    return lost and any(cv2.pointPolygonTest(other.outline, centre, False) > 0 for other in counter_examples)
-
-
-def fuse_instances(snapshot: Snapshot, votes: list[Finding], trained: list[Finding]) -> list[Finding]:
-    if not (snapshot.model and votes):
-        return []
-    best = max(votes, key=lambda vote: vote.odds)
-    boxed = snapshot.is_boxed(best.places[0].region)
-    trust = P.boxed_trust if boxed else P.whole_trust
-    trust *= _experience(len(known(snapshot)), snapshot.model.region_limit)
-    doubt = P.doubt * np.clip(best.odds, -5, 0)
-    fused = {vote.label: vote for vote in votes}
-    counter_examples = [place for place in fused[NOBODY].places if place.odds > 0] if NOBODY in fused else []
-    for finding in trained:
-        vote = fused.get(finding.label)
-        if vote and _refuted(vote.places[0], counter_examples):
-            continue
-        voted = max(vote.odds, P.unvoted) if vote else P.unvoted
-        odds = float(max((1 - trust) * voted + trust * finding.odds + doubt, voted - P.most_overruled))
-        if vote and (boxed or vote.odds > 0):
-            # The classifier says which label it is, and nothing of a further copy that the votes doubt.
-            shift = odds - vote.odds
-            rest = [
-                replace(p, odds=p.odds + (shift if p.odds > 0 else min(shift, 0))) for p in vote.places[1:]
-            ]
-            fused[finding.label] = replace(
-                vote, odds=odds, places=[replace(vote.places[0], odds=odds), *rest]
-            )
-        else:  # the classifier's weights show the thing better than a whole photo's outline
-            fused[finding.label] = replace(finding, odds=odds, sources=vote.sources if vote else [])
-    return list(fused.values())

@@ -1,27 +1,19 @@
-"""The hand-set numbers of scoring, around the fitted weights of `evidence`. Odds are log-odds."""
+"""The hand-set numbers of scoring, around the fitted `model`. Strengths and odds are log-odds."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Parameters:
-    # Candidates. Overlaps are intersection over union.
-    contested: float = 0.22  # overlap from which two become allies or rivals
-    same_place: float = 0.5  # overlap from which a correction or a counter-example applies
-    exact: float = 0.9  # correlation of a picture with itself
-    most_loose: float = 1  # of the log of loose support over the rest: more comes from a neighbouring copy
-    ample_support: float = 4.5  # as a log: more only means that the photo is larger
-    doubtful: float = -6  # odds below which a place is not reported
-
-    # Votes and a classifier, for instances
-    boxed_trust: float = 0.55  # the classifier's share of the odds
-    whole_trust: float = 0.92  # the same where references are whole photos, whose templates show the backdrop
-    few_labels: float = 3  # a model of so few is trusted less: a stranger's matches have nowhere else to fall
-    few_regions: float = 60
-    unvoted: float = -4  # the least odds that a vote counts as
-    doubt: float = 0.12  # of the best vote's odds below 0: with no good vote, the query is likely a stranger
-    most_overruled: float = 3  # by the classifier: a reference like no other gets little weight in training
-    surroundings: float = 2.5  # the classifier's window in a large photo, over the side of a boxed place
+    # Instances. Overlaps are intersection over union.
+    same_place: float = 0.3  # the overlap from which candidates compete for one place
+    same_thing: float = 0.5  # and from which they show one thing, so that a counter-example applies
+    prominent: float = 0.2  # of the photo's sides, from which a place's size and position count
+    hopeless: float = -8  # the strength below which a place is not scored, and the odds for not reported
+    exact: float = 0.9  # the correlation of a picture with itself
+    certain: float = 12  # the odds of a place that was taught from this very picture
+    contradicted: float = -2.2  # the odds of a rival from which a learned reference gives way to it
+    proposals: int = 3  # labels that a classifier, or the network, may name with no match
 
     # Categories
     labels: int = 32  # that are scored, besides those asked for

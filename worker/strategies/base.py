@@ -1,6 +1,6 @@
 """What the pipeline, teaching and training ask of a strategy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
@@ -59,10 +59,18 @@ class Query:
     model: Model | None = None
     wanted: frozenset[int] = frozenset()
     exclude: Excluded = None  # regions to pass over, when a reference is asked about
-    by_reference: bool = False  # each reference is looked for, and not each label
+    file: bytes = b""  # as it was sent, by which a photo that was corrected is known again
     method: str = "vote"  # or the model's encoding, once that has had a say
     watch: Stopwatch = field(default_factory=Stopwatch)
     truncated: set[Truncation] = field(default_factory=set)
+
+    def search(self, features: Features) -> dict[str, Matches]:
+        """The matches of each channel."""
+        k, quality = self.model.k if self.model else None, self.options.search_quality
+        with self.watch("search"):
+            return {
+                c: match(self.snapshot, features, c, k, quality, self.exclude) for c in features.descriptors
+            }
 
     def classify(self, observation: Observation) -> list[Finding] | None:
         """The trained model's findings. None if there is no model, or nothing for it to read."""
@@ -71,21 +79,6 @@ class Query:
         self.method = self.snapshot.encoding
         with self.watch("classify"):
             return fusion.classified(self.snapshot, self.model.predict(self.scheme, observation), self.wanted)
-
-
-class Recognizer(Protocol):
-    """The work on one signal. What a pass verifies decides where the next one looks."""
-
-    def describe(self) -> Iterator[Features]:
-        """The features of each pass."""
-
-    def verify(self, features: Features, matches: dict[str, Matches]) -> None: ...
-
-    def score(self) -> list[Finding]:
-        """One finding a label."""
-
-    def sources(self) -> list[Finding]:
-        """One finding a reference, with no rivalry between them. Its number stands for the label."""
 
 
 class Strategy(Protocol):
@@ -152,7 +145,23 @@ class Strategy(Protocol):
     def read(self, query: Query, data: bytes) -> Signal:
         """Decode a query, as finely as its request needs."""
 
-    def recognizer(self, query: Query, signal: Signal) -> Recognizer: ...
+    def examine(self, query: Query, signal: Signal) -> Callable[[Query], list[Finding]]:
+        """Describe, search and verify. What it returns scores that, with or without the query's model."""
+
+    def sources(self, query: Query, signal: Signal) -> list[Finding]:
+        """One finding a reference, with no rivalry between them. Its number stands for the label."""
+        raise Conflict(
+            f"The {query.snapshot.features} features tell kinds apart, and cannot find the source of "
+            "a copy. Teach the pictures to a collection with the sift features."
+        )
+
+    def observe_query(self, query: Query, signal: Signal) -> Observation:
+        """For strategies that describe a signal once, and do not look at it again."""
+        with query.watch("features"):
+            features = self.scheme.extract(signal.values)
+        matches = query.search(features)
+        with query.watch("geometry"):
+            return self.weigh(query.snapshot, query.snapshot.regions.box, signal, features, matches)
 
     def locate(
         self, signal: Signal, finding: Finding, result: LabelResult, request: RecognizeOptions
@@ -161,23 +170,3 @@ class Strategy(Protocol):
 
     def measure(self, signal: Signal, reply: Recognition) -> None:
         """Fill in the query's size."""
-
-
-class OnePass(Recognizer):
-    """For strategies that describe a signal once, and judge its matches without looking at it again."""
-
-    def __init__(self, strategy: Strategy, query: Query, signal: Signal) -> None:
-        self.strategy, self.query, self.signal = strategy, query, signal
-
-    def describe(self) -> Iterator[Features]:
-        yield self.query.scheme.extract(self.signal.values)
-
-    def verify(self, features: Features, matches: dict[str, Matches]) -> None:
-        snapshot = self.query.snapshot
-        self.observation = self.strategy.weigh(snapshot, snapshot.regions.box, self.signal, features, matches)
-
-    def sources(self) -> list[Finding]:
-        raise Conflict(
-            f"The {self.query.snapshot.features} features tell kinds apart, and cannot find the source of "
-            "a copy. Teach the pictures to a collection with the sift features."
-        )

@@ -1,13 +1,15 @@
 """Kinds of things, such as species and scenes: no outline to verify, so a picture is judged whole."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from worker.encodings.snn import Block, consistent, laid_out
 from worker.features.base import Floats
 from worker.findings import Finding
 from worker.media import Pixels, Rectangle, Signal, pictures
+from worker.observation import Observation
 from worker.scoring import categories, fusion
-from worker.strategies.base import OnePass, Query, Traits
+from worker.strategies.base import Query, Traits
 from worker.strategies.pictures import Pictures
 from worker.strategies.views import View
 
@@ -28,19 +30,15 @@ class Categories(Pictures):
     def template(self, pixels: Pixels, box: Rectangle, outline: Floats | None) -> bytes:
         return b""
 
-    def recognizer(self, query: Query, signal: Signal) -> OnePass:
-        return _Recognizer(self, query, signal)
+    def examine(self, query: Query, signal: Signal) -> Callable[[Query], list[Finding]]:
+        return partial(_score, self.observe_query(query, signal))
 
 
-class _Recognizer(OnePass):
-    def score(self) -> list[Finding]:
-        query = self.query
-        with query.watch("classify"):
-            votes = categories.vote(query.snapshot, self.observation, query.wanted)
-        if (trained := query.classify(self.observation)) is None:
-            return votes
-        return (
-            trained
-            if query.request.method == "snn"
-            else fusion.fuse_categories(query.snapshot, votes, trained)
-        )
+def _score(observation: Observation, query: Query) -> list[Finding]:
+    with query.watch("classify"):
+        votes = categories.vote(query.snapshot, observation, query.wanted)
+    if (trained := query.classify(observation)) is None:
+        return votes
+    return (
+        trained if query.request.method == "snn" else fusion.fuse_categories(query.snapshot, votes, trained)
+    )

@@ -1,139 +1,112 @@
-"""The passes over one picture in search of instances: coarse, fine where that leaves doubt, and flipped."""
+"""The passes over one picture in search of instances: a coarse one, and a fine one where that leaves doubt."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import cast
 
 import cv2
 import numpy as np
 
+from worker import network
 from worker.features import sift, tiles
-from worker.features.base import Features
-from worker.findings import Finding, probability
 from worker.matching import Matches
-from worker.media import Pixels, Signal
+from worker.media import Pixels, Signal, contrast
+from worker.network.view import View
 from worker.observation import Observation
-from worker.scoring import instances
-from worker.strategies import windows
-from worker.strategies.base import Query, Recognizer
+from worker.scoring import model, places
+from worker.strategies.base import Query
 from worker.verification import consistency, near_copies
-from worker.verification.inspection import Candidate
-from worker.verification.neighbourhoods import WHOLE, Grid
+from worker.verification.candidates import Candidate
+from worker.verification.grid import WHOLE, Grid
 from worker.verification.parameters import PARAMETERS as P
 from worker.verification.verifier import Verifier
 
 _WORTH_FINER = 1.15  # the least gain in resolution for which there is a fine pass
-_CERTAIN = 5.0  # log-odds
+_CERTAIN = 4.0  # strength
 _LARGE = 450  # mean side of a thing in the coarse pass's pixels, from which that saw it well enough
 _MASK = 16  # pixels to one of a mask
 
 
-class Passes(Recognizer):
-    def __init__(self, query: Query, signal: Signal) -> None:
-        self._query, self._signal, self._scheme = query, signal, cast(sift.Sift, query.scheme)
-        with query.watch("geometry"):
-            self._verifier = Verifier(
-                query.snapshot, signal.values, query.options.max_places, query.by_reference
+@dataclass(frozen=True)
+class Evidence:
+    """All that the passes found in a picture. There is an observation for each, the coarse one first."""
+
+    signal: Signal
+    candidates: list[Candidate]
+    observations: list[Observation]
+    network: View | None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.signal.values.shape[1], self.signal.values.shape[0]
+
+
+def examine(query: Query, signal: Signal, by_reference: bool = False) -> Evidence:
+    """`by_reference` looks for each reference, and not for each label."""
+    scheme, (height, width) = cast(sift.Sift, query.scheme), signal.values.shape[:2]
+    zoom, fine = scheme.zoom(width, height), query.request.detail == "fine"
+    if signal.scale * (1 if fine else zoom) < 1:
+        query.truncated.add("resolution")
+    view = _network(query, signal) if query.snapshot.network and not by_reference else None
+    # Plain marks share their corners with thousands, so geometry also looks where the network points.
+    with query.watch("network") if view else nullcontext():
+        hints = view.nearest() if view else {}
+    with query.watch("features"):
+        pixels = contrast.restored(signal.values)
+    with query.watch("geometry"):
+        verifier = Verifier(query.snapshot, pixels, query.options.max_places, by_reference)
+    grids = [WHOLE, Grid.over(width, height)] if fine and zoom * _WORTH_FINER < scheme.max_zoom else [WHOLE]
+    observations, wanted = list[Observation](), query.wanted.union(hints)
+    for grid in grids:
+        with query.watch("features"):
+            if grid is WHOLE:
+                features = scheme.extract(pixels)
+            else:
+                doubt = _doubt(query, verifier.candidates, (width, height), _LARGE / zoom)
+                features = tiles.extract(pixels, scheme.max_zoom, doubt)
+            flipped = sift.mirrored(
+                features.take(np.flatnonzero(features.rank < P.mirrored_keypoints)), width
             )
-        self._observations: list[Observation] = []
-        self._grid, self._flipped = WHOLE, False
-
-    def describe(self) -> Iterator[Features]:
-        pixels, request = self._signal.values, self._query.request
-        height, width = pixels.shape[:2]
-        zoom = self._scheme.zoom(width, height)
-        if self._signal.scale * (zoom if request.detail == "coarse" else 1) < 1:
-            self._query.truncated.add("resolution")
-        blobs = self._scheme.extract(pixels)
-        yield blobs
-        yield from self._flip(blobs)
-        if request.detail == "fine" and zoom * _WORTH_FINER < self._scheme.max_zoom:
-            self._grid = Grid.over(width, height)
-            if len(blobs := tiles.extract(pixels, self._scheme.max_zoom, self._doubt(_LARGE / zoom))):
-                yield blobs
-                yield from self._flip(blobs)
-
-    def _flip(self, blobs: sift.Blobs) -> Iterator[Features]:
-        self._flipped = True
-        yield sift.mirrored(
-            blobs.take(np.flatnonzero(blobs.rank < P.mirrored_keypoints)), self._signal.values.shape[1]
-        )
-        self._flipped = False
-
-    def _doubt(self, side: float) -> Pixels:
-        """A mask that is 0 on the things of that mean side or more which are certain, and were asked for."""
-        query = self._query
-        mask = np.ones([length // _MASK + 1 for length in self._signal.values.shape[:2]], np.uint8)
-        for finding in instances.vote(query.snapshot, self._signal, self._verifier.candidates):
-            for place in finding.places if not query.wanted or finding.label in query.wanted else ():
-                if (
-                    min(place.presence, place.odds + 2) > _CERTAIN
-                    and cv2.contourArea(place.outline) >= side**2
-                ):
-                    corners = np.rint(np.clip(place.outline / _MASK, -1e4, 1e4)).astype(np.int32)
-                    cv2.fillConvexPoly(mask, corners, 0)
-        return mask
-
-    def verify(self, features: Features, matches: dict[str, Matches]) -> None:
-        regions = self._query.snapshot.regions
-        found = near_copies.pooled(matches["sift"], regions.label_set)
-        least = 0.0
-        if self._grid is not WHOLE:  # a fine pass
-            mean = float(found.weight.sum()) / max(found.weight.size, 1)
-            least = min(P.faint, P.faint_share * mean)
-        patches = consistency.verify(found, regions.box, self._grid, least)
-        if self._flipped:
-            self._verifier.add_mirrored(patches)
-        else:
-            self._verifier.add(patches, self._query.wanted)
-            self._observations.append(Observation(self._signal, features, matches, {"sift": patches}))
-
-    def candidates(self) -> list[Candidate]:
-        """Call it once, after the last pass."""
-        with self._query.watch("geometry"):
-            self._verifier.add_silhouettes(self._observations[-1].patches["sift"], self._query.wanted)
-        if not self._verifier.complete:
-            self._query.truncated.add("places")
-        return self._verifier.candidates
-
-    def score(self) -> list[Finding]:
-        query, candidates = self._query, self.candidates()
+        if observations and not len(features):
+            break
+        matches, mirrored = query.search(features), query.search(flipped)
         with query.watch("geometry"):
-            findings = instances.vote(query.snapshot, self._signal, candidates)
-        coarse, *fine = self._observations
-        if query.model and fine and findings:
-            findings = windows.judge_each(query, coarse, fine[0], findings)
-        elif query.model:
-            findings = windows.judge(query, coarse, findings)
-        return self._limited(findings)
-
-    def sources(self) -> list[Finding]:
-        query = self._query
-        shown = [
-            one
-            for one in self.candidates()
-            if not query.request.labels or query.wanted & set(query.snapshot.labels_of(one.region))
-        ]
-        return self._limited(instances.sources(query.snapshot, self._signal, shown))
-
-    def _limited(self, findings: list[Finding]) -> list[Finding]:
-        """Keep the best `max_places` places that the answer would give, and each finding's first."""
-        query, room = self._query, self._query.options.max_places
-        asked = [
-            one for one in findings if query.by_reference or not query.wanted or one.label in query.wanted
-        ]
-        further = [
-            place
-            for one in asked
-            for place in one.places[1:]
-            if probability(place.odds) >= query.request.threshold
-        ]
-        room -= sum(probability(one.odds) >= query.request.threshold for one in asked)
-        if len(further) <= max(room, 0):
-            return findings
+            verifier.add(clusters := _clusters(query, matches["sift"], grid), wanted)
+            verifier.add_mirrored(_clusters(query, mirrored["sift"], grid))
+        observations.append(Observation(signal, features, matches, {"sift": clusters}))
+    with query.watch("geometry"):
+        verifier.add_silhouettes(observations[-1].clusters["sift"], query.wanted, list(hints.values()))
+        verifier.add_crops(observations[0].clusters["sift"])
+    if not verifier.complete:
         query.truncated.add("places")
-        kept = set(map(id, sorted(further, key=lambda place: -place.odds)[: max(room, 0)]))
-        return [
-            replace(one, places=one.places[:1] + [p for p in one.places[1:] if id(p) in kept])
-            for one in findings
-        ]
+    return Evidence(signal, verifier.candidates, observations, view)
+
+
+def _network(query: Query, signal: Signal) -> View | None:
+    with query.watch("network"):
+        view = network.look(query.snapshot, query.options, signal.values, query.exclude)
+    if not (view and view.gallery.complete):
+        query.truncated.add("network")
+    return view if view and len(view.gallery) else None
+
+
+def _clusters(query: Query, matches: Matches, grid: Grid) -> consistency.Clusters:
+    regions = query.snapshot.regions
+    matches = near_copies.pooled(matches, regions.label_set)
+    least = (
+        0.0
+        if grid is WHOLE
+        else min(P.faint, P.faint_share * matches.weight.sum() / max(matches.weight.size, 1))
+    )
+    return consistency.verify(matches, regions.box, grid, least)
+
+
+def _doubt(query: Query, candidates: list[Candidate], size: tuple[int, int], side: float) -> Pixels:
+    """A mask that is 0 on the things of that mean side or more which are certain, and were asked for."""
+    snapshot, mask = query.snapshot, np.ones([length // _MASK + 1 for length in size[::-1]], np.uint8)
+    strengths = model.load().strength(places.measure(snapshot, candidates, size).columns)
+    for one, strength in zip(candidates, strengths, strict=True):
+        asked = not query.wanted or query.wanted.intersection(snapshot.labels_of(one.region))
+        if asked and strength > _CERTAIN and cv2.contourArea(one.front) >= side**2:
+            cv2.fillConvexPoly(mask, np.rint(np.clip(one.front / _MASK, -1e4, 1e4)).astype(np.int32), 0)
+    return mask

@@ -45,6 +45,10 @@ class Pictures(Strategy):
     @abstractmethod
     def template(self, pixels: Pixels, box: Rectangle, outline: Floats | None) -> bytes: ...
 
+    def prepared(self, pixels: Pixels) -> Pixels:
+        """As the scheme should see them."""
+        return pixels
+
     def decode(self, data: bytes, options: Options, whole: bool = False) -> Signal:
         """`whole` keeps every pixel, for when only a part of the image will be described."""
         return pictures.decode(data, options.max_pixels, None if whole else self.longest_side)
@@ -61,13 +65,17 @@ class Pictures(Strategy):
     ) -> tuple[Signal, list[NewRegion], list[Description]]:
         signal = self.decode(data, options, whole=bool(annotation.boxes))
         divided = regions.divide(signal, annotation, self.subject)
+        if self.outlines and not annotation.boxes and regions.is_frieze(signal.width, signal.height):
+            ((place, whole),), signal = divided.items(), self.decode(data, options, whole=True)
+            divided |= regions.parts(place, whole.labels)
+        pixels = self.prepared(signal.values)
         learnt, descriptions, effort = [], [], min(_AMPLE_REGIONS / len(divided), 1)
         for (x, y, width, height), (labels, outline) in divided.items():
             budget.check()
             scaled = x * signal.scale, y * signal.scale, width * signal.scale, height * signal.scale
-            description = views.describe(list(self.views(signal.values, scaled, effort)), scaled, outline)
+            description = views.describe(list(self.views(pixels, scaled, effort)), scaled, outline)
             template, count = (
-                self.template(signal.values, scaled, outline),
+                self.template(pixels, scaled, outline),
                 len(description.pose) * len(self.scheme.channels),
             )
             learnt.append(NewRegion(labels, (x, y, width, height), template, count))
@@ -119,8 +127,8 @@ class Pictures(Strategy):
         features: Features,
         matches: dict[str, Matches],
     ) -> Observation:
-        patches = {name: consistency.verify(found, boxes) for name, found in matches.items()}
-        return Observation(signal, features, matches, patches)
+        clusters = {name: consistency.verify(found, boxes) for name, found in matches.items()}
+        return Observation(signal, features, matches, clusters)
 
     def depict(self, signal: Signal) -> Pixels:
         return signal.values
@@ -128,9 +136,8 @@ class Pictures(Strategy):
     def locate(
         self, signal: Signal, finding: Finding, result: LabelResult, request: RecognizeOptions
     ) -> None:
-        shown = replace(
-            finding, places=[p for p in finding.places if probability(p.odds) >= request.threshold]
-        )
+        accepted = [one for one in finding.detections if probability(one.odds) >= request.threshold]
+        shown = replace(finding, detections=accepted)
         result.boxes = saliency.outlined_boxes(signal, shown, request.threshold)
         if request.saliency or not result.boxes:
             grey = saliency.saliency_map(signal, shown)

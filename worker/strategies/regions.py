@@ -1,5 +1,6 @@
 """A picture and its annotation -> the regions to learn."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from worker.verification.hypotheses import CORNERS
 
 _PLAIN = 12  # grey levels by which a plain backdrop may vary
 _FARTHEST, _LEAST_OUTLINED = 10, 0.02  # of a box's sides, and of its area
+_FRIEZE, _LONG = 5, 2400  # times as long as it is wide, and pixels
+_PART, _MOST_PARTS = 3, 16  # a part's length, over its width
 
 
 class Region(NamedTuple):
@@ -38,6 +41,24 @@ def subject(signal: Signal) -> Rectangle:
         if min(width, height) > 8:
             return x / signal.scale, y / signal.scale, width / signal.scale, height / signal.scale
     return 0, 0, signal.width, signal.height
+
+
+def is_frieze(width: float, height: float) -> bool:
+    """Whether a picture is so long that, described in one piece, little would be left of each part."""
+    return max(width, height) > max(_FRIEZE * min(width, height), _LONG)
+
+
+def parts(place: Rectangle, labels: tuple[str, ...]) -> dict[Rectangle, Region]:
+    """Of a frieze, each overlapping the next by half. Each has the outline of the whole, and so stands for it."""
+    start, sides = np.array(place[:2], float), np.array(place[2:], float)
+    size = np.minimum(sides, max(_PART * sides.min(), 2 * sides.max() / _MOST_PARTS))
+    starts = np.linspace(start, start + sides - size, math.ceil(2 * (sides / size).max()) - 1)
+    return {
+        (*corner.tolist(), *size.tolist()): Region(
+            labels, ((start + CORNERS * sides - corner) / size).astype(np.float32)
+        )
+        for corner in starts
+    }
 
 
 def _outline(box: LabelledBox, place: Rectangle) -> Floats | None:

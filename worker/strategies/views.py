@@ -16,10 +16,11 @@ from worker.verification.pose import VIEWS, Pose, pack
 
 _SMALLEST, _LARGEST = 100.0, 560.0  # a region is described at a mean side between these, in pixels
 _THINNEST, _LONGEST = 32, 30_000  # pixels across and along a strip
-_MARGIN = 12  # pixels of context, so that the blobs on a mark's rim are found
+_MARGIN = 12  # pixels of context, so that the keypoints on a mark's rim are found
 _SLANTED_SIDE = 170  # slanted views are coarser, which saves time; less so where there are few pixels
 _PLAIN, _BUSY = 600, 1500  # features of a region that may be a mark, and of one that is none
 _TWO_TONED = 0.85  # a mark's correlation with its own black and white copy
+_SAME, _REPEATS = 0.98, 3  # the cosine of two descriptors that are one, and how many of those a mark keeps
 
 
 class View(NamedTuple):
@@ -62,6 +63,14 @@ def _is_mark(pixels: Pixels, features: int) -> bool:
     return bool(cv2.matchTemplate(grey, tones, cv2.TM_CCOEFF_NORMED)[0, 0] > _TWO_TONED)
 
 
+def _thinned(features: Features) -> Features:
+    """Flat artwork has one edge or corner hundreds of times. The largest few of each say all that it can."""
+    order = np.argsort(-features.frames[:, 2], kind="stable")
+    vectors = features.descriptors["sift"][order]
+    larger = np.tril(vectors @ vectors.T > _SAME, -1).sum(axis=1)
+    return features.take(np.sort(order[larger < _REPEATS]))
+
+
 def simulate(scheme: Scheme, pixels: Pixels, box: Rectangle, effort: float = 1) -> Iterator[View]:
     """The region from the front, as a negative, and slanted. `effort` below 1 describes fewer pixels."""
     side = (box[2] * box[3]) ** 0.5
@@ -74,12 +83,14 @@ def simulate(scheme: Scheme, pixels: Pixels, box: Rectangle, effort: float = 1) 
         yield View(_view(scheme, pixels, box, 0, min(_THINNEST / min(box[2:]), 1, _LONGEST / max(box[2:]))))
         return
     front = _view(scheme, pixels, box, 0, zoom)
-    yield View(front)
-    if _is_mark(crop(pixels, box)[0], len(front)):
-        yield View(negative(front), inverted=True)
+    if mark := _is_mark(crop(pixels, box)[0], len(front)):
+        yield from (View(front := _thinned(front)), View(negative(front), inverted=True))
+    else:
+        yield View(front)
     zoom *= float(np.clip(_SLANTED_SIDE / (side * zoom), 0.5, 0.7))
     for view in range(1, len(VIEWS)):
-        yield View(_view(scheme, pixels, box, view, zoom), view)
+        slanted = _view(scheme, pixels, box, view, zoom)
+        yield View(_thinned(slanted) if mark else slanted, view)
 
 
 def _within(view: View, corners: Floats) -> View:

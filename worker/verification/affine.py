@@ -1,10 +1,11 @@
-"""Patches -> Hypotheses: the best patches, grown by guided matching into transforms of whole regions."""
+"""Clusters -> Hypotheses: the best clusters, grown by guided matching into transforms of whole regions."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernels.jit import compiled, exact
 from worker.features.base import Floats
+from worker.verification import support
 from worker.verification.consistency import (
     COS,
     INVERTED,
@@ -20,11 +21,11 @@ from worker.verification.consistency import (
     A,
     B,
     C,
+    Clusters,
     D,
-    Patches,
 )
+from worker.verification.grid import Grid, spans_near
 from worker.verification.hypotheses import Hypotheses
-from worker.verification.neighbourhoods import Grid, spans_near
 from worker.verification.parameters import PARAMETERS as P
 
 
@@ -96,7 +97,7 @@ def _grow(
     table: Floats,
     query_site: NDArray[np.int32],
     region_site: NDArray[np.int32],
-    neighbourhood: NDArray[np.int32],
+    cell: NDArray[np.int32],
     grid: Grid,
     sites: int,
     seeds: NDArray[np.intp],
@@ -109,7 +110,7 @@ def _grow(
 ) -> tuple[NDArray[np.intp], Floats, Floats, NDArray[np.intp], NDArray[np.intp]]:
     """The seeds that were grown, their models and loose support, and their inliers with each run's end.
 
-    A neighbourhood takes fits until `weak` of them had little support. `owners` numbers the groups' labels.
+    A cell takes fits until `weak` of them had little support. `owners` numbers the groups' labels.
     """
     count, spans = table.shape[1], np.empty((grid.rows, 2), np.intp)
     taken, fits = np.zeros(count, np.bool_), np.empty(count, np.bool_)
@@ -119,9 +120,9 @@ def _grow(
     loose = np.zeros(most, np.float32)
     room, left = np.full(grid.columns * grid.rows, weak), weak * grid.columns * grid.rows
     inliers, found, end = np.empty(count + 1, np.intp), 0, 0
-    for patch in range(len(seeds)):
-        seed, group = seeds[patch], groups[patch]
-        if taken[seed] or not room[neighbourhood[seed]]:
+    for cluster in range(len(seeds)):
+        seed, group = seeds[cluster], groups[cluster]
+        if taken[seed] or not room[cell[seed]]:
             continue
         x, y, crowd, i = table[QX, seed], table[QY, seed], 0, latest[owners[group]]
         while i >= 0 and crowd < P.crowd:
@@ -130,11 +131,11 @@ def _grow(
         if crowd >= P.crowd:
             continue
         radius = 1.2 * np.exp(table[LOG_SCALE, seed])
-        near = spans_near(grid, neighbourhood, starts[group], starts[group + 1], x, y, radius, spans)
-        inliers[end], size, support = seed, 1, 0.0
+        near = spans_near(grid, cell, starts[group], starts[group + 1], x, y, radius, spans)
+        inliers[end], size, weight = seed, 1, 0.0
         for _ in range(P.rounds):
             _fit(table, inliers[end : end + size], models[found])
-            before, size, support, stamp = size, 0, 0.0, stamp + 1
+            before, size, weight, stamp = size, 0, 0.0, stamp + 1
             for span in range(near):
                 first, last = spans[span, 0], spans[span, 1]
                 _explain(table, models[found], table[INVERTED, seed], P.tolerance, first, last, fits[first:])
@@ -144,7 +145,7 @@ def _grow(
                     if query_seen[query_site[i]] != stamp and region_seen[region_site[i]] != stamp:
                         query_seen[query_site[i]] = region_seen[region_site[i]] = stamp
                         inliers[end + size] = i
-                        size, support = size + 1, support + table[WEIGHT, i]
+                        size, weight = size + 1, weight + table[WEIGHT, i]
             if size == before or size == 0:
                 break
         if size:
@@ -166,34 +167,34 @@ def _grow(
                         query_seen[query_site[i]] = region_seen[region_site[i]] = stamp
                         loose[found] += table[WEIGHT, i]
             end += size
-            grown[found], ends[found] = patch, end
+            grown[found], ends[found] = cluster, end
             earlier[found], latest[owners[group]] = latest[owners[group]], found
-            room[neighbourhood[seed]] -= support < P.ample_support
-            found, left = found + 1, left - (support < P.ample_support)
+            room[cell[seed]] -= weight < P.ample_support
+            found, left = found + 1, left - (weight < P.ample_support)
             if found == most or not left:
                 break
     return grown[:found], models[:found], loose[:found], inliers[:end], ends[:found]
 
 
 def grow(
-    patches: Patches,
+    clusters: Clusters,
     label_set: NDArray[np.int32],
     effort: float = 1,
     ample: int = 2000,
     wanted: NDArray[np.bool_] | None = None,
 ) -> tuple[Hypotheses, bool]:
-    """Fit the strongest patches, and say whether there was room for all that `effort` asks for.
+    """Fit the strongest clusters, and say whether there was room for all that `effort` asks for.
 
     There is room for `ample` fits of ample support. `label_set` is by region id, and `wanted` by group.
     """
-    pairs, grid = patches.correspondences, patches.correspondences.grid
+    pairs, grid = clusters.correspondences, clusters.correspondences.grid
     # Positive floats are ordered as their bits are, and sorting packed keys is several times quicker.
     order = (
-        np.sort(-patches.score.view(np.int32).astype(np.int64) << 32 | np.arange(len(patches.score)))
+        np.sort(-clusters.score.view(np.int32).astype(np.int64) << 32 | np.arange(len(clusters.score)))
         & 2**32 - 1
     )
-    order = order if wanted is None else order[wanted[patches.group[order]]]
-    seeds, groups, weak = patches.seed.take(order), patches.group.take(order), round(P.fits * effort)
+    order = order if wanted is None else order[wanted[clusters.group[order]]]
+    seeds, groups, weak = clusters.seed.take(order), clusters.group.take(order), round(P.fits * effort)
     owners, most = (
         np.unique(label_set[pairs.regions], return_inverse=True)[1],
         ample + weak * grid.columns * grid.rows,
@@ -203,9 +204,9 @@ def grow(
             pairs.table,
             pairs.query_site,
             pairs.region_site,
-            pairs.neighbourhood,
+            pairs.cell,
             grid,
-            len(patches.consistency),
+            len(clusters.consistency),
         ),
         seeds,
         groups,
@@ -218,15 +219,15 @@ def grow(
     linear = models[:, :4].reshape(-1, 2, 2)
     shift = models[:, 6:8, None] - linear @ models[:, 4:6, None]
     rows = np.ascontiguousarray(pairs.table[:, inliers][[RX, RY, QX, QY, SIZE, WEIGHT]].T)
+    sides = np.sqrt(abs(models[:, 0] * models[:, 3] - models[:, 1] * models[:, 2]))
     found = Hypotheses(
         region=pairs.regions[groups[grown]],
         extent=pairs.extents[groups[grown]],
         transform=np.concatenate([linear, shift], axis=2),
         inverted=pairs.table[INVERTED, seeds[grown]] > 0,
-        neighbourhood=pairs.neighbourhood[seeds[grown]],
+        cell=pairs.cell[seeds[grown]],
         support=np.diff(np.cumsum(rows[:, 5], dtype=np.float64)[ends - 1], prepend=0).astype(np.float32),
-        loose_support=loose,
-        likeness=np.zeros(len(grown), np.float32),
+        measures=support.measure(pairs, groups[grown], inliers, ends, loose, sides),
         inliers=rows,
         ends=ends,
     )

@@ -1,6 +1,6 @@
-"""Matches -> Patches: the sliding check of local consistency (thesis 3.3).
+"""Matches -> Clusters: the sliding check of local consistency (thesis 3.3).
 
-One match already proposes a transform, through its scale, angle and view. A patch is such a seed
+One match already proposes a transform, through its scale, angle and view. A cluster is such a seed
 with the matches around it, in the same region, that agree with it.
 """
 
@@ -16,7 +16,7 @@ from worker import budget
 from worker.features.base import Floats
 from worker.matching import Matches, portions
 from worker.verification import pose as poses
-from worker.verification.neighbourhoods import WHOLE, Grid, spans_near
+from worker.verification.grid import WHOLE, Grid, spans_near
 from worker.verification.parameters import PARAMETERS as P
 
 # Rows of `Correspondences.table`. A..D is the linear map [[A, B], [C, D]] from region to query.
@@ -36,7 +36,7 @@ _VIEWS = poses.VIEWS.take(np.arange(8), axis=0, mode="clip")  # for any three bi
 
 @dataclass(frozen=True)
 class Correspondences:
-    """The matches that count, grouped by region, then by neighbourhood, and strongest first within each.
+    """The matches that count, grouped by region, then by cell, and strongest first within each.
 
     Group g spans `starts[g]:starts[g + 1]`. Region coordinates are shares of the box's longer side.
     SIFT repeats locations, so sites number the distinct places on each side.
@@ -46,16 +46,17 @@ class Correspondences:
     match: NDArray[np.intp]  # flat index into the arrays of Matches
     query_site: NDArray[np.int32]
     region_site: NDArray[np.int32]
-    neighbourhood: NDArray[np.int32]
+    cell: NDArray[np.int32]
     starts: NDArray[np.intp]
     regions: NDArray[np.int32]
     extents: Floats  # (groups, 2): the box's width and height
     grid: Grid
+    distance: Floats  # as in Matches
 
 
 @dataclass(frozen=True)
-class Patches:
-    """Each patch's seed, group and score, and for each match the score of its best patch.
+class Clusters:
+    """Each cluster's seed, group and score, and for each match the score of its best cluster.
 
     `consistency` has the shape of the matches. It is delta times g of equation 4.13, so zero for a
     match that no other agrees with.
@@ -80,9 +81,9 @@ def _tabulate(
     table: Floats,
     sites: NDArray[np.int32],
 ) -> None:
-    """Fill in the table, and three rows of `sites`: in the query, in the region, and the neighbourhood.
+    """Fill in the table, and three rows of `sites`: in the query, in the region, and the cell.
 
-    `frames` are x, y, size, log size, and the angle's cosine and sine; `places` a site and a neighbourhood.
+    `frames` are x, y, size, log size, and the angle's cosine and sine; `places` a site and a cell.
     The next three arrays begin at the first of `starts`.
     """
     for group in range(len(extents)):
@@ -134,7 +135,9 @@ def correspond(
         _tabulate(frames, places, *columns, bounds, extents[groups], table, sites)
 
     budget.map(tabulate, portions(len(regions), len(flat) // _PORTION + 1))
-    return Correspondences(table, flat, sites[0], sites[1], sites[2], starts, regions, extents, grid)
+    return Correspondences(
+        table, flat, sites[0], sites[1], sites[2], starts, regions, extents, grid, matches.distance
+    )
 
 
 @routine
@@ -159,7 +162,7 @@ def _slide(
     table: Floats,
     query_site: NDArray[np.int32],
     region_site: NDArray[np.int32],
-    neighbourhood: NDArray[np.int32],
+    cell: NDArray[np.int32],
     grid: Grid,
     starts: NDArray[np.intp],
     room: tuple[NDArray[np.intp], ...],
@@ -167,18 +170,18 @@ def _slide(
     seeded: Floats,
     consistency: Floats,
 ) -> None:
-    """Fill in the score of the patch that each correspondence seeds, and of the best one that it is in."""
+    """Fill in the score of the cluster that each correspondence seeds, and of the best one that it is in."""
     members, query_seen, region_seen = room
     for group in range(len(starts) - 1):
         start, stop, failures = starts[group], starts[group + 1], 0
         for seed in range(start, stop):
-            if seed > start and neighbourhood[seed] != neighbourhood[seed - 1]:
+            if seed > start and cell[seed] != cell[seed - 1]:
                 failures = 0
             if failures >= P.seeds or consistency[seed] > 0:
                 continue
             x, y, radius = table[QX, seed], table[QY, seed], P.reach * np.exp(table[LOG_SCALE, seed])
             score, distinct, size = np.float32(0), 0, 0
-            for span in range(spans_near(grid, neighbourhood, start, stop, x, y, radius, spans)):
+            for span in range(spans_near(grid, cell, start, stop, x, y, radius, spans)):
                 for first in range(spans[span, 0], spans[span, 1], WIDE):
                     lanes = _agree(table, table.shape[1], seed, first, spans[span, 1])
                     while lanes:
@@ -192,11 +195,11 @@ def _slide(
             if distinct > 1:
                 for member in range(size):
                     consistency[members[member]] = max(consistency[members[member]], score)
-            failures += 1 if distinct < P.sound_patch else -1
+            failures += 1 if distinct < P.sound_cluster else -1
 
 
-def verify(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE, least: float = 0) -> Patches:
-    """Find the locally consistent patches. `boxes` is x, y, width and height by region id."""
+def verify(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE, least: float = 0) -> Clusters:
+    """Find the locally consistent clusters. `boxes` is x, y, width and height by region id."""
     pairs = correspond(matches, boxes, grid, least)
     seeded, consistent = np.zeros((2, len(pairs.match)), np.float32)
 
@@ -208,11 +211,11 @@ def verify(matches: Matches, boxes: NDArray[np.floating], grid: Grid = WHOLE, le
             np.full(REGION_GRID**2, -1),
         )
         sites, spans = (pairs.query_site, pairs.region_site), np.empty((grid.rows, 2), np.intp)
-        _slide(pairs.table, *sites, pairs.neighbourhood, grid, starts, room, spans, seeded, consistent)
+        _slide(pairs.table, *sites, pairs.cell, grid, starts, room, spans, seeded, consistent)
 
     budget.map(slide, portions(len(pairs.regions), len(pairs.match) // _PORTION + 1))
     seed = np.flatnonzero(seeded > 0)
     consistency = np.zeros(matches.weight.shape, np.float32)
     consistency.ravel()[pairs.match] = consistent
     group = np.repeat(np.arange(len(pairs.regions)), np.diff(pairs.starts))[seed]
-    return Patches(pairs, seed, group, seeded[seed], consistency)
+    return Clusters(pairs, seed, group, seeded[seed], consistency)

@@ -1,4 +1,4 @@
-"""What is proposed for inspection: a region, and the transform that would put it into the query."""
+"""What geometry proposes: a region, and the transform that would put it into the query."""
 
 from dataclasses import dataclass, replace
 
@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.features.base import Floats
+from worker.verification import support
 
 CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+_FILLED, _LIKENESS = 0.86, 0.7  # of a crop's sides; and as a silhouette's, a faint one
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,35 @@ class Hypotheses:
     extent: Floats
     transform: Floats
     inverted: NDArray[np.bool_]
-    neighbourhood: NDArray[np.int32]
+    cell: NDArray[np.int32]
     support: Floats  # the weight of the matches that agree
-    loose_support: Floats  # and of those that roughly do
-    likeness: Floats  # of the silhouette that proposed it; 0 if matches did
+    measures: Floats  # a row of `Support` for each
     inliers: Floats
     ends: NDArray[np.intp]
 
+    @classmethod
+    def filling(cls, region: NDArray[np.int32], sides: Floats, size: NDArray[np.integer]) -> "Hypotheses":
+        """Each region upright in the middle of a picture of that width and height, with a narrow margin."""
+        count, extent = len(region), sides / sides.max(axis=1, keepdims=True, initial=1e-6)
+        transform, middle = np.zeros((count, 2, 3), np.float32), [*size / 2, size.min(), 0.5]
+        transform[:, (0, 1), (0, 1)], transform[:, :, 2] = _FILLED * size / extent, (1 - _FILLED) * size / 2
+        inliers = np.column_stack([extent / 2, np.tile(middle, (count, 1))]).astype(np.float32)
+        nothing, measures = (
+            np.zeros(count, np.float32),
+            support.of_silhouettes(np.full(count, _LIKENESS, np.float32)),
+        )
+        inverted, cell, ends = nothing > 0, nothing.astype(np.int32), np.arange(1, count + 1)
+        return cls(
+            region, extent.astype(np.float32), transform, inverted, cell, nothing, measures, inliers, ends
+        )
+
     def __len__(self) -> int:
         return len(self.region)
+
+    @property
+    def likeness(self) -> Floats:
+        """Of the silhouette that proposed each; 0 if matches did."""
+        return self.measures[:, -1]
 
     def inliers_of(self, i: int) -> Floats:
         return self.inliers[self.ends[i - 1] if i else 0 : self.ends[i]]

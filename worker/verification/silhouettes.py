@@ -1,4 +1,4 @@
-"""Hypotheses for plain marks, which have too few blobs for SIFT: a contour of the query has their shape."""
+"""Hypotheses for plain marks, which have too few keypoints for SIFT: a contour of the query has their shape."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,12 @@ from kernels.jit import compiled
 from kernels.simd import ones
 from worker import budget
 from worker.features.base import Floats
-from worker.verification import contours
+from worker.verification import contours, support
 from worker.verification.contours import BRIGHT, RAYS, RING_STEP, RINGS, XX, XY, YY, Shapes
+from worker.verification.grid import Grid
 from worker.verification.hypotheses import Hypotheses
-from worker.verification.neighbourhoods import Grid
+from worker.verification.photometric.warp import Pyramid
 from worker.verification.template import Template
-from worker.verification.warp import Pyramid
 
 Rings = NDArray[np.uint64]
 
@@ -116,10 +116,9 @@ def propose(query: Pyramid, grid: Grid, templates: dict[int, Template], boxes: F
         extent=(sides / sides.max(axis=1, keepdims=True, initial=1e-6)).astype(np.float32),
         transform=transform.astype(np.float32),
         inverted=own[:, BRIGHT] != seen[:, BRIGHT],
-        neighbourhood=grid.of(seen[:, 0], seen[:, 1]),
+        cell=grid.of(seen[:, 0], seen[:, 1]),
         support=np.zeros(len(rows), np.float32),
-        loose_support=np.zeros(len(rows), np.float32),
-        likeness=likeness[rows].astype(np.float32),
+        measures=support.of_silhouettes(likeness[rows]),
         inliers=np.dstack([anchors, points, size, np.full_like(size, 0.5)]).reshape(-1, 6).astype(np.float32),
         ends=np.arange(1, len(rows) + 1) * len(_ANCHORS),
     )

@@ -15,8 +15,9 @@ from index_store.store import Snapshot
 from worker.features.base import Floats
 from worker.media import Pixels, Rectangle
 from worker.media.pictures import crop
-from worker.verification import contours, warp
+from worker.verification import contours
 from worker.verification.hypotheses import CORNERS
+from worker.verification.photometric import interior, warp
 
 SIDE = 96  # the mean of its width and height, at most. It takes about 3 kB.
 _KEPT = 1024  # decoded, of up to 150 kB
@@ -43,6 +44,7 @@ class Template:
         comment = image.info.get("comment")
         self.outline: Floats = np.array(json.loads(comment), np.float32) if comment else CORNERS
         self._sizes: dict[tuple[int, bool], tuple[Pixels, Floats]] = {}
+        self._depths: dict[int, Floats] = {}
 
     def at(self, side: int, inverted: bool = False) -> tuple[Pixels, Floats]:
         """RGBA pixels of that mean side at most, and their levelled grey. Both are 0 outside the outline."""
@@ -58,6 +60,12 @@ class Template:
                 pixels, levelled = pixels * inside[..., None], levelled * inside
             self._sizes[side, inverted] = pixels, -levelled if inverted else levelled
         return self._sizes[side, inverted]
+
+    def depths(self, side: int) -> Floats:
+        """How far inside the thing each pixel of that size lies."""
+        if side not in self._depths:
+            self._depths[side] = interior.depth(self.at(side)[0])
+        return self._depths[side]
 
     @cached_property
     def silhouettes(self) -> contours.Shapes:

@@ -1,6 +1,8 @@
 """Sounds: regions are stretches of time, and a query is judged a few seconds at a time."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import cv2
@@ -15,7 +17,7 @@ from worker.encodings.snn import Block
 from worker.features import audio
 from worker.features.base import Features, Scheme
 from worker.features.spectrogram import decibels
-from worker.findings import Finding
+from worker.findings import Finding, probability
 from worker.matching import Index, Matches
 from worker.media import Pixels, Rectangle, Signal
 from worker.media.sounds import decoding, strangers
@@ -23,7 +25,7 @@ from worker.observation import Observation
 from worker.options import Options
 from worker.saliency import data_url
 from worker.scoring import fusion
-from worker.strategies.base import Description, OnePass, Query, Strategy, Traits
+from worker.strategies.base import Description, Query, Strategy, Traits
 from worker.strategies.sounds import stretches, survey, views, voting, weighting
 from worker.strategies.sounds.pooling import windowed
 from worker.strategies.sounds.timeline import Timeline
@@ -111,13 +113,17 @@ class Sounds(Strategy):
             raise Invalid("A recording has no region. Leave it out, or cut out the part to search.")
         return self.decode(data, query.options)
 
-    def recognizer(self, query: Query, signal: Signal) -> OnePass:
-        return _Recognizer(self, query, signal)
+    def examine(self, query: Query, signal: Signal) -> Callable[[Query], list[Finding]]:
+        observation = self.observe_query(query, signal)
+        return lambda query: survey.survey(query.snapshot, observation, partial(_judge, query))
 
     def locate(
         self, signal: Signal, finding: Finding, result: LabelResult, request: RecognizeOptions
     ) -> None:
-        timeline = Timeline.of(signal, cast(survey.SoundFinding, finding).passages)
+        passages = cast(survey.SoundFinding, finding).passages
+        timeline = Timeline.of(
+            signal, [one for one in passages if probability(one.odds) >= request.threshold]
+        )
         result.segments = timeline.segments()
         result.saliency = data_url(timeline.strip()) if request.saliency else None
 
@@ -125,18 +131,13 @@ class Sounds(Strategy):
         reply.duration = signal.width
 
 
-class _Recognizer(OnePass):
-    def score(self) -> list[Finding]:
-        return survey.survey(self.query.snapshot, self.observation, self._judge)
-
-    def _judge(self, passage: Observation) -> list[Finding]:
-        query = self.query
-        with query.watch("classify"):
-            votes = voting.vote(query.snapshot, passage.matches[audio.CHANNEL], query.wanted)
-        if (trained := query.classify(passage)) is None:
-            return votes
-        return (
-            trained
-            if query.request.method == "snn"
-            else voting.fuse(votes, trained, fusion.known(query.snapshot))
-        )
+def _judge(query: Query, passage: Observation) -> list[Finding]:
+    with query.watch("classify"):
+        votes = voting.vote(query.snapshot, passage.matches[audio.CHANNEL], query.wanted)
+    if (trained := query.classify(passage)) is None:
+        return votes
+    return (
+        trained
+        if query.request.method == "snn"
+        else voting.fuse(votes, trained, fusion.known(query.snapshot))
+    )

@@ -8,7 +8,8 @@ import pytest
 from scipy import linalg, ndimage
 
 from tests.pictures import clutter, logo
-from worker.verification import alignment, contours, differences, overlap, photometric, silhouettes, warp
+from worker.verification import contours, overlap, silhouettes
+from worker.verification.photometric import alignment, correlation, differences, interior, warp
 
 EXTENT = np.float32([1, 0.75])
 HOMOGRAPHY = np.array([[50, -12, 330], [9, 55, 250], [0.2, -0.1, 1.0]])
@@ -125,7 +126,7 @@ def test_shapes_are_correlated_where_the_query_reaches():
         (bare(first) ** 2).sum(),
         visible,
     )
-    assert photometric.shapes(own, other, seen) == pytest.approx(expected, rel=1e-3)
+    assert correlation.shapes(own, other, seen) == pytest.approx(expected, rel=1e-3)
 
 
 def test_colours_are_compared_cell_by_cell():
@@ -147,8 +148,8 @@ def test_colours_are_compared_cell_by_cell():
         np.hypot(*shift),
         np.hypot(*(first - second)) @ weight,
     )
-    assert photometric.colours(template, seen, detail) == pytest.approx(expected, abs=1e-3)
-    assert photometric.colours(template, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0)
+    assert correlation.colours(template, seen, detail) == pytest.approx(expected, abs=1e-3)
+    assert correlation.colours(template, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0)
 
 
 def test_overlaps_are_those_of_the_polygons():
@@ -238,3 +239,21 @@ def test_silhouettes_are_compared_at_every_turn():
     best = silhouettes._compare(*packed(marks), np.full(3, 1500, np.float32), *packed(shapes))
     first, second = (np.roll(marks[2], 9, axis=1) != shapes[0]), marks[0] != shapes[1]
     assert best.tolist() == [[2, 9, first.sum(1) @ areas], [0, 0, second.sum(1) @ areas], [-1, -1, -1]]
+
+
+def test_the_interior_leaves_out_the_backdrop_and_the_core_the_frame():
+    template = np.zeros((40, 40, 4), np.uint8)
+    thing = cv2.circle(np.zeros((40, 40), np.uint8), (20, 20), 18, 1, -1) > 0
+    template[thing] = rgba(logo(1, (40, 40)))[thing]
+    depths = interior.depth(template)
+    seen = np.where(thing[..., None], template, rgba(logo(2, (40, 40))))
+    seen[14:26, 14:26] = rgba(logo(3, (12, 12)))
+    found = interior.compare(template, seen, depths, False)
+    grey = [each[1:-1, 1:-1, :3] @ (0.3, 0.59, 0.11) for each in (template, seen)]
+    inside = depths[1:-1, 1:-1] > 0.12
+    assert (depths[~thing] < 0.12).all()
+    assert found.tones == pytest.approx(np.corrcoef(grey[0].ravel(), grey[1].ravel())[0, 1], abs=0.01)
+    assert found.inner_tones == pytest.approx(np.corrcoef(grey[0][inside], grey[1][inside])[0, 1], abs=0.01)
+    assert found.worst_part < found.core_edges < found.inner_edges
+    same = interior.compare(template, template | np.uint8([0, 0, 0, 1]), depths, False)
+    assert min(same.inner_edges, same.core_tones, same.worst_part) > 0.9 and same.hue_gap == 0

@@ -6,7 +6,7 @@ from kernels.jit import compiled, signed
 from kernels.lanes import F32, I32, WIDE, Lanes, routine
 from worker.features.base import Floats
 from worker.media import Pixels
-from worker.verification.warp import Matrix, Pyramid, column_and_row, levelled, rectify
+from worker.verification.photometric.warp import Matrix, Pyramid, column_and_row, levelled, rectify
 
 _MARGIN = 5  # pixels around the rectified query, for the template to move in
 _STEPS = 6

@@ -1,4 +1,4 @@
-"""Hypotheses -> Candidates: each proposed place, aligned with its region's template and compared with it."""
+"""Hypotheses -> Candidates: each one aligned with its region's template, and compared with it."""
 
 import math
 from dataclasses import dataclass
@@ -9,41 +9,36 @@ import numpy as np
 from kernels.jit import compiled, exact, signed
 from worker.features.base import Floats
 from worker.media import Pixels
-from worker.verification import alignment, differences, photometric, warp
 from worker.verification.hypotheses import CORNERS, Hypotheses
 from worker.verification.parameters import PARAMETERS as P
+from worker.verification.photometric import alignment, correlation, differences, interior, warp
+from worker.verification.photometric.warp import Matrix, Pyramid
+from worker.verification.support import Support
 from worker.verification.template import Template
-from worker.verification.warp import Matrix, Pyramid
 
 # Mean sides of the template in pixels: first for reach, then for precision, and last for small print.
 _COARSE, _MIDDLE, _CLOSE = 22, (22, 30, 40), (32, 48, 68, 96)
 
 
-class Clues(NamedTuple):
-    """What speaks for and against one candidate. None depends on where in the query it lies."""
+class Appearance(NamedTuple):
+    """How the template lies in the query, and how alike the two are over all."""
 
-    support: float  # log of the inliers' weight
-    loose_support: float  # the same with the matches that only roughly agree, as on a bottle or a building
-    silhouette: float  # how like the mark's a contour is
-    shape: float  # correlation
-    bare_shape: float  # without whole rows and columns
-    visible: float  # share of the region inside the query, up to a half
-    whole: float  # and beyond a half
+    correlation: float  # of grey levels, with the lighting taken out
+    shape: float  # the same, but less where there is little detail to compare
+    bare_shape: float  # and without whole rows and columns
+    visible: float  # share of the region inside the query
     size: float  # log of its mean side in pixels
-    turn: float  # radians from upright, within bounds
+    turn: float  # radians from upright
+    slant: float  # log of how much one direction is foreshortened
+    perspective: float
     mirrored: float
     inverted: float
     hue_pattern: float  # the correlation of hues
     hue_shift: float  # their distance over all
     hue_distance: float  # and cell by cell
-    detail: float  # this and the next six are `Differences`
-    central: float
-    crisp: float
-    plain: float
-    enclosed: float
-    faithful: float
-    residual: float
-    clutter: float = 0  # log of the support that chance gives around it
+
+
+FEATURES = Support._fields + Appearance._fields + differences.Differences._fields + interior.Interior._fields
 
 
 @dataclass(frozen=True)
@@ -56,8 +51,9 @@ class Candidate:
     front: Floats  # the outline, less a side that the query does not show
     points: Floats  # (inliers, 4): x, y and size in the query, and weight
     places: Floats  # (inliers, 2): where those lie in the region's box, from 0 to 1
-    correlation: float
-    clues: Clues
+    appearance: Appearance
+    features: tuple[float, ...]  # as `FEATURES` names them
+    chance: float = 1  # the support that chance alone gives around it
 
 
 @compiled
@@ -70,7 +66,7 @@ def _align(
     pixels: Pixels,
     own: Floats,
 ) -> tuple[Matrix, Pixels, tuple[float, float, float, float]]:
-    """The homography, the query as the template sees it, and `photometric.shapes` of the two."""
+    """The homography, the query as the template sees it, and `correlation.shapes` of the two."""
     homography, pairs = np.zeros((3, 3)), np.empty((len(inliers), 4), np.float32)
     for row in range(2):
         a, b, c = transform[row, 0], transform[row, 1], transform[row, 2]
@@ -86,7 +82,7 @@ def _align(
     for j in range(len(own)):
         for i in range(own.shape[1]):
             seen[j, i, 3] &= pixels[j, i, 3]  # which is 0 outside an outline that was taught
-    return homography, seen, photometric.shapes(own, warp.levelled(seen), seen)
+    return homography, seen, correlation.shapes(own, warp.levelled(seen), seen)
 
 
 @compiled
@@ -114,7 +110,7 @@ def _nearest(sides: tuple[int, ...], side: float) -> int:
     return next((each for each in sides if side < 1.18 * each), sides[-1])
 
 
-def inspect(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Candidate | None:
+def verify(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Candidate | None:
     """None if hypothesis `i` is too small to judge, has no promise, or its alignment runs away."""
     extent, transform, inliers = found.extent[i], found.transform[i], found.inliers_of(i)
     (a, b, _), (c, d, _) = transform.tolist()
@@ -122,42 +118,41 @@ def inspect(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Ca
     if not side >= P.smallest:
         return None
 
-    pixels, own = template.at(_nearest(_MIDDLE, side), inverted)
+    pixels, own = template.at(middle := _nearest(_MIDDLE, side), inverted)
     coarse = template.at(_COARSE, inverted)[1]
     homography, seen, (shape, bare_shape, detail, visible) = _align(
         query, transform, extent, inliers, coarse, pixels, own
     )
-    support, likeness = math.log(found.support.item(i) + 0.5), found.likeness.item(i)
-    if not shape + P.promise[0] * (support + likeness) > P.promise[1]:
+    support = Support(*found.measures[i].tolist())
+    if not shape + P.promise[0] * (support.support + support.silhouette) > P.promise[1]:
         return None
-    pattern, shift, distance = (0, 0, 0) if inverted else photometric.colours(pixels, seen, own)
+    pattern, shift, distance = (0, 0, 0) if inverted else correlation.colours(pixels, seen, own)
+    inside = interior.compare(pixels, seen, template.depths(middle), inverted)
     pixels, own = template.at(_nearest(_CLOSE, 0.9 * side), inverted)
     close, sides = differences.compare(pixels, own, *_look_closely(query, homography, extent, own))
     (outline, bounds, front), finite = _project(homography, extent, template.outline, sides)
     a, b, c, d = warp.local_map(homography)
-    if not (finite and a * d != b * c):
+    if not (finite and (area := a * d - b * c)):
         return None
-    mirrored = a * d < b * c
-    a, b = (-a, -b) if mirrored else (a, b)
-    _, height, width = query.levels[0].tolist()
+    a, b = (-a, -b) if area < 0 else (a, b)
+    (_, height, width), (g, h, w) = query.levels[0].tolist(), homography[2].tolist()
     trust = (detail / (detail + P.ample_detail)) ** 0.5
-    clues = Clues(
-        support,
-        math.log(found.loose_support.item(i) + 0.5),
-        likeness,
+    appearance = Appearance(
+        shape,
         trust * shape,
         trust * bare_shape,
-        min(visible, 0.5),
-        max(visible - 0.5, 0),
+        visible,
         math.log(min(side, (width * height) ** 0.5, P.ample_side)),
-        min(max(abs(math.atan2(c - b, a + d)), 0.3), 0.8),
-        float(mirrored),
+        abs(math.atan2(c - b, a + d)),
+        math.acosh(max((a * a + b * b + c * c + d * d) / (2 * abs(area)), 1)),
+        math.hypot(g, h) / abs(w),
+        float(area < 0),
         float(inverted),
         trust * pattern,
-        min(shift, 0.6),
-        min(distance, 0.5),
-        *close,
+        shift,
+        distance,
     )
     front = front if template.outline is CORNERS else outline
-    places = inliers[:, :2] / extent
-    return Candidate(int(found.region[i]), outline, bounds, front, inliers[:, 2:], places, shape, clues)
+    points, places = inliers[:, 2:], inliers[:, :2] / extent
+    features = *support, *appearance, *close, *inside
+    return Candidate(int(found.region[i]), outline, bounds, front, points, places, appearance, features)

@@ -20,9 +20,10 @@ from index_store.ann.search import search
 from index_store.ann.segment import Segment
 from worker import budget, features, matching
 from worker.options import Options
-from worker.verification import affine, consistency, inspection, overlap, pose, silhouettes, template, warp
+from worker.verification import affine, candidates, consistency, overlap, pose, silhouettes, template
+from worker.verification.grid import WHOLE
 from worker.verification.hypotheses import CORNERS
-from worker.verification.neighbourhoods import WHOLE
+from worker.verification.photometric import warp
 
 SIDE = 128
 BOXES = np.array([[0, 0, SIDE, SIDE]], np.float32)
@@ -53,10 +54,10 @@ def _overlap() -> None:
     overlap.overlaps(CORNERS[None], SIDE, SIDE)
 
 
-def _inspect() -> None:
+def _verify() -> None:
     pyramid, own = warp.pyramid(PIXELS), drawn()
     if hypotheses := silhouettes.propose(pyramid, WHOLE, {0: own}, BOXES):
-        inspection.inspect(pyramid, hypotheses, 0, own)
+        candidates.verify(pyramid, hypotheses, 0, own)
 
 
 def _fit() -> None:
@@ -88,10 +89,10 @@ def _run(stages: Iterable[Callable[[], None]]) -> None:
         gc.enable()
 
 
-def rehearse(options: Options) -> None:
+def warm_up(options: Options) -> None:
     with ExitStack() as stack, event.install_listener("numba:compile", _Helper(stack)):
-        _run([lambda: _describe_and_search(options), _fit, _overlap, _inspect])
+        _run([lambda: _describe_and_search(options), _fit, _overlap, _verify])
 
 
 if __name__ == "__main__":
-    _run([_inspect, _overlap, _fit])
+    _run([_verify, _overlap, _fit])

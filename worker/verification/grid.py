@@ -10,16 +10,16 @@ from worker.verification.parameters import PARAMETERS
 
 
 class Grid(NamedTuple):
-    """Neighbourhoods are numbered row by row."""
+    """Cells are numbered row by row."""
 
     columns: int = 1
     rows: int = 1
-    per_x: float = 0.0  # neighbourhoods a pixel
+    per_x: float = 0.0  # cells a pixel
     per_y: float = 0.0
 
     @classmethod
     def over(cls, width: int, height: int) -> "Grid":
-        columns, rows = (max(round(side / PARAMETERS.neighbourhood), 1) for side in (width, height))
+        columns, rows = (max(round(side / PARAMETERS.cell), 1) for side in (width, height))
         return cls(columns, rows, columns / width, rows / height)
 
     def of(self, x: NDArray[np.floating], y: NDArray[np.floating]) -> NDArray[np.int32]:
