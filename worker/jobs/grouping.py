@@ -27,7 +27,7 @@ _ENOUGH_INLIERS = 200  # More count for no more, or two copies of a photo would 
 
 def run(store: Store, options: Options, job: "RunningJob") -> dict[str, Any]:
     name, codebook = job.collection, Codebook.load(features.codebook_path("sift"))
-    photos, new, stored = [], [], {}
+    photos, new, stored = list[Photo](), list[int](), {}
     for row in store.history.waiting(name, MOST_PHOTOS):
         new += [] if row.features else [len(photos)]
         photos.append(Photo.from_bytes(row.id, row.features, codebook) if row.features else Photo(row.id))

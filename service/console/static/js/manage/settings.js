@@ -60,7 +60,7 @@ function historyCard({ api, collection, watch, refresh }) {
 }
 
 function filtersCard({ api, collection }) {
-  const input = h("textarea", { rows: 2, autocapitalize: "off", placeholder: "wing" }, collection.public_filters.join("\n"));
+  const input = h("textarea", { rows: 2, autocapitalize: "off" }, collection.public_filters.join("\n"));
   return settingCard("Public filters",
     "The metadata on which a key that can only recognise may filter. Whoever has such a key can find these values out by trying.",
     h("div.grow", field("Metadata keys, one a line", input)),
