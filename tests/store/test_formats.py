@@ -1,5 +1,6 @@
 """A store of every format that was ever released still opens, answers and learns."""
 
+import hashlib
 import json
 import shutil
 import threading
@@ -7,6 +8,7 @@ import threading
 import pytest
 
 from index_store.store import Store
+from insignia import Client
 from insignia.models import Annotation, RecognizeOptions
 from tests.store.make_format import FORMATS
 from tests.store.samples import assert_clean, assert_tidy
@@ -47,16 +49,20 @@ def test_an_earlier_store_works(tmp_path, revision):
         assert answers("vote") == answers("auto") == [["Acme"], ["Größe"], [], ["new"]]
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """A store of the first release with a model of every scheme, beside queries and its answers to them."""
-    shutil.unpack_archive(FORMATS / "0001-models.tar.xz", folder := tmp_path_factory.mktemp("released"))
-    with Store(folder / "data") as store:
+def unpacked(revision, folder):
+    """A release's store with a model of every scheme, beside queries and its answers to them."""
+    shutil.unpack_archive(FORMATS / f"{revision}-models.tar.xz", folder)
+    return folder / "data"
+
+
+@pytest.fixture(scope="module", params=["0001", "0002"])
+def released(request, tmp_path_factory):
+    with Store(unpacked(request.param, tmp_path_factory.mktemp("released"))) as store:
         yield store
 
 
 @pytest.mark.parametrize("features", ["sift", "dense-sift", "color-sift", "deep", "audio"])
-def test_the_first_releases_models_give_its_answers(released, features):
+def test_a_releases_models_give_its_answers(released, features):
     if missing := missing_extra(features):
         pytest.skip(missing)
     folder, engine = released.root.parent, Engine(released, Options())
@@ -70,9 +76,33 @@ def test_the_first_releases_models_give_its_answers(released, features):
             assert [reply.method, best.label, best.score] == pytest.approx(expected, abs=0.02), name
 
 
-def test_the_first_releases_templates_get_their_colour_profile(released):
-    (before,) = released.snapshot("profiled").templates([0])
-    assert "profiled" in released.stale_templates(None)
-    assert redraw_templates(released, "profiled", threading.Event())
-    assert released.snapshot("profiled").templates([0]) != [before]
-    assert_clean(released)
+def test_the_first_releases_templates_get_their_colour_profile(tmp_path):
+    with Store(unpacked("0001", tmp_path)) as store:
+        (before,) = store.snapshot("profiled").templates([0])
+        assert "profiled" in store.collections.stale_templates(None)
+        assert redraw_templates(store, "profiled", threading.Event())
+        assert store.snapshot("profiled").templates([0]) != [before]
+        assert_clean(store)
+
+
+def as_before(now, then):
+    """A reply without the fields that have been added since."""
+    if isinstance(then, dict):
+        return {name: as_before(now[name], value) for name, value in then.items() if name in now}
+    return list(map(as_before, now, then)) + now[len(then) :] if isinstance(then, list) else now
+
+
+def test_all_that_the_second_release_kept_is_served(tmp_path, start_server):
+    pytest.importorskip("onnxruntime")
+    server = start_server("--api-key", "admin", data=unpacked("0002", tmp_path))
+    kept = json.loads((tmp_path / "kept.json").read_text())
+    assert server.finished({"id": kept["queued"]})["result"]["imported"] == 2
+    server.http.delete("/v1/collections/late").raise_for_status()
+    for path, then in kept["replies"].items():
+        reply = server.http.get(path).raise_for_status()
+        now = hashlib.sha256(reply.content).hexdigest() if path.endswith("/file") else reply.json()
+        assert as_before(now, then) == then, path
+    with Client(server.url, kept["key"]) as till:
+        found = till.recognize("shop", tmp_path / "sift.ash")
+    # Nothing is truncated, so the stored embeddings count.
+    assert (found.best.label, found.truncated) == ("ash", [])
