@@ -77,20 +77,21 @@ class Container:
 
     def packets(self, stream: Stream) -> "Iterator[av.Packet[Any]]":
         """Those of the stream, and of recordings that are joined to it. An empty one flushes a decoder."""
-        shift, expected, before = 0, None, (stream, 0)
+        shift, length, last_pts, last_dts, last_stream, last_position = 0, 0, 0, None, stream, 0
         for packet, position in self._in_parts(self.av, stream, 0, 0):
             if self._spliced and packet.dts is not None and packet.pts is not None:
-                if expected is None:
+                step = 0 if last_dts is None else packet.dts + shift - last_dts
+                seconds = float(step * packet.time_base)
+                if last_dts is None:
                     if not -_SLACK_SECONDS < (late := self.seconds(stream, packet.pts)) < _JUMP_SECONDS:
                         shift = -round(late / packet.time_base)
-                else:
-                    step = packet.dts + shift - expected
-                    if packet.stream is not before[0] or self._is_join(
-                        step * packet.time_base, before[1], position
-                    ):
-                        shift -= step
+                elif packet.stream is not last_stream or self._is_join(seconds, last_position, position):
+                    shift = last_pts + length - packet.pts
+                # The usual step, since a packet's own duration may be only a tick of the clock.
+                length = max(packet.duration or 0, step if 0 < seconds < _SLACK_SECONDS else 0)
                 packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
-                expected, before = packet.dts + (packet.duration or 0), (packet.stream, position)
+                last_pts = packet.pts if last_dts is None else max(last_pts, packet.pts)
+                last_dts, last_stream, last_position = packet.dts, packet.stream, position
             self._reach(packet)
             self._read = max(self._read, position)
             yield packet
@@ -112,7 +113,7 @@ class Container:
         A joined recording may have other stream ids, which FFmpeg passes over. So wherever the stream pauses
         or ends, the bytes in between are opened as a file of their own.
         """
-        last, due = -1, None
+        last, resumed, due = -1, 0, None
         others: dict[int, int] = {}  # where each other stream of this type began, since the last pause
 
         def between(end: int) -> "Iterator[tuple[av.Packet[Any], int]]":
@@ -126,18 +127,21 @@ class Container:
         try:
             for packet in part.demux():
                 if not packet.size:
+                    # PyAV ends with an empty packet for each stream, and fails on one that it has not listed.
+                    if packet.dts is None and packet.pos is None:
+                        break
                     continue
                 if self.is_avi:  # it has no others, and FFmpeg's guesses are wrong around B-frames
                     packet.pts = packet.dts
                 if packet.stream.index != stream.index:
                     if not self._spliced:
                         self._reach(packet)
-                    elif packet.stream.type == stream.type and packet.pos:
-                        others.setdefault(packet.stream.id, packet.pos)
+                    elif packet.stream.type == stream.type and (packet.pos or 0) > resumed:
+                        others.setdefault(packet.stream.id, packet.pos or 0)
                     continue
                 if packet.pos and packet.dts is not None:
                     if due is None or abs(packet.dts - due) * packet.time_base > _SLACK_SECONDS:
-                        yield from between(packet.pos)
+                        yield from between(resumed := packet.pos)
                     last = packet.pos
                 due = due if packet.dts is None else packet.dts + (packet.duration or 0)
                 yield packet, offset + max(last, 0)

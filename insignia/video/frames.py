@@ -48,12 +48,16 @@ class _Display:
 
 @dataclass(frozen=True)
 class Frame:
-    """On screen from `time` to `end`. Its pixels are converted only when asked for."""
+    """On screen from `time` to `end`. Its pixels are converted only when asked for.
+
+    `focus` is x, y, width and height of the only part that needs a look, where a reader has chosen one.
+    """
 
     time: float
     end: float
     _stored: av.VideoFrame
     _display: _Display
+    focus: tuple[float, float, float, float] | None = None
 
     @property
     def size(self) -> tuple[int, int]:

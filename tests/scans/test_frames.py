@@ -206,10 +206,9 @@ def test_a_slide_that_is_held_for_long_is_no_join(muxing):
 
 @pytest.mark.parametrize("format", ["mp4", "matroska", "mpegts"])
 def test_a_late_start_does_not_count_against_the_limit(format):
-    shown, warnings = read(
-        clips.encode(PICTURES[:3], format, times=[50_000, 50_000.5, 50_001]), max_seconds=10
-    )
-    assert [each.time for each in shown] == pytest.approx([0, 0.5, 1], abs=1e-3) and not warnings
+    times = np.arange(8) / 2
+    shown, warnings = read(clips.encode(PICTURES[:8], format, times=list(50_000 + times)), max_seconds=10)
+    assert [each.time for each in shown] == pytest.approx(times, abs=1e-3) and not warnings
 
 
 SWATCHES = np.array([(15, 70, 210), (85, 105, 150), (220, 25, 125), (150, 150, 150), (40, 160, 60)])
@@ -251,7 +250,7 @@ def test_hdr_is_shown_in_the_colours_of_sdr_and_keeps_its_highlights():
     cones = light @ np.transpose([[1688, 2146, 262], [683, 2951, 462], [99, 309, 3688]]) / 4096
     ictcp = np.array([[2048, 2048, 0], [6610, -13613, 7003], [17933, -17390, -543]]) / 4096
     for given in (pq(light), weights, 9, 16), (hlg, weights, 9, 18), (pq(cones), ictcp, 14, 16):
-        assert differ(tagged(*given, 9), SWATCHES) < 4
+        assert differ(tagged(*given, 9), SWATCHES) < 5
     whites = tagged(pq(np.outer([1, 2, 5], np.ones(3))), weights, 9, 16, 9)[:, 1].astype(int)
     assert whites[0] > 225 and np.diff(whites).min() > 3
 

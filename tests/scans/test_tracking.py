@@ -25,6 +25,11 @@ def cuts(images):
     return [at for at, shown in enumerate(shots.with_cuts(decoded(images))) if shown.after_cut]
 
 
+def in_focus(frame, x, y, side):
+    left, top, width, height = frame.focus or (x, y, side, side)
+    return left <= x and top <= y and x + side <= left + width and y + side <= top + height
+
+
 def follow(truth, images=None, score=lambda number, label: 0.95, **request):
     """`truth` has each frame's things. Gives each frame's appearances, and the frames that were asked."""
     asked = []
@@ -34,7 +39,7 @@ def follow(truth, images=None, score=lambda number, label: 0.95, **request):
         labels = [
             LabelResult(label=name, score=sure, boxes=[Box(x=x, y=y, width=side, height=side, score=sure)])
             for name, x, y, side in truth[number]
-            if (sure := score(number, name))
+            if (sure := score(number, name)) and in_focus(frame, x, y, side)
         ]
         return Recognition(method="vote", labels=labels)
 
@@ -132,7 +137,7 @@ def test_each_brief_showing_counts_for_its_own_frames(period, moves):
     truth = [[("Ember", x, 90, 70) for start, x in showings if 0 <= n - start < 8] for n in range(6 * period)]
     shown, asked = follow(truth)
     assert present(shown) == [n for n, things in enumerate(truth) if things]
-    assert len(asked) <= len(truth) / 15 + 7
+    assert len(asked) <= len(truth) / 15 + 2 * len(showings)
 
 
 def test_what_crosses_the_frame_between_two_key_frames_is_recognised():

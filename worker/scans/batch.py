@@ -9,7 +9,7 @@ from typing import TypeVar
 from index_store.store import Snapshot
 from insignia.models import Recognition, RecognizeOptions
 from worker import answers, pipeline
-from worker.media import Pixels
+from worker.media import Pixels, Rectangle
 from worker.options import Options
 
 Item = TypeVar("Item")
@@ -25,8 +25,10 @@ class BatchRecognizer:
     def file(self, data: bytes) -> Recognition:
         return self._complete(pipeline.recognize(self.snapshot, data, self.request, self.options))
 
-    def picture(self, pixels: Pixels) -> Recognition:
-        return self._complete(pipeline.recognize_picture(self.snapshot, pixels, self.request, self.options))
+    def picture(self, pixels: Pixels, focus: Rectangle | None = None) -> Recognition:
+        """Only the `focus` is searched, unless the request has a region of its own."""
+        request = self.request.model_copy(update={"region": self.request.region or focus})
+        return self._complete(pipeline.recognize_picture(self.snapshot, pixels, request, self.options))
 
     def _complete(self, recognition: Recognition) -> Recognition:
         return answers.complete(self.snapshot, self.request, recognition)

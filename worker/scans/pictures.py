@@ -43,13 +43,16 @@ def scan(
         shown = video.frames(max(resumed - _RUN_UP_SECONDS, 0))
         first = next(shown)
 
+        def recognize(frame: Frame) -> Recognition:
+            return recognizer.picture(frame.rgb(), frame.focus if follow else None)
+
         def noted(answered: Answered) -> Answered:
             window, answer = answered
             # Only labels below the threshold may have been left out.
             complete = bool(answer.labels) and answer.labels[-1].score < request.threshold
             cuts = [each for each in answer.truncated if not (each == "labels" and complete)]
             aggregator.note(answer.labels, cuts)
-            if frame := window.frame:
+            if (frame := window.frame) and (answer.labels or not frame.focus):
                 number, evidence = millisecond(frame.time), aggregator.state.evidence
                 aggregator.keep(
                     evidence.offer(number, answer.labels, lambda: Image.fromarray(frame.rgb()), True)
@@ -59,9 +62,7 @@ def scan(
             progress.show(0.99 * done, f"{clock(reached)} of {clock(length)}" if length else clock(reached))
             return answered
 
-        with closing(
-            key_frames(chain([first], shown), lambda each: recognizer.picture(each.rgb()), cores)
-        ) as keys:
+        with closing(key_frames(chain([first], shown), recognize, cores)) as keys:
             for tracked in (followed if follow else held)(map(noted, keys), request):
                 if tracked.time >= resumed:
                     aggregator.enter(tracked, first.size)
@@ -89,9 +90,10 @@ def key_frames(
     windows, last = sampling.windows(shots.with_cuts(chain([first], rest))), None
     with closing(in_order(lambda each: each.frame and recognize(each.frame), windows, cores)) as answers:
         for window, answer in answers:
-            last = answer or last
-            assert last
-            yield window, last
+            last = last if window.frame and window.frame.focus else answer or last
+            answer = answer or last
+            assert answer
+            yield window, answer
 
 
 def followed(answers: Iterable[Answered], request: RecognizeOptions) -> Generator[TrackedFrame, None, None]:

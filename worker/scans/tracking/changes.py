@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 from insignia.video.frames import Pixels
 from worker.features.base import Floats
+from worker.media import Rectangle
 from worker.scans.tracking.pyramids import Pyramid
 
 _SIDE = 480  # the longest at which frames are compared
 _CELL = 8  # Frames are compared in squares of two by two cells, which overlap.
+_MARGIN = 3  # cells
 _RICH = 5.0  # grey levels of detail, below which a square holds nothing to recognise
 _UNLIKE = 0.35  # the correlation below which a square shows something else
 _STEADY = 0.85  # the correlation with the next frame of something rigid, unlike limbs, water or sparks
@@ -50,8 +52,12 @@ class ChangeDetector:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._detail = lru_cache(12)(_Detail.of)  # A frame is compared several times.
 
-    def is_new(self, pyramid: Pyramid, key_frames: list[Pyramid], sides: list[list[Pyramid]]) -> bool:
-        """`sides` are the few frames before it and those after it, nearest first. A held frame needs none.
+    def new_part(
+        self, pyramid: Pyramid, key_frames: list[Pyramid], sides: list[list[Pyramid]]
+    ) -> Rectangle | None:
+        """The part that is new, if any is.
+
+        `sides` are the few frames before it and those after it, nearest first. A held frame needs none.
 
         A body that turns also shows what no key frame does, all the time. So the thing must be rigid, and
         either come or go from one frame to the next, or pass over ground that is the same before and after.
@@ -63,14 +69,14 @@ class ChangeDetector:
         grounds, covered = [], np.zeros_like(new)  # A pan brings in what a key frame could not show.
         for key in keys:
             if not new.any():
-                return False
+                return None
             moved, inside = self._aligned(key, frame)
             new &= (_correlation(frame, moved) < _UNLIKE) | ~inside
             covered |= inside
             grounds.append(moved)
         new &= covered
         if not (new.any() and any(sides)):
-            return bool(new.any())
+            return _around(new, pyramid.size)
         steady, sudden = np.zeros_like(new), np.zeros_like(new)
         for first, second in [grounds, [key.levels for key in keys]] if len(keys) == 2 else []:
             sudden |= _pooled(np.square(first - second)) < _CALM * frame.energy
@@ -82,7 +88,7 @@ class ChangeDetector:
                 for following in [*(self._likeness(frame, each) for each in side[1:-1]), last]:
                     sudden |= (likeness > _STEADY) & (following < _GONE)
                     likeness = following
-        return bool((new & steady & sudden).any())
+        return _around(new & steady & sudden, pyramid.size)
 
     def _likeness(self, frame: _Detail, pyramid: Pyramid) -> Floats:
         other = self._detail(pyramid)
@@ -99,6 +105,18 @@ class ChangeDetector:
         centres = place[_CELL::_CELL, _CELL::_CELL]
         inside = ((centres >= _CELL - 1) & (centres <= (width - _CELL + 1, height - _CELL + 1))).all(axis=2)
         return np.asarray(cv2.remap(other.levels, place, None, cv2.INTER_LINEAR), np.float32), inside
+
+
+def _around(squares: Squares, size: tuple[int, int]) -> Rectangle | None:
+    """In the frame's pixels, with a margin for the parts of the thing that were not marked."""
+    # The squares overlap, so anything of a size to be recognised marks several.
+    squares = squares & (cv2.boxFilter(squares.astype(np.uint8), -1, (3, 3), normalize=False) >= 3)
+    if not squares.any():
+        return None
+    cells = np.argwhere(squares)[:, ::-1]
+    low, high, counts = cells.min(axis=0), cells.max(axis=0) + 2, np.add(squares.shape[::-1], 1)
+    (left, top), (right, bottom) = (np.clip([low - _MARGIN, high + _MARGIN] / counts, 0, 1) * size).tolist()
+    return left, top, right - left, bottom - top
 
 
 def _correlation(frame: _Detail, levels: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from insignia.video.frames import Frame
 from worker.scans.tracking.changes import ChangeDetector
@@ -19,7 +19,7 @@ _MOST_BYTES = 160 * 2**20  # of the colours that a period and a half keeps
 class Window:
     """The frames that lie nearest to one key frame, which `key` indexes.
 
-    There is no `frame` to recognise if it repeats the last that was.
+    There is no `frame` to recognise if it repeats the last that was recognised whole.
     """
 
     pyramids: list[Pyramid]
@@ -44,8 +44,11 @@ def windows(frames: Iterable[ShotFrame]) -> Iterator[Window]:
     asked: Pyramid | None = None
     for run in _around_keys(_keys_by_change(_keys_by_clock(frames))):
         at, key = next((at, each) for at, each in enumerate(run) if each.is_key)
-        is_new = run[0].after_cut or not (asked and key.pyramid.repeats(asked))
-        asked, frame, key.frame = (key.pyramid, key.frame, None) if is_new else (asked, None, None)
+        asked = None if run[0].after_cut else asked
+        is_new = not (asked and key.pyramid.repeats(asked))
+        frame, key.frame = key.frame, None
+        if frame and not frame.focus:
+            asked, frame = (key.pyramid, frame) if is_new else (asked, None)
         yield Window([each.pyramid for each in run], run[0].after_cut, at, frame)
 
 
@@ -101,7 +104,9 @@ def _keys_by_change(entries: Iterable[_Entry]) -> Iterator[_Entry]:
             keys = [each for each in (last, following) if each]
             if entry.frame and not any(entry.pyramid.repeats(key) for key in keys):
                 sides = [_near(entry, each) for each in (pyramids[: at + 1][::-1], pyramids[at + 2 :])]
-                entry.is_key = detector.is_new(entry.pyramid, keys, sides)
+                if part := detector.new_part(entry.pyramid, keys, sides):
+                    # Footage of people sets this off often, and a small part costs little to recognise.
+                    entry.is_key, entry.frame = True, replace(entry.frame, focus=part if any(sides) else None)
             last, entry.frame = (entry.pyramid, entry.frame) if entry.is_key else (last, None)
             yield entry
         waiting.clear()

@@ -106,7 +106,7 @@ class Tracker:
             for track in self._tracks:
                 self._advance(track, pyramid)
             if at == window.key:
-                self._look(labels, is_news=window.frame is not None)
+                self._look(labels, window.frame is not None, window.frame.focus if window.frame else None)
         mean = sum(each.bytes for each in window.pyramids) // len(window.pyramids)
         room = min(_HINDSIGHT_FRAMES, (_HINDSIGHT_BYTES >> window.pyramids[window.key].skipped) // mean)
         while (
@@ -135,8 +135,11 @@ class Tracker:
             track.bridge(track.last, self._now)
             track.last, track.last_time = self._now, pyramid.end
 
-    def _look(self, labels: list[LabelResult], is_news: bool) -> None:
-        """Join a key frame's answer to the tracks. One that only repeats the last adds no evidence."""
+    def _look(self, labels: list[LabelResult], is_news: bool, focus: Rectangle | None) -> None:
+        """Join a key frame's answer to the tracks. One that only repeats the last adds no evidence.
+
+        Nor does a look at only a `focus` speak against what it did not find.
+        """
         now, pyramid, floor = self._now, self._pyramids[-1], faintest(self._threshold)
         boxes = [(label.label, box) for label in labels for box in label.boxes if box.score >= floor]
         seen: dict[_Track, float] = {}
@@ -164,11 +167,11 @@ class Tracker:
                 track = self._trace_back(new)
             seen[track] = box.score
         for track in self._tracks:
-            if now in track.spots and (is_news or not track.looks):
+            if now in track.spots and (track in seen or not focus) and (is_news or not track.looks):
                 track.looks += 1
                 track.odds += odds(seen.get(track, 0))
                 track.misses = 0 if track in seen else track.misses + 1
-        if is_news:
+        if is_news and not focus:
             self._looked.append(now)
         sure = [track for track, score in seen.items() if score >= self._threshold]
         for one, other in itertools.permutations(sure, 2):

@@ -73,7 +73,7 @@ export async function scanPage(context) {
 function described({ date: ended, threshold, method, network, references, version, options }, filter) {
   return [
     `Scanned on ${date(ended)} at threshold ${threshold}`, `${method}${network ? " with the network" : ""}, ${options.detail} detail`,
-    `${count(references, "reference")}, version ${version}`, ...filter, options.labels.length > 0 && `only ${options.labels.join(", ")}`,
+    `${count(references, "reference")} (collection version ${version})`, ...filter, options.labels.length > 0 && `only ${options.labels.join(", ")}`,
     options.region && `region ${options.region.join(", ")}`,
   ].filter(Boolean).join(" · ");
 }

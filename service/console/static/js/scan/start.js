@@ -30,6 +30,7 @@ export async function startScans(context, entries, options) {
   const [body, closed] = [h("div.stack.tight"), new AbortController()];
   const dialog = openDialog("Starting the scan", body);
   dialog.addEventListener("close", () => closed.abort());
+  addEventListener("beforeunload", (event) => event.preventDefault(), { signal: closed.signal });
   const progress = (step) => (value) => {
     closed.signal.throwIfAborted();
     fill(body, field(step, h("progress", { value })));
