@@ -36,8 +36,8 @@ class Limits:
 
     @classmethod
     def of_upload(cls, archive_bytes: int) -> "Limits":
-        """Real lists pack to no less than a fiftieth, and their files take room too."""
-        return cls(min(2 * 2**20 + 50 * archive_bytes, 256 * 2**20), 1_000_000)
+        """In proportion to the upload. Real lists pack far less tightly, and their files take room too."""
+        return cls(min(2 * 2**20 + 50 * archive_bytes, 256 * 2**20), min(20_000 + archive_bytes // 2, 10**6))
 
 
 class Lists:
@@ -195,7 +195,9 @@ class Lists:
         if self.images:
             return Finder(self.tree, [self.images.resolve().as_posix()])
         folder = posixpath.dirname(name)
-        return Finder(self.tree, [folder, *(posixpath.join(folder, place) for place in places)])
+        return Finder(
+            self.tree, [folder, *(posixpath.join(folder, place) for place in dict.fromkeys(places))]
+        )
 
     def _glance(self, name: str) -> str:
         """Only ASCII is looked for. Decoding proper comes later, and says when the encoding is wrong."""

@@ -159,7 +159,7 @@ def test_the_first_frame_of_an_animation_is_taught_with_a_word(store):
     )
 
 
-@pytest.mark.parametrize(("padding", "cause"), [(0, "more than 2 MiB"), (200_000, "1,000,000 entries")])
+@pytest.mark.parametrize(("padding", "cause"), [(0, "more than 2 MiB"), (200_000, "entries, the limit")])
 def test_a_list_that_would_take_far_more_than_its_upload_is_refused(store, padding, cause):
     listed = '{"images": [' + "{}," * 1_100_000 + "{}]}"
     job = finished(store, {"l.json": listed, "padding": random.Random(0).randbytes(padding)})
