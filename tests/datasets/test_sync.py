@@ -1,7 +1,10 @@
 """Keeping a collection in step with its list, from the command line and over HTTP."""
 
 import json
+import re
+import shlex
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -128,6 +131,19 @@ def test_only_changed_files_are_sent_and_a_broken_off_sync_goes_on(
     run(SECOND)
     assert contents(client, collection) == fresh
     assert [name for part in parts for name in part] == ["8.png", "9.png"]
+
+
+def test_the_nightly_recipe(client, insignia, collection, tmp_path):
+    recipe = (Path(__file__).parents[2] / "docs/recipes/nightly-sync.md").read_text()
+    listed = re.search(r"```csv\n(.*?)```", recipe, re.DOTALL)[1]
+    pictures = zip(re.findall(r"^\S+\.png", listed, re.MULTILINE), FILES.values(), strict=False)
+    write(tmp_path, {"catalogue.csv": listed, **dict(pictures)})
+    commands = re.findall(r"^insignia import range ([^>\n]*)", recipe, re.MULTILINE)
+    preview, first, nightly = (insignia("import", collection, *shlex.split(each)).out for each in commands)
+    assert "Would add 3, change 0, delete 0" in preview and "3 references of 2 labels" in first
+    assert json.loads(nightly)["existing"] == 3
+    found = client.recognize(collection, FILES["1.png"]).best
+    assert (found.label, found.external_id, found.metadata) == ("Green tea", "4711", {"price": "3.50"})
 
 
 def test_a_dry_run_creates_no_collection(client, collection):
