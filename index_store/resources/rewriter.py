@@ -44,6 +44,7 @@ class Rewriter:
                 for region, data in templates.items():
                     own = table.c.collection == change.id, table.c.region == region
                     change.db.execute(update(table).where(*own).values(data=data))
+                change.update_regions({region: {} for region in templates})  # Readers drop their copies.
 
     def replace_entries(
         self,

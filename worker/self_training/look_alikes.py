@@ -49,7 +49,7 @@ class LookAlikes:
         first = own[np.unique(snapshot.regions.label_set[own], return_index=True)[1]]
         sample = first[np.unique(np.linspace(0, len(first) - 1, P.range_sample).astype(np.intp))]
         asked = sample[:: 1 + len(sample) // P.range_questions].tolist()
-        return statistics.median(self._confusion(snapshot, region, sample) for region in asked)
+        return statistics.fmean(self._confusion(snapshot, region, sample) for region in asked)
 
     def _confusion(self, snapshot: Snapshot, region: int, among: NDArray[np.intp]) -> float:
         """The best score that a region's thing gets from the other labels of these regions."""

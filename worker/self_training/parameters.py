@@ -13,10 +13,10 @@ class Parameters:
     max_rival_score: float = 0.1  # of any other label at the same place
     rival_overlap: float = 0.3  # intersection over union, from which two outlines are one place
 
-    look_alike_score: float = 0.5  # that another label gets on a label's own reference
-    range_score: float = 0.1  # the median of the same in a sample of labels, from which all are one range
+    look_alike_score: float = 0.9  # that another label gets on a label's own reference
+    range_score: float = 0.25  # the mean of the same in a sample of labels, from which all are one range
     range_sample: int = 48
-    range_questions: int = 16  # of the sample, at most, that are asked about
+    range_questions: int = 25  # of the sample, at most, that are asked about
 
     min_side: int = 24  # pixels
     min_visible: float = 0.85  # share of the outline that lies in the photo

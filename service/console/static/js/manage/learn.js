@@ -11,7 +11,7 @@ import { count, score } from "../ui/format.js";
 import { pager } from "../ui/pager.js";
 import { button, card, empty, heading, iconButton, linkButton, notice } from "../ui/parts.js";
 import { toast } from "../ui/toast.js";
-import { actions, undoable } from "../undo.js";
+import { undoable } from "../undo.js";
 import { jobList } from "./jobs.js";
 
 const LABELS_A_PAGE = 10;
@@ -19,7 +19,7 @@ const SKIPPED_SHOWN = 5;
 const isWhole = ({ path, file }) => /\.(zip|mp4|m4v|mov|mkv|webm|avi|ts|mpe?g)$/i.test(path) || file.type.startsWith("video/");
 
 export function learnPage(context) {
-  const { api, collection, medium, signal, watch, refresh } = context;
+  const { api, collection, medium, signal, watch, refresh, onUndo } = context;
   const title = (...controls) => heading("Learn", "It looks for your labels in photos that nobody has labelled, and keeps the sure finds as references.", controls);
   if (collection.features !== "sift") {
     return [title(), card(null, empty("nothing", "Not for this collection", "Learning needs the outlines that logos, packs and other rigid things have."))];
@@ -37,13 +37,13 @@ export function learnPage(context) {
     if (shown !== collection.references) list.reload();
     shown = collection.references;
   });
-  actions.addEventListener("undone", () => list.reload(), { signal });
+  onUndo(() => list.reload());
   if (may("write")) acceptFiles(send, signal);
   return [title(may("write") && forgetAll), may("write") && sources(), upload, jobs.element, list.element];
 
   function sources() {
     const isDemo = collection.name === "demo";
-    const fromDemo = async () => send([{ path: "unlabelled.zip", file: await getSample("unlabelled.zip", signal) }]);
+    const fromDemo = async () => send([{ path: "unlabelled.zip", file: await getSample("unlabelled.zip") }]);
     return card(null, h("p.muted", "Drop photos, a folder, a zip or a video here. Only the crops that it learns are kept."),
       h("div.row",
         chooseButton("Choose files", { multiple: true }, send, { icon: "upload", kind: "primary" }),
@@ -57,13 +57,16 @@ export function learnPage(context) {
   async function send(entries) {
     const bar = h("progress", { "aria-label": "Uploading", value: 0 });
     const onprogress = (share) => (bar.value = share);
+    const keepWork = (event) => event.preventDefault();
     fill(upload, bar);
+    addEventListener("beforeunload", keepWork);
     try {
       const [files, loose] = [entries.filter(isWhole).map(({ file }) => file), entries.filter((each) => !isWhole(each))];
       if (loose.length) files.push(await zip(loose, count(loose.length, "photo"), onprogress));
       for (const [at, file] of files.entries()) jobs.add(await api.learn(file, { onprogress }), { alone: !at });
     } finally {
       fill(upload);
+      removeEventListener("beforeunload", keepWork);
     }
   }
 
