@@ -52,7 +52,7 @@ class _FrozenRows:
                 for rows in _batches(self, self._collection, select(key.table), key):
                     if stop.is_set():
                         return
-                    copy.execute(insert(key.table), rows)
+                    copy.execute(insert(key.table), list(map(dict, rows)))
             with self._lock:
                 self._db = copy
             release()

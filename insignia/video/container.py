@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import av
 from av.container import InputContainer
@@ -218,10 +218,12 @@ def opened(file: BinaryIO, **codec_options: str) -> Iterator[Container]:
         yield Container(av_container, file, codec_options)
 
 
-def _open(file: Any, demuxer: str, codec_options: dict[str, str]) -> InputContainer:
+def _open(
+    file: BinaryIO | broadcasts.ByteRange, demuxer: str, codec_options: dict[str, str]
+) -> InputContainer:
     try:
         return av.open(
-            file,
+            cast(BinaryIO, file),
             "r",
             demuxer,
             options=codec_options,

@@ -70,7 +70,7 @@ class StoredFiles(StoredScan[FileTotals]):
                 continue
             if each.label not in shown:
                 matches = own[each.label].matches if each.label in own else []
-                names = self._known(each.label).model_dump() | {"score": each.score}
+                names: dict[str, Any] = self._known(each.label).model_dump() | {"score": each.score}
                 shown[each.label] = LabelResult(
                     **names, boxes=[], segments=[], saliency=None, matches=matches
                 )

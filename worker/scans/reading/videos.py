@@ -129,7 +129,7 @@ class StoredVideo(StoredScan[VideoTotals]):
             return None
         seconds = round(sum(each.end - each.start for each in united(heads)), 3)
         share = round(min(covered / max(seconds, 1e-3), 1), 6) if self._has_tracks else None
-        names = self._known(label).model_dump() | {"score": max(each.score for each in heads)}
+        names: dict[str, Any] = self._known(label).model_dump() | {"score": max(each.score for each in heads)}
         return LabelInVideo(**names, seconds=seconds, share=share)
 
     def _json(self, tracks: bool) -> Iterator[str]:
