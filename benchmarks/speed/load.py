@@ -16,8 +16,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import psutil
+from redis import Redis as RedisClient
 
 from service.cli.remote import PARTIAL
 from tests.live import INSIGNIA, Process, Redis, Server, Worker
@@ -92,6 +94,16 @@ def soak(
     return rate
 
 
+def redis_cost(api: Server, url: str, photos: list[bytes]) -> tuple[float, float]:
+    """Commands and kB for each request of one client, with the heartbeats of that time."""
+    with RedisClient.from_url(url) as redis:
+        redis.config_resetstat()
+        drive([api], "load", iter(photos), 1)
+        stats: Any = redis.info("stats")
+    traffic = stats["total_net_input_bytes"] + stats["total_net_output_bytes"]
+    return stats["total_commands_processed"] / len(photos), traffic / 1e3 / len(photos)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -127,6 +139,8 @@ def main() -> None:
         held = soak(api, photos, arguments.clients, arguments.seconds, processes)
         second.stop()
         one = best_rate(api, photos, rounds, (2, 4), "one worker")
+        commands, kilobytes = redis_cost(api, redis.url, photos)
+    print(f"redis_commands={commands:.1f} redis_kb={kilobytes:.0f}")
     print(f"soak_over_best={held / max(two, held):.2f}")
     print(f"two_over_one={two / one:.2f}")
 

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, bindparam, select
 from index_store.ann.codebook import Codebook
 from index_store.ann.entries import Entries
 from index_store.ann.segment import Segment
-from index_store.catalog import lookups, write_buffer
+from index_store.catalog import lookups, schema, write_buffer
 from index_store.catalog.connections import Catalog, Record, current_era
 from index_store.catalog.schema import channels, files, models, segments
 from index_store.errors import Damaged
@@ -39,6 +39,16 @@ _FILES = (
     select(files, segments.c.channel, segments.c.sources)
     .outerjoin(segments, segments.c.path == files.c.path)
     .where(files.c.collection == bindparam("collection"))
+)
+_REVISED = (
+    select(schema.regions.c.id)
+    .where(
+        schema.regions.c.collection == bindparam("collection"), schema.regions.c.version > bindparam("since")
+    )
+    .where(
+        schema.regions.c.id + 0 < bindparam("known"), schema.regions.c.alive
+    )  # + 0: use the index of versions
+    .limit(1)
 )
 
 _codebooks = WeakValueDictionary[str, Codebook]()
@@ -168,7 +178,15 @@ class Follower:
             lookups.threshold(owner),
             owner.network,
             self._embeddings,
+            token=self._token(db),
         )
+
+    def _token(self, db: Connection) -> object:
+        """The same while no known region has changed, so that an import leaves cached templates valid."""
+        if not (latest := self._latest):
+            return object()
+        known = {"collection": self._collection, "since": latest.version, "known": len(latest.regions)}
+        return object() if db.execute(_REVISED, known).first() else latest.token
 
     def _or_sources(self, segment: Record) -> list[Record]:
         """While a merged segment is fetched, those that it was made of answer the same."""

@@ -95,11 +95,11 @@ def test_a_backup_made_while_serving_is_restored(server, collection, place, tmp_
         assert [seen(store, seed, collection) for seed in (1, 2)] == [["mark 1"], []]
 
 
-@pytest.mark.parametrize("part", ["segments", "codebooks", "write_buffer"])
+@pytest.mark.parametrize("part", ["segments", "codebooks", "write buffer"])
 def test_check_names_a_damaged_index_and_reindex_mends_it(
     place, store, other, ids, insignia, monkeypatch, part
 ):
-    if part == "write_buffer":
+    if part == "write buffer":
         monkeypatch.setattr(write_buffer, "FULL", 2**16)
         ids.append(Engine(store, Options()).teach("things", mark(3), Annotation(labels=["mark 3"]))[0].id)
         with store.catalog.write() as db:

@@ -163,3 +163,12 @@ def test_two_hosts_write_at_once_while_both_flush_and_merge(store, other):
     assert set(indexed(store.snapshot("things"))) == kept
     assert content(store) == content(other)
     assert_tidy(store)
+
+
+def test_cached_templates_outlast_teaching_but_not_redrawing(store, other):
+    samples.teach(store, 1)
+    first = other.snapshot("things")
+    samples.teach(store, 2)
+    assert other.snapshot("things").token is first.token
+    store.rewriter.replace_templates("things", {0: b"redrawn"})
+    assert other.snapshot("things").token is not first.token
