@@ -18,7 +18,7 @@ from benchmarks.speed import timing
 from index_store.store import Store
 from insignia.errors import Invalid
 from insignia.models import Annotation, RecognizeOptions
-from scripts.evidence_trials import photos
+from scripts.trials import photos
 from worker import pipeline
 from worker.media import pictures
 from worker.network import model

@@ -171,8 +171,8 @@ def _probe_sub_buckets(
             distances[sub] = shared + to_subs[sub] + cross[sub]
     found = min(roughly_smallest(values, len(cells) * width, effort.buckets, order, spare), effort.buckets)
     for i in range(found):
-        rank = np.uint32((np.float32(order[i]) + np.float32(0.5)) * per_sub)  # a division is slow
-        cell, sub = cells[rank], np.uint32(order[i] - rank * width)
+        row = np.uint32((np.float32(order[i]) + np.float32(0.5)) * per_sub)  # a division is slow
+        cell, sub = cells[row], signed(order[i]) - signed(row) * width
         spare[i], values[i] = cell * width + sub, to_cells[cell] + to_subs[sub]
         for s in range(len(segments)):
             prefetch(segments[s, DIRECTORY] + 4 * np.int64(spare[i]))

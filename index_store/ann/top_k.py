@@ -58,7 +58,7 @@ def _threshold(values: Floats, size: int, wanted: int, minima: Floats) -> np.flo
     if _count_at_most(minima, groups, FAR / 2) <= wanted:
         return np.float32(FAR / 2)
     _write_range(minima[groups:], minima, groups)
-    low, high = minima[groups], minima[groups + 1]
+    low, high = np.float32(minima[groups]), np.float32(minima[groups + 1])
     for _ in range(10):
         middle = (low + high) * np.float32(0.5)
         low, high = (low, middle) if _count_at_most(minima, groups, middle) >= wanted else (middle, high)

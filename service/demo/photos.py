@@ -21,7 +21,8 @@ _WIDTH = 1000
 def sample(name: str) -> Image.Image:
     """A server does without scikit-image, and there a flower is the ground of every scene."""
     if not HAS_SAMPLES:
-        return ImageOps.fit(_installed("scikit-learn", "sklearn/datasets/images/flower.jpg"), (640, 512))
+        flower = ImageOps.fit(_installed("scikit-learn", "sklearn/datasets/images/flower.jpg"), (640, 512))
+        return flower.point(lambda level: 130 + level // 2)  # pale, so that ink shows on it
     return _installed("scikit-image", f"skimage/data/{name}")
 
 

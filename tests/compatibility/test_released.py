@@ -16,9 +16,22 @@ HARMLESS = {
     # It is the collection's, which is 0.5 until it is set.
     f"POST {RECOGNIZE} parameters.threshold changed its default",
     "recognize --threshold changed its default",
+    # It is the service's, which is still 10 for a photo.
+    "recognize --limit changed its default",
+    # One file is still taken.
+    "scan 1 changed its many",
 }
 # Differences that users gain from. Each has an upgrade step in CHANGELOG.md.
-ANNOUNCED = (".truncated[] changed its values",)
+ANNOUNCED = (
+    ".truncated[] changed its values",
+    "scan --limit changed its default",
+    "duplicates --threshold changed its default",
+    "insignia.duplicates:find changed the default of threshold",
+)
+
+
+def unexplained(found):
+    return {each for each in found if not each.endswith(ANNOUNCED)} - HARMLESS
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -32,12 +45,11 @@ def document():
 
 
 def test_the_routes(released, document):
-    found = breaks.Documents(released("openapi"), document).breaks()
-    assert {each for each in found if not each.endswith(ANNOUNCED)} <= HARMLESS
+    assert not unexplained(breaks.Documents(released("openapi"), document).breaks())
 
 
 def test_the_command_line(released):
-    assert set(breaks.of_commands(released("commands"), surface.commands())) <= HARMLESS
+    assert not unexplained(breaks.of_commands(released("commands"), surface.commands()))
 
 
 def test_the_package(released):
@@ -52,7 +64,7 @@ def test_the_package(released):
             found.update(
                 f"{path} {each}" for each in breaks.of_signature(old, surface.signature(value) or [])
             )
-    assert found <= HARMLESS
+    assert not unexplained(found)
 
 
 def models(document):
