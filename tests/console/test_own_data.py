@@ -85,7 +85,7 @@ def test_the_slider_gives_way_to_a_new_threshold_and_ends_with_its_photo(console
     page.get_by_role("slider").fill("0.08")
     console.tab("Settings")
     page.get_by_label("From 0 to 1").fill("0.7")
-    console.button("Save").click()
+    page.keyboard.press("Enter")
     expect(page.get_by_text("The threshold is now 0.7.")).to_be_visible()
     assert console.get()["threshold"] == 0.7
     console.tab("Recognise")

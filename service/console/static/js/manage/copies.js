@@ -30,7 +30,8 @@ export function copiesPage(context) {
     for await (const reference of references()) {
       if (stopped) break;
       known.set(reference.id, reference);
-      for (const copy of await copiesOf(reference)) await join(reference, copy);
+      // A learned reference is meant to look like the one that it was learned from.
+      for (const copy of reference.learned_by ? [] : await copiesOf(reference)) await join(reference, copy);
       bar.value++;
     }
     fill(state,
@@ -66,7 +67,7 @@ export function copiesPage(context) {
   function groups() {
     const groupOf = new Map();
     for (const pair of pairs.values()) {
-      if (!pair.ids.every((id) => known.get(id))) continue;
+      if (!pair.ids.every((id) => known.get(id) && !known.get(id).learned_by)) continue;
       const [first, second] = pair.ids.map((id) => groupOf.get(id) ?? { members: [known.get(id)], pairs: [] });
       if (first !== second) Object.assign(first, { members: first.members.concat(second.members), pairs: first.pairs.concat(second.pairs) });
       first.pairs.push(pair);
