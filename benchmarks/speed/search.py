@@ -49,7 +49,7 @@ def sweep(runs: Iterable[Run], returned: int, truth: Rows, repeats: int) -> Curv
             seconds.append(time.process_time() - start)
         recall = float((found[:, :, None] == truth[:, None, :]).any(axis=1).mean())
         points.append((recall, len(truth) / min(seconds)))
-        if recall > OPERATING_POINTS[returned] + 0.1 or min(seconds) / len(truth) > _SLOWEST:
+        if recall > max(RECALLS) or min(seconds) / len(truth) > _SLOWEST:
             break
     return points
 
