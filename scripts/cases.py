@@ -72,7 +72,7 @@ class Cases:
         for name, trial in trials:
             if not (path := self._cache / f"{name}.pickle").exists():
                 path.write_bytes(pickle.dumps(list(self._ask(name, trial))))
-            cases += pickle.loads(path.read_bytes())
+            cases += [replace(case, weight=trial.weight) for case in pickle.loads(path.read_bytes())]
         return cases
 
     def _teach(self, trial: Trial) -> str:

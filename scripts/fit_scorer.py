@@ -28,7 +28,6 @@ from worker.scoring.instances import Verdict
 from worker.scoring.model import Model, Perceptron
 
 _NO_RIVALS = np.empty(0, np.intp), np.empty(0, np.intp)
-STRENGTH, CONTEXT = Settings(), Settings()
 
 
 def _named(case: Case, labels: Sequence[Sequence[int]]) -> np.ndarray:
@@ -36,7 +35,7 @@ def _named(case: Case, labels: Sequence[Sequence[int]]) -> np.ndarray:
     return np.array([[not own.isdisjoint(each) for each in labels] for own in wanted])
 
 
-def fit_strength(source: Cases, cases: list[Case], settings: Settings = STRENGTH) -> Perceptron:
+def fit_strength(source: Cases, cases: list[Case], settings: Settings) -> Perceptron:
     photos = []
     for case in cases:
         if case.measured.candidates and not (case.classifier or case.file):
@@ -64,7 +63,7 @@ def outlines(case: Case, table: rows.Rows) -> np.ndarray:
     return np.asarray(own[[row.candidates[0] if row.candidates else rows.UNMATCHED for row in table.rows]])
 
 
-def fit_context(tables: list[tuple[Case, rows.Rows | None]], settings: Settings = CONTEXT) -> Perceptron:
+def fit_context(tables: list[tuple[Case, rows.Rows | None]], settings: Settings) -> Perceptron:
     photos = [
         Answers.of(
             case,
@@ -80,9 +79,16 @@ def fit_context(tables: list[tuple[Case, rows.Rows | None]], settings: Settings 
     return fit(loss, list(loss.columns), settings)
 
 
+def fit_presence(source: Cases, cases: list[Case]) -> Perceptron:
+    """Without the ranges of packs and signs, in which even a perfect match may be of the wrong one."""
+    distinct = ("logos", "buildings", "marks", "copies", "collages", "snapshots", "look_alikes", "strangers")
+    return fit_strength(source, [case for case in cases if case.trial.startswith(distinct)], Settings())
+
+
 def fit_model(source: Cases, cases: list[Case]) -> Model:
-    strength = fit_strength(source, cases)
-    return Model(strength, fit_context(list(described(source, cases, strength))))
+    strength = fit_strength(source, cases, Settings())
+    context = fit_context(list(described(source, cases, strength)), Settings())
+    return Model(strength, context, fit_presence(source, cases))
 
 
 def save(fitted: Model, path: Path = model.WEIGHTS) -> None:

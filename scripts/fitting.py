@@ -17,14 +17,18 @@ from worker.scoring.model import Array, Columns, Pairs, Perceptron, against_riva
 Indices = NDArray[np.intp]
 
 _CELL = 200  # pixels of a crowded photo, whose wrong answers count as one
+# What a wrong answer counts for, by set. Their photos often show more than their label, such as another
+# brand or the next carton, and a made-up shelf shows its packs more plainly than a real one.
+_TRULY_WRONG = {"brands": 0.2, "products": 0.5, "shelves": 0.4}
 
 # The odds may only rise with the first features, and only fall with the second. That keeps the fit from
 # learning the accidents of its sets, so it carries over to other kinds of things.
-_RISING = """support loose_support unrepeated firsts nearness spread explained silhouette correlation shape bare_shape
-    visible size hue_pattern detail central faithful tones inner_tones inner_edges core_tones core_edges worst_part
-    strength lead prominence elsewhere votes agreed allies classifier network network_around ahead behind"""
-_FALLING = """distance turn slant perspective mirrored hue_shift hue_distance hue_gap enclosed chance crowd
-    upright_rival outshone covered"""
+_RISING = """support loose_support unrepeated firsts spread explained silhouette correlation shape bare_shape
+    visible size hue_pattern detail central faithful inner_edges core_tones core_edges worst_part
+    strength prominence votes agreed allies classifier unboxed_classifier
+    network network_around ahead behind"""
+_FALLING = """turn mirrored hue_shift hue_distance hue_gap enclosed chance
+    upright_rival outshone"""
 
 
 def _direction(name: str) -> int:
@@ -36,11 +40,11 @@ def _direction(name: str) -> int:
 @dataclass(frozen=True)
 class Settings:
     units: int = 12
-    decay: float = 3e-4  # of the hidden layer
-    direct_decay: float = 3e-5
-    false_cost: float = 2  # of a wrong answer, against a missed one
-    steps: int = 120
-    seeds: int = 2  # perceptrons that are averaged
+    decay: float = 2e-4  # of the hidden layer
+    direct_decay: float = 1e-5
+    false_cost: float = 1.2  # of a wrong answer, against a missed one
+    steps: int = 200
+    seeds: int = 4  # perceptrons that are averaged, since each fit ends somewhere else
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,10 @@ class Answers:
                 ],
                 [(~right, 1.0)],
             )
+        trust = 1, _TRULY_WRONG.get(case.source, 1) if case.labels or case.classifier else 1
         kept = [
-            [(np.flatnonzero(rows), weight * case.weight) for rows, weight in side if rows.any()]
-            for side in groups
+            [(np.flatnonzero(rows), weight * share * case.weight) for rows, weight in side if rows.any()]
+            for side, share in zip(groups, trust, strict=True)
         ]
         return cls(columns, rivals, *kept)
 

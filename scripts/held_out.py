@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from scripts.trials import Photo, Trial, first, photos, shown
+from scripts.trials import Photo, Trial, first, photos, shown, some_brands
 
 
 def _untaught(taught: list[Photo], asked: list[Photo]) -> list[Photo]:
@@ -36,3 +36,13 @@ def trials(data: Path) -> Iterator[tuple[str, Trial]]:
         for one in pool[1::4]:
             yield name, Trial(source, [one], _untaught([one], pool))
     yield "products", Trial("products", own["products"], asked["products"] + strangers[::2], trained=True)
+    # The network is slow, so it gets fewer references and photos.
+    lone, half_logos, logos = first(own["logos"], 1), first(own["logos"], 1, 2), asked["brands"][::2]
+    for title, source, taught, queries in (
+        ("some-brands", "brands", some_brands(own["brands"], lone, 8), logos + strangers[::2]),
+        ("some-first-logos", "logos", lone, logos + strangers[::2]),
+        ("some-first-logos-untaught", "logos", half_logos, _untaught(half_logos, logos)),
+        ("some-catalogue", "products", catalogue, asked["products"]),
+        ("some-catalogue-untaught", "products", half, _untaught(half, asked["products"])),
+    ):
+        yield title, Trial(source, taught, queries, network=len(queries))

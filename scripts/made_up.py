@@ -128,6 +128,23 @@ def watermarked(mark: Array, rng: Generator) -> Design:
     return design
 
 
+def transplanted(photo: Array, ground: Array, rng: Generator) -> Array:
+    """The middle of a photo, turned, slanted and in other light, in front of another."""
+    height, width = photo.shape[:2]
+    v, u = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
+    linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 15), rng.uniform(0.8, 1.2))[:, :2]
+    places = np.dstack([u, v]) @ linear * (rng.uniform(1, 1.6), 1) + 0.025 * _hills(
+        rng, 8, (width, height), 2
+    )
+    x, y = places.transpose(2, 0, 1)
+    cover = np.clip(8 - 8 * np.hypot(x / rng.uniform(0.3, 0.45), y / rng.uniform(0.5, 0.75)), 0, 1)[..., None]
+    middle = _remap(photo, (x + 1) * width / 2, (y + 1) * height / 2) * np.exp(
+        rng.normal(0, 0.08, 3) + rng.normal(0, 0.15)
+    )
+    seen = cover * middle + (1 - cover) * sized(ground, width, height)
+    return np.asarray(cv2.GaussianBlur(seen, (0, 0), rng.uniform(0.4, 1.4)))
+
+
 def hung(rng: Generator) -> Design:
     """Paintings: each picture in one frame, on a pale wall."""
     wall, wood, rim = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from numpy.random import Generator, default_rng
 
 from insignia import datasets
@@ -56,6 +57,12 @@ def first(photos: Sequence[Photo], count: int, but_every: int = 10**9) -> list[P
     ]
 
 
+def some_brands(brands: Sequence[Photo], logos: Sequence[Photo], every: int) -> list[Photo]:
+    """Those that the logos show, and a sample of all."""
+    names = set().union(*map(shown, logos))
+    return [photo for photo in brands if shown(photo) & names] + list(brands[::every])
+
+
 def _made(pixels: Array, label: str) -> Photo:
     return made_up.encode(pixels), Annotation(labels=[label])
 
@@ -102,13 +109,42 @@ class Sets:
         )
         yield Trial("logos", first(self._logos[170:], 20, 7), self._logos[:170] + strangers, trained=True)
 
+    def strangers(self) -> Iterator[Trial]:
+        """Large and busy photos, in which chance finds the most."""
+        rng, scenes = default_rng(7), self._own["scenes"]
+        mosaics = [
+            _made(
+                np.vstack(
+                    [
+                        np.hstack([made_up.sized(_any(scenes, rng), 250, 250) for _ in range(4)])
+                        for _ in range(3)
+                    ]
+                ),
+                "mosaic",
+            )
+            for _ in range(30)
+        ]
+        asked = mosaics + self._own["buildings"][10:] + self._own["flowers"][5::20]
+        yield Trial("logos", first(self._logos[170:], 20, 7), asked, trained=True, weight=3)
+        yield Trial("brands", self._own["brands"], asked[::2])
+
+    def library(self) -> Iterator[Trial]:
+        """The network's lead shrinks as labels are added."""
+        asked = self._logos[:130] + self._strangers[:20]
+        yield Trial("brands", some_brands(self._own["brands"], self._lone, 8), asked, network=len(asked))
+
     def cartons(self) -> Iterator[Trial]:
         cartons = _shuffled(self._own["products"])
         yield Trial("products", self._catalogue, cartons[:330] + self._logos[:20], network=90)
-        yield Trial("products", self._catalogue[::2], cartons[:90] + cartons[330:450], network=90)
-        # A carton's photos were taken moments apart, so its studio image stands in for another day's.
-        asked = _derived(self._catalogue, 130, self._in_hand) + cartons[:130] + self._strangers[:25]
-        yield Trial("products", first(cartons[130:], 10, 8), asked, trained=True)
+        yield Trial("products", self._catalogue[::2], cartons[:90] + cartons[330:450], network=90, weight=1.2)
+        # A carton's photos were taken moments apart, so for another day's it is put before another shelf.
+        taught = first(cartons[130:], 10, 8)
+        known = set().union(*map(shown, taught))
+        shelves = [photo for photo in cartons if not shown(photo) & known]
+        moved = _derived(
+            cartons[:130], 260, lambda data, rng: made_up.transplanted(decode(data), _any(shelves, rng), rng)
+        )
+        yield Trial("products", taught, moved + cartons[:80] + self._strangers[:25], trained=True, weight=1.3)
 
     def buildings(self) -> Iterator[Trial]:
         own = self._own["buildings"]
@@ -117,7 +153,7 @@ class Sets:
         for n, taught in enumerate(own[::2]):
             same = [photo for photo in glimpses if shown(photo) == shown(taught)]
             others = [photo for photo in _shuffled(own + glimpses[:10], n) if shown(photo) != shown(taught)]
-            yield Trial("buildings", [taught], same[:5] + others[:7])
+            yield Trial("buildings", [taught], same[:5] + others[:7], weight=1.5)
 
     def marks(self) -> Iterator[Trial]:
         own = self._own["marks"]
@@ -126,9 +162,10 @@ class Sets:
         yield Trial("brands", plain[:12], _derived(plain, 150, self._printed))
 
     def brands(self) -> Iterator[Trial]:
-        own, names = self._own["brands"], set().union(*map(shown, self._lone))
-        known = [photo for photo in own if shown(photo) & names]
-        yield Trial("brands", known + own[::40], self._logos[:170] + self._strangers[:10], network=130)
+        own = self._own["brands"]
+        yield Trial(
+            "brands", some_brands(own, self._lone, 40), self._logos[:170] + self._strangers[:10], network=130
+        )
         yield Trial("brands", own, self._logos[170:430] + self._strangers[:30])
 
     def signs(self) -> Iterator[Trial]:

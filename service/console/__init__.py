@@ -1,4 +1,8 @@
-"""The web console: static files that talk to the public API from the browser."""
+"""The web console: static files that talk to the public API from the browser.
+
+It is plain ES modules with no build step. It builds nodes and never markup, under a policy that requires
+Trusted Types.
+"""
 
 from pathlib import Path
 

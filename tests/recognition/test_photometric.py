@@ -249,11 +249,12 @@ def test_the_interior_leaves_out_the_backdrop_and_the_core_the_frame():
     seen = np.where(thing[..., None], template, rgba(logo(2, (40, 40))))
     seen[14:26, 14:26] = rgba(logo(3, (12, 12)))
     found = interior.compare(template, seen, depths, False)
-    grey = [each[1:-1, 1:-1, :3] @ (0.3, 0.59, 0.11) for each in (template, seen)]
-    inside = depths[1:-1, 1:-1] > 0.12
+    grey, core = [each[..., :3] @ (0.3, 0.59, 0.11) for each in (template, seen)], depths > 0.42
+    shifted = [np.roll(grey[1], (dy, dx), (0, 1)) for dy in (-1, 0, 1) for dx in (-1, 0, 1)]
     assert (depths[~thing] < 0.12).all()
-    assert found.tones == pytest.approx(np.corrcoef(grey[0].ravel(), grey[1].ravel())[0, 1], abs=0.01)
-    assert found.inner_tones == pytest.approx(np.corrcoef(grey[0][inside], grey[1][inside])[0, 1], abs=0.01)
+    assert found.core_tones == pytest.approx(
+        max(np.corrcoef(grey[0][core], each[core])[0, 1] for each in shifted), abs=0.03
+    )
     assert found.worst_part < found.core_edges < found.inner_edges
     same = interior.compare(template, template | np.uint8([0, 0, 0, 1]), depths, False)
     assert min(same.inner_edges, same.core_tones, same.worst_part) > 0.9 and same.hue_gap == 0

@@ -1,4 +1,10 @@
-"""The encodings by name: each turns an observation into the vector that the classifier reads."""
+"""The encodings by name: each turns an observation into the vector that the classifier reads.
+
+Each also gives the way back from weights to the query's features, which is the saliency map. For kinds, SNN
+weighs a match by how near its two ends lie in their pictures: the plain equation 4.12 does worse than `bow`
+on scenes. Codebook encodings describe the originals again, on a finer grid than an index could hold. Their
+requests still search, because votes give the matched references and the labels taught since training.
+"""
 
 from importlib import import_module
 from typing import Any

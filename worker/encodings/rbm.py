@@ -2,6 +2,9 @@
 
 Its words are pushed to be selective (each answers few descriptors) and its codes to be sparse (each
 descriptor wakes few words). It is then fine-tuned to tell a descriptor's label. Codes are max pooled.
+
+Its visible units lie on a sphere, since Gaussian ones diverge. Fine-tuning sees the labels of up to 300
+references, so its held-out figure is a little flattered.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""`sift`: RootSIFT at blobs, to find the same rigid thing again."""
+"""`sift`: RootSIFT at keypoints, to find the same rigid thing again.
+
+It is written in numba, on 16-bit levels, and takes a fifth of OpenCV's time, which pays for the rest of a
+request. Images are enlarged 1.7 times rather than 2.
+"""
 
 import math
 from collections.abc import Sequence

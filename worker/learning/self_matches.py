@@ -1,4 +1,7 @@
-"""Further examples for a classifier: each file as if it had matched itself and nothing else."""
+"""Further examples for a classifier: each file as if it had matched itself and nothing else.
+
+Otherwise a reference that no other resembles gets no weight, nor does a query that resembles it.
+"""
 
 import numpy as np
 

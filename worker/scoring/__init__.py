@@ -1,1 +1,1 @@
-"""Scoring: verified matches and a classifier's margins -> each label's log-odds."""
+"""Scoring: candidates, and the advice of a classifier or the network, -> each label's log-odds."""

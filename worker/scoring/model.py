@@ -1,6 +1,6 @@
 """The fitted model that scores instances. `scripts/fit_scorer.py` makes its weights.
 
-It has two perceptrons. The first gives each candidate a strength, from its own features. The second gives
+It has two stages. The first gives each candidate a strength, from its own features. The second gives
 each row, a label at a place, a logit. A softmax over the place's labels and "none" turns those into odds.
 """
 
@@ -50,6 +50,7 @@ class Perceptron:
 class Model(NamedTuple):
     strength: Perceptron
     context: Perceptron  # of a row's best candidate, its strength, its rivals and allies, and advice
+    presence: Perceptron  # of a candidate, where no rival needs telling apart, as in a search
 
     def odds(self, rows: Columns, rivals: Pairs) -> Array:
         return against_rivals(self.context(rows), rivals)[0]

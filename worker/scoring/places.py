@@ -1,6 +1,6 @@
 """Candidates -> Places: each gets a strength, and those that claim one thing in the photo are grouped."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +13,6 @@ from worker.scoring.parameters import PARAMETERS as P
 from worker.verification.candidates import FEATURES, Candidate
 from worker.verification.overlap import Overlaps, overlaps
 from worker.verification.support import Support
-
-_SUPPORT = [Support._fields.index(name) for name in Support._fields if name != "distance"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,12 @@ def measure(snapshot: Snapshot, candidates: list[Candidate], size: tuple[int, in
     # Keypoints and a silhouette that find the same thing speak for each other.
     i, j, mirrored = pairs.first, pairs.second, table[:, FEATURES.index("mirrored")]
     same = (region[i] == region[j]) & (mirrored[i] == mirrored[j]) & (pairs.union > P.same_thing)
-    np.maximum.at(table, (i[same, None], _SUPPORT), table[j[same]][:, _SUPPORT])
+    support = table[:, : len(Support._fields)]
+    np.maximum.at(support, i[same], support[j[same]])
+    candidates = list(candidates)
+    for own, other in zip(i[same].tolist(), j[same].tolist(), strict=True):
+        if len((richer := candidates[other]).points) > len(candidates[own].points):
+            candidates[own] = replace(candidates[own], points=richer.points, places=richer.places)
     columns = dict(zip(FEATURES, table.T, strict=True))
     columns["chance"] = np.log([one.chance for one in candidates])
     columns["descriptors"] = np.log1p(snapshot.regions.descriptors[region])

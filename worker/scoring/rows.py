@@ -21,17 +21,7 @@ from worker.verification.hypotheses import CORNERS
 
 UNMATCHED = -1  # in place of a candidate, for a label that only advice names
 # Of these, a row also has its lead over the strongest rival: that is what tells look-alikes apart.
-COMPARED = [
-    "support",
-    "central",
-    "core_tones",
-    "core_edges",
-    "worst_part",
-    "hue_gap",
-    "faithful",
-    "turn",
-    "mirrored",
-]
+COMPARED = ("support", "central", "worst_part", "hue_gap", "faithful", "turn", "mirrored")
 
 
 @dataclass(frozen=True)
@@ -121,48 +111,23 @@ def _contest(own: dict[str, Array], rivals: Pairs) -> dict[str, Array]:
     upright = _greatest(len(strength), first, np.where(own["mirrored"][second], P.hopeless, strength[second]))
     return columns | {
         "rival": greatest,
-        "lead": np.tanh((strength - greatest) / 4),
-        "crowd": np.log1p(np.bincount(first, expit(strength[second] - strength[first] + 2), len(strength))),
         "upright_rival": own["mirrored"] * expit((upright - strength) / 2 + 2) * expit(upright / 2 + 2),
     }
 
 
-def _surroundings(
-    places: Places, rows: list[Row], best: NDArray[np.intp], strength: Array
-) -> dict[str, Array]:
-    """What else the photo shows: the label in other places, and other labels that cover or outshine it."""
-    measured, count = places.measured, len(rows)
-    label, place = np.array([(row.label, row.place) for row in rows]).T
-    corners = np.append(measured.outlines / measured.size, CORNERS[None], axis=0)[best].clip(0, 1)
-    low, high = corners.min(axis=1), corners.max(axis=1)
+def _prominence(places: Places, rows: list[Row], best: NDArray[np.intp], strength: Array) -> dict[str, Array]:
+    """How large and central each row is, and by how much another label's likely place is more so."""
+    corners = np.append(places.measured.outlines / places.measured.size, CORNERS[None], axis=0)[best].clip(
+        0, 1
+    )
+    low, high, label = corners.min(axis=1), corners.max(axis=1), np.array([row.label for row in rows])
     # Only what is large counts, so that a small thing scores the same anywhere, in a photo of any size.
     share = np.maximum(np.sqrt((high - low).prod(axis=1)) - P.prominent, 0)
     prominence = share * np.maximum(1 - 2 * np.square(low + high - 1).sum(axis=1), 0) * (best != UNMATCHED)
-
-    def best_other(values: Array, group: NDArray[np.intp], apart: NDArray[np.intp], least: float) -> Array:
-        """The greatest value in each row's group, among the rows that differ from it in `apart`."""
-        top, order, second = (
-            np.empty(group.max() + 1, np.intp),
-            np.argsort(values),
-            np.full(group.max() + 1, least),
-        )
-        top[group[order]] = order
-        differs = apart != apart[top[group]]
-        np.maximum.at(second, group[differs], values[differs])
-        return np.where(differs, values[top[group]], second[group])
-
-    row_of, alone = np.full(len(places.strength) + 1, -1), np.zeros(count, np.intp)
-    row_of[best], row_of[UNMATCHED] = np.arange(count), -1
-    i, j = row_of[measured.pairs.first], row_of[measured.pairs.second]
-    covers = (i >= 0) & (j >= 0) & (measured.pairs.covered > P.same_thing)
-    covers &= (label[i] != label[j]) & (place[i] != place[j])
-    return {
-        "share": share,
-        "prominence": prominence,
-        "outshone": np.maximum(best_other(prominence * expit(strength), alone, label, 0.0) - prominence, 0),
-        "elsewhere": best_other(strength, np.unique(label, return_inverse=True)[1], place, P.hopeless),
-        "covered": np.maximum(_greatest(count, i[covers], strength[j[covers]]) - np.maximum(strength, 0), 0),
-    }
+    likely = prominence * expit(strength)
+    apart = label != label[likely.argmax()]
+    other = np.where(apart, likely.max(), likely.max(where=apart, initial=0))
+    return {"share": share, "prominence": prominence, "outshone": np.maximum(other - prominence, 0)}
 
 
 def _votes(snapshot: Snapshot, places: Places, rows: list[Row], votes: list[Votes]) -> dict[str, Array]:
@@ -223,8 +188,13 @@ def describe(snapshot: Snapshot, places: Places, votes: list[Votes], advisers: A
     own["unmatched"] = (best == UNMATCHED).astype(float)
     own["labels"] = np.full(len(rows), np.log1p(snapshot.label_count))
     rivals = _rivals(snapshot, places, rows)
-    columns = own | _contest(own, rivals) | _surroundings(places, rows, best, own["strength"])
+    columns = own | _contest(own, rivals) | _prominence(places, rows, best, own["strength"])
     columns |= (
         _votes(snapshot, places, rows, votes) | _allies(snapshot, places, rows) | _advice(rows, advisers)
     )
+    # The template of a whole photo is mostly backdrop. There the classifier has learnt what counts, and says more.
+    unboxed = bool(advisers.classifier and places.members and not snapshot.is_boxed(places.leader(0).region))
+    columns |= {
+        f"unboxed_{name}": unboxed * columns[name] for name in list(columns) if name.startswith("classifier")
+    }
     return Rows(rows, columns, rivals)

@@ -17,7 +17,7 @@ from worker.scoring.rows import Advice
 from worker.strategies.base import Query
 
 _LIKELY = -4  # the strength from which a place in a large photo is worth a window or a crop
-_SETTLED = 5  # and from which it is not worth a crop
+_SETTLED = 3  # and from which it is not worth a crop
 _SURROUNDINGS = 2.5  # the classifier's window, over the side of a boxed place
 _MOSTLY = 0.3  # of the photo's area: such a window is the photo
 _SMALLEST = 400  # pixels a side, as of a small photo

@@ -38,7 +38,7 @@ def labels(evidence: Evidence, query: Query) -> list[Finding]:
 
 
 def references(evidence: Evidence, query: Query) -> list[Finding]:
-    """One finding a reference, by its number. References are no rivals, so each stands on its strength."""
+    """One finding a reference, by its number. References are no rivals, so each stands alone."""
     snapshot = query.snapshot
     shown = [
         replace(one, front=one.outline)
@@ -46,10 +46,12 @@ def references(evidence: Evidence, query: Query) -> list[Finding]:
         if snapshot.learned(one.region) is None
         and (not query.request.labels or query.wanted.intersection(snapshot.labels_of(one.region)))
     ]
-    strengths = model.load().strength(places.measure(snapshot, shown, evidence.size).columns).tolist()
+    measured = places.measure(snapshot, shown, evidence.size)
     verdicts = [
-        Verdict.of(int(snapshot.regions.reference[one.region]), strength, [one])
-        for one, strength in zip(shown, strengths, strict=True)
+        Verdict.of(int(snapshot.regions.reference[one.region]), odds, [one])
+        for one, odds in zip(
+            measured.candidates, model.load().presence(measured.columns).tolist(), strict=True
+        )
     ]
     return _limited(query, instances.gather(verdicts, evidence.size, query.request.threshold))
 
@@ -73,7 +75,9 @@ def _verdicts(evidence: Evidence, query: Query, candidates: list[Candidate]) -> 
     verdicts, whole = [], rows.whole_place(found)
     for (place, label, members), value in zip(table.rows, odds.tolist(), strict=True):
         if members:
-            backing = [candidates[i] for i in members if i == members[0] or found.strength[i] > 0]
+            backing = [
+                found.measured.candidates[i] for i in members if i == members[0] or found.strength[i] > 0
+            ]
             verdicts.append(Verdict.of(label, value, backing))
         elif place != whole:
             verdicts.append(Verdict(label, value, Detection(found.leader(place).front, value)))

@@ -22,7 +22,7 @@ from worker.verification.parameters import PARAMETERS as P
 from worker.verification.verifier import Verifier
 
 _WORTH_FINER = 1.15  # the least gain in resolution for which there is a fine pass
-_CERTAIN = 4.0  # strength
+_CERTAIN = 4.0  # log-odds
 _LARGE = 450  # mean side of a thing in the coarse pass's pixels, from which that saw it well enough
 _MASK = 16  # pixels to one of a mask
 
@@ -104,9 +104,9 @@ def _clusters(query: Query, matches: Matches, grid: Grid) -> consistency.Cluster
 def _doubt(query: Query, candidates: list[Candidate], size: tuple[int, int], side: float) -> Pixels:
     """A mask that is 0 on the things of that mean side or more which are certain, and were asked for."""
     snapshot, mask = query.snapshot, np.ones([length // _MASK + 1 for length in size[::-1]], np.uint8)
-    strengths = model.load().strength(places.measure(snapshot, candidates, size).columns)
-    for one, strength in zip(candidates, strengths, strict=True):
+    present = model.load().presence(places.measure(snapshot, candidates, size).columns)
+    for one, odds in zip(candidates, present, strict=True):
         asked = not query.wanted or query.wanted.intersection(snapshot.labels_of(one.region))
-        if asked and strength > _CERTAIN and cv2.contourArea(one.front) >= side**2:
+        if asked and odds > _CERTAIN and cv2.contourArea(one.front) >= side**2:
             cv2.fillConvexPoly(mask, np.rint(np.clip(one.front / _MASK, -1e4, 1e4)).astype(np.int32), 0)
     return mask

@@ -1,4 +1,8 @@
-"""The features of one region of a reference, as taught and as seen from the side."""
+"""The features of one region of a reference, as taught and as seen from the side.
+
+References pay for invariance, so that queries need not. The view is part of a descriptor's pose, so one
+match proposes an affine transform. Mirroring is left to the query, since it would double every index.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple

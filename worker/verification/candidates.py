@@ -29,8 +29,6 @@ class Appearance(NamedTuple):
     visible: float  # share of the region inside the query
     size: float  # log of its mean side in pixels
     turn: float  # radians from upright
-    slant: float  # log of how much one direction is foreshortened
-    perspective: float
     mirrored: float
     inverted: float
     hue_pattern: float  # the correlation of hues
@@ -135,7 +133,7 @@ def verify(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Can
     if not (finite and (area := a * d - b * c)):
         return None
     a, b = (-a, -b) if area < 0 else (a, b)
-    (_, height, width), (g, h, w) = query.levels[0].tolist(), homography[2].tolist()
+    _, height, width = query.levels[0].tolist()
     trust = (detail / (detail + P.ample_detail)) ** 0.5
     appearance = Appearance(
         shape,
@@ -144,8 +142,6 @@ def verify(query: Pyramid, found: Hypotheses, i: int, template: Template) -> Can
         visible,
         math.log(min(side, (width * height) ** 0.5, P.ample_side)),
         abs(math.atan2(c - b, a + d)),
-        math.acosh(max((a * a + b * b + c * c + d * d) / (2 * abs(area)), 1)),
-        math.hypot(g, h) / abs(w),
         float(area < 0),
         float(inverted),
         trust * pattern,

@@ -51,7 +51,7 @@ class Correspondences:
     regions: NDArray[np.int32]
     extents: Floats  # (groups, 2): the box's width and height
     grid: Grid
-    distance: Floats  # as in Matches
+    neighbours: int  # of each feature
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def correspond(
 
     budget.map(tabulate, portions(len(regions), len(flat) // _PORTION + 1))
     return Correspondences(
-        table, flat, sites[0], sites[1], sites[2], starts, regions, extents, grid, matches.distance
+        table, flat, sites[0], sites[1], sites[2], starts, regions, extents, grid, matches.weight.shape[1]
     )
 
 

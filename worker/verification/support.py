@@ -18,8 +18,6 @@ class Support(NamedTuple):
     unrepeated: float  # with each burst counted once (Jégou, Douze and Schmid, 2009)
     inliers: float
     firsts: float  # inliers that are their feature's nearest neighbour in all the index
-    nearness: float  # how near their descriptors are, which the size of the index does not change
-    distance: float  # the mean of that
     spread: float  # the inliers' standard deviation over the region, along the axis where it is least
     grain: float  # their mean size, as a share of the region's longer side
     explained: float  # their share of all that matches the region nearby
@@ -68,28 +66,25 @@ def measure(
     if not len(ends):
         return np.empty((0, len(Support._fields)), np.float32)
     sites, counts = (pairs.query_site, pairs.region_site, pairs.cell), np.diff(ends, prepend=0)
-    bursts = _bursts(pairs.table[WEIGHT], *sites, pairs.starts, np.unique(groups), len(pairs.distance))[
-        inliers
-    ]
+    bursts = _bursts(
+        pairs.table[WEIGHT], *sites, pairs.starts, np.unique(groups), pairs.query_site.max() + 1
+    )[inliers]
     match, (x, y, size, weight) = pairs.match[inliers], pairs.table[:, inliers][[RX, RY, SIZE, WEIGHT]]
-    far, k = pairs.distance.ravel()[match], pairs.distance.shape[1]
-    parts = [weight, weight / np.sqrt(bursts[:, 0]), match % k == 0, np.exp(-8 * far), far]
+    parts = [weight, weight / np.sqrt(bursts[:, 0]), match % pairs.neighbours == 0]
     parts += [size, bursts[:, 1], x, y, x * x, x * y, y * y]
     sums = np.add.reduceat(np.array(parts, np.float64), ends - counts, axis=1)
-    far, size, around, x, y, xx, xy, yy = sums[4:] / counts
+    size, around, x, y, xx, xy, yy = sums[3:] / counts
     across, down = pairs.extents[groups].T
     xx, xy, yy = (xx - x * x) / across**2, (xy - x * y) / (across * down), (yy - y * y) / down**2
     least = np.sqrt(np.maximum((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy), 0))
-    logs = np.log(
-        np.array([sums[0] + 0.5, loose + 0.5, sums[1] + 0.2, counts + 1, sums[2] + 1, sums[3] + 0.2])
-    )
-    rest = [far, least, np.minimum(size / (sides + 1), 0.5), np.minimum(sums[0] / around, 1), 0 * far]
+    logs = np.log(np.array([sums[0] + 0.5, loose + 0.5, sums[1] + 0.2, counts + 1, sums[2] + 1]))
+    rest = [least, np.minimum(size / (sides + 1), 0.5), np.minimum(sums[0] / around, 1), 0 * size]
     return np.vstack([logs, rest]).T.astype(np.float32)
 
 
 def of_silhouettes(likeness: Floats) -> Floats:
     """The rows of hypotheses that have no inliers."""
-    nothing = Support(*np.log([0.5, 0.5, 0.2, 1, 1, 0.2]), distance=0.3, spread=0, grain=0, explained=0)
+    nothing = Support(*np.log([0.5, 0.5, 0.2, 1, 1]), spread=0, grain=0, explained=0)
     rows = np.tile(np.array(nothing, np.float32), (len(likeness), 1))
     rows[:, -1] = likeness
     return rows

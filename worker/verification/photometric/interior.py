@@ -20,10 +20,8 @@ _PLAIN = 24  # grey levels by which a plain backdrop may vary in a JPEG
 class Interior(NamedTuple):
     """Correlations run from -1 to 1."""
 
-    tones: float  # the correlation of grey levels, with the backdrop
-    inner_tones: float  # and without it
-    inner_edges: float  # of gradients, whichever side of an edge is the brighter
-    core_tones: float
+    inner_edges: float  # the correlation of gradients, whichever side of an edge is the brighter
+    core_tones: float  # of grey levels
     core_edges: float
     worst_part: float  # the likeness of the part of the core that differs most
     core_contrast: float  # the template's, over that of all its inside
@@ -80,19 +78,19 @@ def _edges(own: Floats, other: Floats, masks: Floats, dx: int, dy: int) -> tuple
     left, right, top, bottom = width, 0, height, 0
     for j in range(height):
         for i in range(width):
-            if masks[2, j, i]:
+            if masks[1, j, i]:
                 left, right, top, bottom = min(left, i), max(right, i + 1), min(top, j), max(bottom, j + 1)
     for j in range(2, height - 2):
         for i in range(2, width - 2):
-            if not masks[1, j, i]:
+            if not masks[0, j, i]:
                 continue
-            v, u = (j + dy, i + dx) if masks[2, j, i] else (j, i)
+            v, u = (j + dy, i + dx) if masks[1, j, i] else (j, i)
             a, b = own[j, i + 1] - own[j, i - 1], own[j + 1, i] - own[j - 1, i]
             c, d = other[v, u + 1] - other[v, u - 1], other[v + 1, u] - other[v - 1, u]
             both, first, second = a * c + b * d, a * a + b * b, c * c + d * d
             sums[7, 0] += (2 * both * both - first * second) / np.sqrt(first * second + 1)
             sums[7, 1], sums[7, 2] = sums[7, 1] + first, sums[7, 2] + second
-            if masks[2, j, i]:
+            if masks[1, j, i]:
                 for k in (3 * (i - left) // (right - left), 3 + 3 * (j - top) // (bottom - top), 6):
                     sums[k, 0], sums[k, 1], sums[k, 2] = (
                         sums[k, 0] + both,
@@ -143,27 +141,24 @@ def _hues(template: Pixels, seen: Pixels, mask: Floats) -> tuple[float, float]:
 def compare(template: Pixels, seen: Pixels, depths: Floats, inverted: bool) -> Interior:
     """`seen` is the query as the template sees it, with an alpha of 0 where it has no say."""
     own, other = _grey(template, -1.0 if inverted else 1.0), _grey(seen, 1.0)
-    masks = np.empty((3, len(own), own.shape[1]), np.float32)
+    masks = np.empty((2, len(own), own.shape[1]), np.float32)
     for j in range(len(own)):
         for i in range(own.shape[1]):
             shown = seen[j, i, 3] > 0
-            masks[0, j, i] = shown
-            masks[1, j, i], masks[2, j, i] = shown & (depths[j, i] > _INSIDE), shown & (depths[j, i] > _CORE)
+            masks[0, j, i], masks[1, j, i] = shown & (depths[j, i] > _INSIDE), shown & (depths[j, i] > _CORE)
     none = signed(0)
-    inner = _moments(own, other, masks[1], none, none)
+    inner = _moments(own, other, masks[0], none, none)
     own_floor, other_floor = 0.02 * inner[1] + 4, 0.02 * inner[2] + 1
     core, best, shift = inner, -2.0, (none, none)
     for step in range(9):
-        moved = _moments(own, other, masks[2], step % 3 - 1, step // 3 - 1)
+        moved = _moments(own, other, masks[1], step % 3 - 1, step // 3 - 1)
         value = _correlation(moved, own_floor, other_floor)
         if value > best:
             core, best, shift = moved, value, (step % 3 - 1, step // 3 - 1)
     inner_edges, core_edges, worst = _edges(own, other, masks, shift[0], shift[1])
     own_share, other_share = core[1] / (inner[1] + 4), core[2] / (inner[2] + 1)
-    tint, gap = _hues(template, seen, masks[1])
+    tint, gap = _hues(template, seen, masks[0])
     return Interior(
-        _correlation(_moments(own, other, masks[0], none, none), 4.0, 1.0),
-        _correlation(inner, 4.0, 1.0),
         inner_edges,
         best,
         core_edges,
