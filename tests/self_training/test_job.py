@@ -91,12 +91,12 @@ def test_it_keeps_only_new_views_and_never_one_that_was_struck_out(engine, monke
     assert learn(engine, [photo(2, -20), photo(3, 45), photo(4, 70)]).learned == 2
 
 
-def test_a_label_with_a_look_alike_learns_nothing(engine):
+def test_a_collection_of_mostly_look_alikes_learns_nothing(engine):
     sibling = logo(1)
     sibling.paste(logo(2).crop((0, 0, 240, 50)))
     engine.teach("c", encode(sibling), Annotation(labels=["sibling"]))
     result = learn(engine, [photo(1, 20), encode(mural.mural(0.2), "JPEG")])
-    assert "one" not in result.labels and "look-alikes: one" in result.warnings[0]
+    assert result.learned == 0 and "look-alikes: Northwind, one." in result.warnings[0]
 
 
 def test_a_second_run_does_not_make_up_for_the_limit_on_rounds(engine, monkeypatch):
