@@ -56,7 +56,7 @@ class Cases:
         self._pass: Callable[[Pixels], Floats] | None = None
 
     def _load_network(self) -> None:
-        """Many trials share their photos, and the network's pass is most of their time, so that is kept too."""
+        """Many trials share their photos, and the network's pass is slow, so that is kept too."""
         if not self._pass:
             loaded = model.load(OPTIONS)
             self._pass, loaded.tokens = loaded.tokens, self._tokens  # type: ignore[method-assign,assignment]

@@ -95,7 +95,7 @@ class Answers:
 
 
 def _penalty(odds: Array, bound: float) -> tuple[Array, Array]:
-    """The logistic loss and its slope. It levels off: some photos are hopeless, and some show more than their label."""
+    """The logistic loss and its slope. It levels off, since some photos are hopeless or mislabelled."""
     plain = np.logaddexp(0, odds) / bound
     return bound * np.log1p(plain), expit(odds) / (1 + plain)
 

@@ -285,7 +285,7 @@ def shelf(packs: list[Array], rng: Generator) -> tuple[Array, list[tuple[int, fl
 
 
 def pasted(thing: Array, photo: Array, side: float, rng: Generator) -> tuple[float, float, float, float]:
-    """Lay it on the photo at that mean side, and give its box. Now and then it is upside down, grey or a negative."""
+    """Lay it on the photo at that mean side, and give its box. It may be turned, grey, dark or inverted."""
     zoom, size = side / (thing.shape[0] * thing.shape[1]) ** 0.5, np.array(photo.shape[1::-1])
     thing = sized(thing, max(round(thing.shape[1] * zoom), 8), max(round(len(thing) * zoom), 8))
     thing = [thing, thing.mean(axis=2, keepdims=True) + 0 * thing, 255 - thing, thing / 5][

@@ -226,7 +226,7 @@ class Sets:
             yield Trial(MADE_UP, [_made(things[i], str(i)) for i in range(count)], asked)
 
     def ranges(self) -> Iterator[Trial]:
-        """Packs that differ only in their colour, or in one word. Each has such a rival among those taught."""
+        """Packs that differ only in their colour, or in one word, and are taught together."""
         rng = default_rng(6)
         for data, _ in self._catalogue[::8] + self._lone[::7] + self._own["brands"][::1100]:
             packs, count = made_up.flavours(decode(data), rng), int(rng.choice([4, 6]))
@@ -247,7 +247,7 @@ class Sets:
             yield Trial(MADE_UP, shots[:3], shots[3:])
 
     def collages(self) -> Iterator[Trial]:
-        """Several things in one photo, large and small, at any angle and on each other. Each of them counts."""
+        """Several things in one photo, of any size, at any angle and on each other. Each counts."""
         rng, kinds = (
             default_rng(5),
             (self._catalogue[::5], self._own["shelves"][::40], self._own["flowers"][::99]),

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from scripts.evidence_trials import Photo, photos
 
 from benchmarks.arguments import argument_parser
 from index_store.store import Store
 from insignia import metrics
 from insignia.errors import Invalid
 from insignia.models import Annotation, LabelledBox, Recognition, RecognizeOptions
-from scripts.evidence_trials import Photo, photos
 from scripts.made_up import Array, decode, encode, sized
 from worker import pipeline
 from worker.options import Options

@@ -1,4 +1,4 @@
-"""What a user has said of a photo holds on it: at once, under a filter, after training, and once saved again."""
+"""What a user has said of a photo holds on it: at once, filtered, trained, and saved again."""
 
 import io
 

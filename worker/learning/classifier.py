@@ -74,7 +74,7 @@ def restore(scheme: Scheme, meta: dict[str, Any], arrays: Arrays, label_ids: NDA
 
 
 def load(snapshot: Snapshot, scheme: Scheme, only_used: bool = False) -> Classifier | None:
-    """The collection's classifier, if any of what it learnt is left. A view on the mapped model, so it is free.
+    """The collection's classifier, if any of what it learnt is left. A view on the mapped model.
 
     `only_used` passes over one that did worse than voting.
     """

@@ -14,7 +14,7 @@ _CONFUSIONS = 20
 def cross_validate(
     held_out: sparse.csr_array, truth: sparse.csr_array, references: dict[int, int]
 ) -> dict[str, Any]:
-    """The figures of the classifier alone. The arrays are (examples, labels), in the order of `references`."""
+    """Of the classifier alone. The arrays are (examples, labels), in the order of `references`."""
     ids, margins = list(map(str, references)), held_out.max(axis=1).toarray()
     answers = [
         Answer(tuple(ids[label] for label in labels), ids[best] if margin > 0 else None, margin)
@@ -29,7 +29,7 @@ def cross_validate(
 def by_label(answers: list[Answer], references: dict[int, int]) -> dict[str, Any]:
     """Each example that shows a label counts by its best label. `references` has each label's count of files.
 
-    The figures are those of a `TrainResult`, but with ids for names, so that they follow a label that is renamed.
+    The figures are a `TrainResult`'s with ids for names, so that they follow a label that is renamed.
     """
     shown, right, claimed, mistakes = (
         Counter[str](),

@@ -1,4 +1,4 @@
-"""A neural network's advice to the scorer of a `sift` collection. Light to import: the runtime loads later."""
+"""A neural network's advice in a `sift` collection. Light to import: the runtime loads later."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING

@@ -67,7 +67,7 @@ def _overlap(correction: Correction, outlines: list[Floats], size: tuple[int, in
 def apply(
     snapshot: Snapshot, corrections: list[Correction], verdicts: list[Verdict], size: tuple[int, int]
 ) -> list[Verdict]:
-    """Each corrected place gets its labels, and loses the others. A later correction overrules an earlier one.
+    """Each corrected place gets its labels, and loses the others. Of two corrections the later holds.
 
     The user has said what the picture shows, so labels that have no place in it go too.
     """
@@ -85,7 +85,7 @@ def apply(
         standing.append(correction.outline)
         own = snapshot.labels_of(correction.region)
         union, covered = _overlap(correction, [one.outline for one in verdicts], size)
-        # A label that claimed the place loses its parts too. A counter-example denies all that was taught before.
+        # A label that claimed the place loses its parts too. A counter-example denies all that is older.
         claimed = np.isin(label, label[union > P.same_place]) | (not own) & (region < correction.region)
         overruled |= (union > P.same_place) | claimed & (covered > P.same_thing)
         if snapshot.regions.alive[correction.region]:  # or a filter has left it out

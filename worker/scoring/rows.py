@@ -26,7 +26,7 @@ COMPARED = ("support", "central", "worst_part", "hue_gap", "faithful", "turn", "
 
 @dataclass(frozen=True)
 class Advice:
-    """A classifier's log-odds, or the network's similarities, for some labels of a picture or a part of it."""
+    """A classifier's log-odds, or the network's similarities, for some labels in a picture or window."""
 
     values: Mapping[int, float]
     least: float  # the value of a label that is not among them
@@ -192,7 +192,7 @@ def describe(snapshot: Snapshot, places: Places, votes: list[Votes], advisers: A
     columns |= (
         _votes(snapshot, places, rows, votes) | _allies(snapshot, places, rows) | _advice(rows, advisers)
     )
-    # The template of a whole photo is mostly backdrop. There the classifier has learnt what counts, and says more.
+    # The template of a whole photo is mostly backdrop. There the classifier knows better what counts.
     unboxed = bool(advisers.classifier and places.members and not snapshot.is_boxed(places.leader(0).region))
     columns |= {
         f"unboxed_{name}": unboxed * columns[name] for name in list(columns) if name.startswith("classifier")

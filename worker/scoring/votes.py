@@ -38,7 +38,7 @@ class Votes:
         return cls(x, y, owner, np.array([lead, lead * consistent]), label_sets)
 
     def within(self, outline: Floats, label_sets: list[int]) -> Floats:
-        """For each label set, in the outline's box: its votes, its consistent ones, and the best other's two."""
+        """For each label set, in the outline's box: both sums of its votes, and of the best other's."""
         (left, top), (right, bottom) = outline.min(axis=0), outline.max(axis=0)
         span = slice(*self.x.searchsorted((left, right)))
         weights = self.weights[:, span] * ((self.y[span] > top) & (self.y[span] < bottom))

@@ -1,4 +1,4 @@
-"""The passes over one picture in search of instances: a coarse one, and a fine one where that leaves doubt."""
+"""The passes over one picture in search of instances: coarse, and fine where that leaves doubt."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass

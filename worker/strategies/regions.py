@@ -49,7 +49,7 @@ def is_frieze(width: float, height: float) -> bool:
 
 
 def parts(place: Rectangle, labels: tuple[str, ...]) -> dict[Rectangle, Region]:
-    """Of a frieze, each overlapping the next by half. Each has the outline of the whole, and so stands for it."""
+    """Of a frieze, each overlapping the next by half. Each has the whole's outline, and stands for it."""
     start, sides = np.array(place[:2], float), np.array(place[2:], float)
     size = np.minimum(sides, max(_PART * sides.min(), 2 * sides.max() / _MOST_PARTS))
     starts = np.linspace(start, start + sides - size, math.ceil(2 * (sides / size).max()) - 1)

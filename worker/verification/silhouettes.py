@@ -1,4 +1,4 @@
-"""Hypotheses for plain marks, which have too few keypoints for SIFT: a contour of the query has their shape."""
+"""Hypotheses for plain marks, which have too few keypoints for SIFT: a contour has their shape."""
 
 from collections.abc import Sequence
 

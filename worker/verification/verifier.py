@@ -63,7 +63,7 @@ class Verifier:
         self._keep(found, self._verify(found, P.failures * effort))
 
     def add_silhouettes(self, clusters: Clusters, wanted: frozenset[int], hints: Sequence[int] = ()) -> None:
-        """Hold the contours against the plain marks that the last pass matched best, and those hinted at."""
+        """Hold the contours against the plain marks that matched best, and those hinted at."""
         pairs, regions = clusters.correspondences, self._snapshot.regions
         best = np.zeros(len(pairs.regions), np.float32)
         np.maximum.at(best, clusters.group, clusters.score)
@@ -78,7 +78,7 @@ class Verifier:
             self._keep(found, self._verify(found, P.silhouettes, allies=1))
 
     def add_crops(self, clusters: Clusters) -> None:
-        """A small picture has few keypoints, but is often cut around one thing: try the best regions upright."""
+        """A small picture has few keypoints, but is often a crop of one thing: try regions upright."""
         size = np.array([self._width, self._height])
         if size.prod() > P.crop_side**2:
             return
