@@ -14,9 +14,9 @@ from index_store.store import Store
 from insignia.errors import NotFound
 from insignia.models import Job
 from service.access import ADMIN, RECOGNIZER, Caller
-from service.backend import Services
 from service.problems import Refused
 from service.rates import Rates
+from service.recorder import Recorder
 from service.settings import ServeSettings
 
 HEALTH = ("/healthz", "/readyz")
@@ -46,15 +46,15 @@ class Guard:
                 self._check_origin(headers)
                 scope["access"] = ADMIN
             elif needs_key(scope["path"]):
-                services: Services = scope["state"]["services"]
-                caller = await self._identify(headers, services)
+                services = scope["state"]["services"]
+                caller = await self._identify(headers, services.store, services.recorder)
                 caller.check(scope["method"], scope["path"])
                 if caller is not ADMIN and (named := _JOB.match(scope["path"])):
                     caller.check_job(scope["method"], await run_in_threadpool(_job, services.store, named[1]))
                 scope["access"], scope["caller"] = caller, caller.id
         await self.app(scope, receive, send)
 
-    async def _identify(self, headers: Headers, services: Services) -> Caller:
+    async def _identify(self, headers: Headers, store: Store, recorder: Recorder) -> Caller:
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise Refused(401, "This service needs a key. Send it as the header Authorization: Bearer KEY.")
@@ -62,12 +62,12 @@ class Guard:
             return ADMIN
         if _is(given, self.settings.recognize_key):
             return RECOGNIZER
-        secret, stored = given.strip(), services.store.keys
+        secret, stored = given.strip(), store.keys
         if not (secret.startswith(keys.PREFIX) and (key := await run_in_threadpool(stored.find, secret))):
             raise Refused(401, f"The key is wrong, or it was ended. {_ASK}")
         if key.expires and key.expires <= datetime.now(UTC):
             raise Refused(401, f"The key expired: it ended on {key.expires:%Y-%m-%d at %H:%M} UTC. {_ASK}")
-        services.recorder.note_use(key.id)
+        recorder.note_use(key.id)
         if key.per_minute:
             await self.rates.admit(stored, key.id, key.per_minute)
         return Caller(key.id, key.role, None if "*" in key.collections else tuple(key.collections), key.name)
