@@ -117,8 +117,8 @@ def judged(scorer: Model, tables: list[tuple[Case, rows.Rows | None]]) -> str:
             boxes.append(_detections(case, claims))
     accepted = [answer.right for answer in answers if answer.accepted]
     shares = metrics.figures(answers).shares() | {
-        "at any rank": np.mean(anywhere) if anywhere else None,
-        "precision": np.mean(accepted) if accepted and anywhere else None,
+        "at any rank": float(np.mean(anywhere)) if anywhere else None,
+        "precision": float(np.mean(accepted)) if accepted and anywhere else None,
     }
     shares = metrics.box_figures(boxes).shares() if boxes else shares
     return ", ".join(f"{name} {value:.3f}" for name, value in shares.items() if value is not None)

@@ -120,8 +120,8 @@ class Loss:
     """The best right answer should pass 0 and the best wrong one, which should stay below 0."""
 
     def __init__(self, photos: Sequence[Answers], false_cost: float) -> None:
-        right, wrong, ranked, start = [], [], list[tuple[int, int]](), 0
-        pairs = []
+        right, wrong = list[tuple[Indices, float]](), list[tuple[Indices, float]]()
+        ranked, pairs, start = list[tuple[int, int]](), [], 0
         for photo in photos:
             if photo.right and len(photo.wrong) == 1:
                 ranked.append((len(right), len(wrong)))

@@ -68,7 +68,7 @@ def _made(pixels: Array, label: str) -> Photo:
 
 
 def _any(photos: Sequence[Photo], rng: Generator) -> Array:
-    return decode(photos[rng.integers(len(photos))][0])
+    return decode(photos[int(rng.integers(len(photos)))][0])
 
 
 def _shuffled(photos: Sequence[Photo], seed: int = 0) -> list[Photo]:

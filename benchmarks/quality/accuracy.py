@@ -109,8 +109,9 @@ def _figures(subject: Set, truths: Sequence[Annotation], replies: Sequence[Recog
         for truth, reply in zip(truths, replies, strict=True)
         if truth.all_labels
     ]
-    twins = sum({answer.label, *answer.truth} in map(set, subject.twins) for answer in accepted)
-    return metrics.figures(answers).shares() | {
+    twins = sum(tuple(sorted({str(answer.label), *answer.truth})) in subject.twins for answer in accepted)
+    return {
+        **metrics.figures(answers).shares(),
         "at any rank": sum(anywhere) / len(anywhere),
         "precision": sum(answer.right for answer in accepted) / max(len(accepted), 1),
         "twins": twins if subject.twins else None,

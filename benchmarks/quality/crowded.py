@@ -12,7 +12,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scripts.evidence_trials import Photo, photos
 
 from benchmarks.arguments import argument_parser
 from index_store.store import Store
@@ -20,6 +19,7 @@ from insignia import metrics
 from insignia.errors import Invalid
 from insignia.models import Annotation, LabelledBox, Recognition, RecognizeOptions
 from scripts.made_up import Array, decode, encode, sized
+from scripts.trials import Photo, photos
 from worker import pipeline
 from worker.options import Options
 from worker.teaching import reference

@@ -175,7 +175,7 @@ class Comparison:
 
 def marks(annotation: Annotation) -> set[object]:
     """Its labels and its places. The whole image is a place too."""
-    places = [(box.x, box.y, box.width, box.height) for box in annotation.boxes]
+    places: list[object] = [(box.x, box.y, box.width, box.height) for box in annotation.boxes]
     return {*annotation.all_labels, *(places or [None])}
 
 

@@ -50,8 +50,9 @@ class Tree(ABC):
     def find(self, base: str, written: str) -> str | None:
         """The file that a list in the folder `base` means, whichever system the list was written on."""
         for path in dict.fromkeys([written.replace("\\", "/"), written]):
-            accented = () if path.isascii() else ("NFC", "NFD")
-            for form in (path, *(unicodedata.normalize(kind, path) for kind in accented)):
+            for form in dict.fromkeys(
+                [path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)]
+            ):
                 name = posixpath.normpath(posixpath.join(base, form))
                 if self.size(name) is not None:
                     return name

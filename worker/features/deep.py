@@ -10,8 +10,9 @@ from worker.features.dense_sift import unit
 from worker.options import Options
 from worker.transformers import checkpoint
 from worker.transformers.checkpoint import Checkpoint
+from worker.transformers.layers import Affine, Architecture, Block
 from worker.transformers.patches import PatchEmbedding
-from worker.transformers.transformer import Affine, Architecture, Block, Transformer
+from worker.transformers.transformer import Transformer
 
 TOKENS = 196  # about as many for any shape of image; time grows in step with them
 WIDTH = 384  # of dinov2-small, which the shipped codebook fits

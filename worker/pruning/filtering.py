@@ -30,7 +30,7 @@ def over_atoms(vocabulary: Vocabulary, scheme: Scheme, observation: Observation)
         k = matches.region.shape[1]
         value = (matches.region >= 0) * (1 - np.arange(k, dtype=np.float32) / k)
         if strategies.of(scheme).traits.rigid:
-            value *= observation.patches[channel].consistency * matches.weight
+            value *= observation.clusters[channel].consistency * matches.weight
         keys.append(atom_keys(matches.region[value > 0], matches.pose[value > 0]))
         values.append(value[value > 0])
     touched, atom = np.unique(np.concatenate(keys), return_inverse=True)

@@ -156,7 +156,7 @@ def _allies(snapshot: Snapshot, places: Places, rows: list[Row]) -> dict[str, Ar
 
 
 def _advice(rows: list[Row], advisers: Advisers) -> dict[str, Array]:
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, adviser in vars(advisers).items():
         table = np.zeros((len(rows), 3))
         for at, row in enumerate(rows if adviser else ()):

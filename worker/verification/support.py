@@ -84,7 +84,7 @@ def measure(
 
 def of_silhouettes(likeness: Floats) -> Floats:
     """The rows of hypotheses that have no inliers."""
-    nothing = Support(*np.log([0.5, 0.5, 0.2, 1, 1]), spread=0, grain=0, explained=0)
+    nothing = Support(np.log(0.5), np.log(0.5), np.log(0.2), 0, 0, 0, 0, 0)
     rows = np.tile(np.array(nothing, np.float32), (len(likeness), 1))
     rows[:, -1] = likeness
     return rows

@@ -45,7 +45,7 @@ def depth(pixels: Pixels) -> Floats:
 
 @compiled
 def _grey(pixels: Pixels, sign: float) -> Floats:
-    grey = np.empty(pixels.shape[:2], np.float32)
+    grey: Floats = np.empty((len(pixels), pixels.shape[1]), np.float32)
     for j in range(len(grey)):
         for i in range(grey.shape[1]):
             grey[j, i] = sign * (0.3 * pixels[j, i, 0] + 0.59 * pixels[j, i, 1] + 0.11 * pixels[j, i, 2])
@@ -63,7 +63,7 @@ def _moments(own: Floats, other: Floats, mask: Floats, dx: int, dy: int) -> tupl
             n, a, b = n + w, a + w * x, b + w * y
             aa, ab, bb = aa + w * x * x, ab + w * x * y, bb + w * y * y
     a, b = a / n, b / n
-    return ab / n - a * b, max(aa / n - a * a, 0.0), max(bb / n - b * b, 0.0)
+    return float(ab / n - a * b), max(float(aa / n - a * a), 0.0), max(float(bb / n - b * b), 0.0)
 
 
 @compiled
