@@ -29,7 +29,6 @@ _TO_BT709 = {
 }
 _WHITE_NITS = 203  # of paper and graphics in HDR (BT.2408)
 _KNEE = 0.6  # of that white. Darker colours are kept, and brighter ones share the rest of the range.
-_GAMMA = 2.4  # of an SDR screen (BT.1886)
 _STEPS = 52  # of the look-up table, on each axis
 
 
@@ -89,7 +88,9 @@ def _table(matrix: int | None, transfer: int, primaries: int) -> ImageFilter.Col
     if is_hdr:  # All three channels are dimmed alike, so that a bright colour keeps its hue.
         peak = np.maximum(light.max(axis=1, keepdims=True), _KNEE)
         light *= (1 - (1 - _KNEE) ** 2 / (peak + 1 - 2 * _KNEE)) / peak
-    return ImageFilter.Color3DLUT(_STEPS, (np.minimum(light, 1) ** (1 / _GAMMA)).astype(np.float32).ravel())
+    # The curve of sRGB, in which references are taught. A plain power would lift the dark side of a colour.
+    shown = np.where(light <= 0.0031308, 12.92 * light, 1.055 * np.minimum(light, 1) ** (1 / 2.4) - 0.055)
+    return ImageFilter.Color3DLUT(_STEPS, shown.astype(np.float32).ravel())
 
 
 def _linear(signal: Colours, transfer: int) -> Colours:
@@ -102,7 +103,7 @@ def _linear(signal: Colours, transfer: int) -> Colours:
     if transfer == _HLG:
         bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
         return np.where(signal <= 0.5, signal**2 / 3, bright)
-    return signal**_GAMMA
+    return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
 
 
 def _of_ictcp(signal: Colours, transfer: int) -> Colours:

@@ -242,7 +242,10 @@ def pq(light):
 
 def test_hdr_is_shown_in_the_colours_of_sdr_and_keeps_its_highlights():
     to_bt2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
-    light, weights = (SWATCHES / 255) ** 2.4 @ np.transpose(to_bt2020), ycbcr(0.2627, 0.0593)
+    light, weights = (
+        ((SWATCHES / 255 + 0.055) / 1.055) ** 2.4 @ np.transpose(to_bt2020),
+        ycbcr(0.2627, 0.0593),
+    )
     scene = (light * 0.203) ** (1 / 1.2)
     hlg = np.where(
         scene < 1 / 12, np.sqrt(3 * scene), 0.17883277 * np.log(abs(12 * scene - 0.28466892)) + 0.55991073
