@@ -212,7 +212,8 @@ def brief(bench: Bench) -> None:
     for turn, photo in enumerate(making.photos(bench.data / "logos/reference.csv", 10, random)):
         box = photo.boxes[0]
         mark = photo.pixels[int(box.y) : int(box.y + box.height), int(box.x) : int(box.x + box.width)]
-        small = cv2.resize(mark, None, None, *[160 / max(mark.shape)] * 2, cv2.INTER_AREA)
+        scale = 160 / max(mark.shape)
+        small = cv2.resize(mark, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         x, y, start = random.integers((width - 160, height - 160, 15)).tolist()
         for number in range(29 * turn + start, 29 * turn + start + 8):
             pictures[number][y : y + len(small), x : x + small.shape[1]] = small

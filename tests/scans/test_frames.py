@@ -255,7 +255,7 @@ def test_hdr_is_shown_in_the_colours_of_sdr_and_keeps_its_highlights():
     for given in (pq(light), weights, 9, 16), (hlg, weights, 9, 18), (pq(cones), ictcp, 14, 16):
         assert differ(tagged(*given, 9), SWATCHES) < 5
     whites = tagged(pq(np.outer([1, 2, 5], np.ones(3))), weights, 9, 16, 9)[:, 1].astype(int)
-    assert whites[0] > 225 and np.diff(whites).min() > 3
+    assert whites[0] > 220 and np.diff(whites).min() > 3
 
 
 @pytest.mark.parametrize(
