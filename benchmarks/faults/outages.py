@@ -184,7 +184,7 @@ def main() -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         database, redis = stack.enter_context(Database(folder)), stack.enter_context(Queue(folder))
-        files: Any = stack.enter_context(S3(folder))  # type: ignore[no-untyped-call]
+        files: Any = stack.enter_context(S3(folder))
         os.environ.update(files.variables, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
         forks.set_forkserver_preload(["benchmarks.faults.warm", "benchmarks.faults.outages"])
         catalog_url, files_url = database.url, files.prefix()

@@ -59,7 +59,9 @@ def named(column: Column[str], patterns: Iterable[str] | None) -> list[ColumnEle
     return [] if patterns is None else [column.regexp_match(name_regex(patterns))]
 
 
-def among(db: Connection, query: Select[Any], column: Column[Any], values: Iterable[Any]) -> Iterator[Record]:
+def among(
+    db: Connection, query: Select[*tuple[Any, ...]], column: Column[Any], values: Iterable[Any]
+) -> Iterator[Record]:
     """The rows of `query` whose `column` has one of any number of values."""
     for chunk in chunks(sorted(set(values))):
         yield from db.execute(query.where(column.in_(chunk))).all()
