@@ -129,7 +129,7 @@ def learn(
     _section(("label", "learned"), list(result.labels.items())[:_SHOWN])
     if result.learned:
         say(f"To take it back: insignia learn {collection} --undo --job {started.id}")
-    return remote.finish(result.photos, len(result.skipped))
+    return remote.finish(result.photos or 1, len(result.skipped))  # An empty history is no failure.
 
 
 def jobs(
