@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, and_, delete, insert, select, update
 
 from index_store.catalog import garbage, lookups
 from index_store.catalog.connections import Record, chunks
@@ -210,13 +210,13 @@ class History:
 
 
 def _these(owner: Record, ids: Iterable[str]) -> ColumnElement[bool]:
-    return (queries.c.collection == owner.id) & queries.c.id.in_(ids)
+    return and_(queries.c.collection == owner.id, queries.c.id.in_(ids))
 
 
 def _kept(owner: Record) -> ColumnElement[bool]:
     """A query is gone for readers as soon as its days are over, whenever upkeep gets to it."""
     recent = (queries.c.time > time.time() - owner.history_days * DAY) & bool(owner.history_days)
-    return (queries.c.collection == owner.id) & (_REVIEWED | recent)
+    return and_(queries.c.collection == owner.id, _REVIEWED | recent)
 
 
 def _oldest(owner: Record) -> Select[Any]:
