@@ -125,4 +125,4 @@ def test_a_bad_file_is_refused_with_its_cause(known, shelf, body, status, cause)
 
 def test_a_broken_form_is_refused(known):
     refused(known.ask(b"junk", {"Content-Type": "multipart/form-data"}), 400, "boundary")
-    refused(known.request("POST", "/recognize", files={"image": photo(1)}), 422, "`file`")
+    refused(known.request("POST", "/recognize", files={"image": photo(1)}), 422, "image", "file")

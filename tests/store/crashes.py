@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from index_store import failpoints
-from index_store.catalog import write_buffer
+from index_store.catalog import lookups, write_buffer
 from index_store.records import NewModel
 from index_store.store import Store
 from tests.store import samples
@@ -74,6 +74,7 @@ def main():
     This process imports all that they need, and starts no thread that a fork would lose.
     """
     write_buffer.FULL = samples.WRITE_BUFFER
+    lookups.resalted = lambda salt, first: salt  # so that every restored copy gives a reference the same id
     for name in ("index_store.catalog.postgres", "index_store.files.bucket", "sqlalchemy.dialects.sqlite"):
         with suppress(ModuleNotFoundError):
             import_module(name)

@@ -1,0 +1,1 @@
+"""The service under load: requests beside imports, several hosts, a sync and the history."""
