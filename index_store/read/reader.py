@@ -137,8 +137,9 @@ class Reader:
                     del self._followers[id]
 
 
-def _latest(db: Connection) -> Select[Any, Any, str]:
-    return select(collections.c.id, collections.c.version, era(db).label("era"))
+def _latest(db: Connection) -> Select[Any]:
+    columns: list[Any] = [collections.c.id, collections.c.version, era(db).label("era")]
+    return select(*columns)
 
 
 def _follow(weak: "weakref.ref[Reader]", closed: threading.Event) -> None:

@@ -27,7 +27,7 @@ def clone(server, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("clone"), free_port()
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):
         shutil.copy2(ROOT / name, folder)
-    write(folder, {".venv/.created": "", ".venv/.installed-core": ""})
+    write(folder, {f".venv/.{mark}": "" for mark in ("created", "installed-core", "installed-demo")})
     (folder / ".venv/bin").symlink_to(Path(sys.executable).parent)
     write(folder, {"logo.png": encode(MARKS["Acme"]), "photo.jpg": encode(photo(MARKS["Acme"]), "JPEG")})
     env = {"INSIGNIA_PORT": str(port), "INSIGNIA_URL": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1"}

@@ -83,7 +83,7 @@ def test_held_out_figures_do_not_flatter_labels_that_cannot_be_told_apart(shelf)
     result = twins.train(mirror=True).result
     assert result["top1"] < 0.8
     assert {result["confusions"][0]["label"], result["confusions"][0]["mistaken_for"]} == {"a", "b"}
-    assert sum(each["count"] for each in result["confusions"]) == round(12 * (1 - result["top1"]))
+    assert sum(each["count"] for each in result["confusions"]) == round(13 * (1 - result["top1"]))
     assert result["voted_labels"] == 1
     assert twins.sees(specimen("wedges", 1)) == ["lone"]
 

@@ -106,8 +106,8 @@ def test_a_second_file_is_not_dropped_in_silence(shelf):
 
 
 def test_slips_in_the_form_are_named(shelf):
-    (warning,) = ok(shelf.teach(1, label=["one", ""], box="[]"), 201)["warnings"]
-    assert "'box'" in warning and "boxes" in warning
+    refused(shelf.teach(1, label="one", box="[]"), 422, "box:", "boxes?")
+    assert ok(shelf.teach(1, label=["one", ""]), 201)["labels"] == ["one"]
     reply = shelf.request("POST", "/references", files={"file": mark(1), "boxes": b"[]"})
     refused(reply, 422, "boxes=<")
 

@@ -25,6 +25,7 @@ from worker.options import Options
 from worker.strategies.base import Query
 
 _FEWEST, _EACH_LABEL = 300, 4  # examples that are asked, in all and for each label, where there are so many
+_LOST = 3  # wrong answers that weigh as much as a right one which voting gave
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,7 @@ def compare(
     both = [[pair[side] for pair in answers] for side in (0, 1)]
     several = len({label for example in examples for label in example.labels}) > 1
     auto, vote = (_figures(each, snapshot.threshold, several) for each in both)
-    used = auto["recall"] >= vote["recall"] and _worth(both[0], snapshot.threshold) >= _worth(
-        both[1], snapshot.threshold
-    )
+    used = _is_no_worse(both[0], both[1], snapshot.threshold)
     chosen = {"used": used, "auto": auto, "vote": vote, "top1": (auto if used else vote)["top1"]}
     return chosen | by_label(both[not used], files)
 
@@ -94,10 +93,17 @@ def _answer(example: Example, findings: list[Finding]) -> metrics.Answer:
     )
 
 
-def _worth(answers: list[metrics.Answer], threshold: float) -> tuple[int, int]:
-    """Right answers less wrong ones, and then the right ones at any score."""
-    accepted = [answer.right for answer in answers if answer.label and answer.score >= threshold]
-    return 2 * sum(accepted) - len(accepted), sum(answer.right for answer in answers)
+def _is_no_worse(auto: list[metrics.Answer], vote: list[metrics.Answer], threshold: float) -> bool:
+    """By right answers less wrong ones. Where those tie, the ranking decides."""
+
+    def counts(answers: list[metrics.Answer]) -> np.ndarray:
+        accepted = [answer.right for answer in answers if answer.label and answer.score >= threshold]
+        return np.array(
+            [sum(accepted), len(accepted) - sum(accepted), sum(answer.right for answer in answers)]
+        )
+
+    right, wrong, ranked_first = (counts(auto) - counts(vote)).tolist()
+    return (right * (_LOST if right < 0 else 1) - wrong, ranked_first) >= (0, 0)
 
 
 def _figures(answers: list[metrics.Answer], threshold: float, several: bool) -> dict[str, Any]:
