@@ -223,7 +223,18 @@ class Sets:
                 how = rng.choice(3, p=(0.5, 0.3, 0.2) if kind < 4 else (0.3, 0.4, 0.3))
                 seen = (made_up.in_hand, made_up.on_screen)[how % 2](things[i], _any(pictures, rng), rng)
                 asked.append(_made(things[i] if how == 2 else seen, str(i)))
-            yield Trial(MADE_UP, [_made(things[i], str(i)) for i in range(count)], asked)
+            yield Trial(MADE_UP, [_made(things[i], str(i)) for i in range(count)], asked, weight=2)
+
+    def buttons(self) -> Iterator[Trial]:
+        """One is taught, and others have one of its two words."""
+        rng = default_rng(8)
+        for _ in range(24):
+            things = made_up.buttons(rng, 7)
+            asked = [
+                _made(made_up.on_screen(things[i], _any(self._strangers, rng), rng), str(i))
+                for i in (0, 0, 1, 2, 4, 6)
+            ]
+            yield Trial(MADE_UP, [_made(things[0], "0")], asked, weight=3)
 
     def ranges(self) -> Iterator[Trial]:
         """Packs that differ only in their colour, or in one word, and are taught together."""

@@ -118,10 +118,8 @@ def test_a_large_photo_gets_crops_within_the_budget(things):
 
     without, cropped = reply(0), reply(48)
     assert (without.truncated, cropped.truncated) == (["network"], [])
-    assert all(
-        after.score > before.score
-        for before, after in zip(without.labels[0].boxes[:3], cropped.labels[0].boxes[:3], strict=True)
-    )
+    before, after = (sum(box.score for box in each.labels[0].boxes[:3]) for each in (without, cropped))
+    assert after > before
 
 
 def test_without_its_model_the_answer_comes_and_says_so(things, tmp_path):

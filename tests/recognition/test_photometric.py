@@ -9,7 +9,8 @@ from scipy import linalg, ndimage
 
 from tests.pictures import clutter, logo
 from worker.verification import contours, overlap, silhouettes
-from worker.verification.photometric import alignment, correlation, differences, interior, warp
+from worker.verification.photometric import alignment, differences, interior, warp
+from worker.verification.photometric.correlation import colours, shapes
 
 EXTENT = np.float32([1, 0.75])
 HOMOGRAPHY = np.array([[50, -12, 330], [9, 55, 250], [0.2, -0.1, 1.0]])
@@ -126,7 +127,7 @@ def test_shapes_are_correlated_where_the_query_reaches():
         (bare(first) ** 2).sum(),
         visible,
     )
-    assert correlation.shapes(own, other, seen) == pytest.approx(expected, rel=1e-3)
+    assert shapes(own, other, seen) == pytest.approx(expected, rel=1e-3)
 
 
 def test_colours_are_compared_cell_by_cell():
@@ -148,8 +149,8 @@ def test_colours_are_compared_cell_by_cell():
         np.hypot(*shift),
         np.hypot(*(first - second)) @ weight,
     )
-    assert correlation.colours(template, seen, detail) == pytest.approx(expected, abs=1e-3)
-    assert correlation.colours(template, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0)
+    assert colours(template, seen, detail) == pytest.approx(expected, abs=1e-3)
+    assert colours(template, seen[..., [0, 0, 0, 3]].copy(), detail) == (0, 0, 0)
 
 
 def test_overlaps_are_those_of_the_polygons():

@@ -125,8 +125,10 @@ def _prominence(places: Places, rows: list[Row], best: NDArray[np.intp], strengt
     share = np.maximum(np.sqrt((high - low).prod(axis=1)) - P.prominent, 0)
     prominence = share * np.maximum(1 - 2 * np.square(low + high - 1).sum(axis=1), 0) * (best != UNMATCHED)
     likely = prominence * expit(strength)
-    apart = label != label[likely.argmax()]
-    other = np.where(apart, likely.max(), likely.max(where=apart, initial=0))
+    top, middle = likely.argmax(), (low + high) / 2
+    other = np.where(label != label[top], likely[top], likely.max(where=label != label[top], initial=0))
+    # A mark on a package is not outshone by it.
+    other *= ~(((middle > low[top]) & (middle < high[top])).all(axis=1) & (share < share[top] / 2))
     return {"share": share, "prominence": prominence, "outshone": np.maximum(other - prominence, 0)}
 
 

@@ -51,7 +51,7 @@ class Correspondences:
     regions: NDArray[np.int32]
     extents: Floats  # (groups, 2): the box's width and height
     grid: Grid
-    neighbours: int  # of each feature
+    weights: Floats  # as in Matches
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def correspond(
 
     budget.map(tabulate, portions(len(regions), len(flat) // _PORTION + 1))
     return Correspondences(
-        table, flat, sites[0], sites[1], sites[2], starts, regions, extents, grid, matches.weight.shape[1]
+        table, flat, sites[0], sites[1], sites[2], starts, regions, extents, grid, matches.weight
     )
 
 

@@ -70,7 +70,9 @@ def measure(
         pairs.table[WEIGHT], *sites, pairs.starts, np.unique(groups), pairs.query_site.max() + 1
     )[inliers]
     match, (x, y, size, weight) = pairs.match[inliers], pairs.table[:, inliers][[RX, RY, SIZE, WEIGHT]]
-    parts = [weight, weight / np.sqrt(bursts[:, 0]), match % pairs.neighbours == 0]
+    # By weight and not by rank, so that a match which stands for many near copies is a first too.
+    first = weight >= pairs.weights[match // pairs.weights.shape[1], 0]
+    parts = [weight, weight / np.sqrt(bursts[:, 0]), first]
     parts += [size, bursts[:, 1], x, y, x * x, x * y, y * y]
     sums = np.add.reduceat(np.array(parts, np.float64), ends - counts, axis=1)
     size, around, x, y, xx, xy, yy = sums[3:] / counts
