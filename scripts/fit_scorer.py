@@ -155,7 +155,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
     parser.add_argument(
-        "--held-out", action="store_true", help="write nothing, and judge each set by the others"
+        "--held-out", action="store_true", help="write nothing, and judge the sets"
     )
     arguments = parser.parse_args()
     source, sets = Cases(arguments.cache), trials.Sets(arguments.data)
@@ -168,7 +168,9 @@ def main() -> None:
     without = cache(lambda name: fit_model(source, [case for case in cases if case.source != name]))
     for title, group in groupby(held_out.trials(arguments.data), key=lambda pair: pair[0]):
         asked = source.of((f"held-{title}-{n}", trial) for n, (_, trial) in enumerate(group))
-        print(*report(source, without(asked[0].source), title, asked), sep="\n", flush=True)
+        for way, scorer in (("", model.load()), (" (held out)", without(asked[0].source))):
+            print(*report(source, scorer, title + way, asked), sep="
+", flush=True)
 
 
 if __name__ == "__main__":
