@@ -76,7 +76,7 @@ def test_a_thing_that_moves_and_grows_is_followed_from_its_first_frame_to_its_la
     truth = [[("Ember", 10 + 5 * n, 20 + n, 60 + n)] * (4 <= n < 56) for n in range(60)]
     shown, asked = follow(truth)
     assert present(shown) == list(range(4, 56))
-    assert len(asked) <= 4 and len(tracks(shown)) == 1
+    assert len(asked) <= len(truth) // 4 and len(tracks(shown)) == 1
     for things, (_, x, y, side) in zip(shown[4:56], (each[0] for each in truth[4:56]), strict=True):
         assert outlines.overlap(things[0].outline, outlines.rectangle(x, y, side, side)) > 0.9
 

@@ -31,7 +31,8 @@ def number():
 
 def test_a_kernel_is_compiled_again_when_anything_that_it_imports_changes(tmp_path):
     package = tmp_path / "index_store"
-    shutil.copytree(ROOT / "index_store/ann", package / "ann", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
+    package.mkdir()
     (package / "__init__.py").touch()
     (package / "top.py").write_text(KERNEL)
     (package / "middle.py").write_text("from index_store.bottom import NUMBER")

@@ -43,7 +43,7 @@ def test_an_answer_has_the_metadata(shelf):
     assert ok(shelf.request("PATCH", label, json={"metadata": {"price": 2}}))["name"] == "one"
     assert ok(shelf.request("PATCH", label, json={"name": "uno"}))["metadata"] == {"price": 2}
     refused(shelf.request("PATCH", label, json={"metadata": {"a": "x" * 10**5}}), 413, "metadata")
-    refused(shelf.request("PATCH", label, json={}), 422, "name or metadata")
+    refused(shelf.request("PATCH", label, json={}), 422, "name, metadata or external_id")
     for asked, own in ((False, None), (True, {"cost": 1})):
         (found,) = ok(shelf.ask(photo(1), metadata=asked))["labels"]
         (match,) = found["matches"]

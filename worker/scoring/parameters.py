@@ -13,6 +13,8 @@ class Parameters:
     exact: float = 0.9  # the correlation of a picture with itself
     certain: float = 12  # the odds of a place that was taught from this very picture
     contradicted: float = -2.2  # the odds of a rival from which a learned reference gives way to it
+    few_labels: float = 3  # a classifier of so few, or of so few regions, is trusted less
+    few_regions: float = 60
     proposals: int = 3  # labels that a classifier, or the network, may name with no match
 
     # Categories

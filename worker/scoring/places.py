@@ -48,6 +48,18 @@ def _outlines(candidates: list[Candidate]) -> Floats:
     return np.array([one.outline for one in candidates], np.float32).reshape(-1, 4, 2)
 
 
+def _refined(candidates: list[Candidate], alike: list[list[int]]) -> list[Candidate]:
+    """Of the fits of one region to one thing, each takes the outline that fits best, and the most inliers."""
+    refined = list(candidates)
+    for at, others in enumerate(alike):
+        if others:
+            fits = [candidates[each] for each in (at, *others)]
+            aligned = max(fits, key=lambda fit: fit.appearance.correlation)
+            richest = max(fits, key=lambda fit: len(fit.points))
+            refined[at] = replace(aligned, points=richest.points, places=richest.places)
+    return refined
+
+
 def measure(snapshot: Snapshot, candidates: list[Candidate], size: tuple[int, int]) -> Measured:
     table = np.array([one.features for one in candidates]).reshape(-1, len(FEATURES))
     region, pairs = (
@@ -59,10 +71,7 @@ def measure(snapshot: Snapshot, candidates: list[Candidate], size: tuple[int, in
     same = (region[i] == region[j]) & (mirrored[i] == mirrored[j]) & (pairs.union > P.same_thing)
     support = table[:, : len(Support._fields)]
     np.maximum.at(support, i[same], support[j[same]])
-    candidates = list(candidates)
-    for own, other in zip(i[same].tolist(), j[same].tolist(), strict=True):
-        if len((richer := candidates[other]).points) > len(candidates[own].points):
-            candidates[own] = replace(candidates[own], points=richer.points, places=richer.places)
+    candidates = _refined(candidates, pairs.partners(same, len(candidates)))
     columns = dict(zip(FEATURES, table.T, strict=True))
     columns["chance"] = np.log([one.chance for one in candidates])
     columns["descriptors"] = np.log1p(snapshot.regions.descriptors[region])

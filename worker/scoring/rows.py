@@ -170,6 +170,18 @@ def _advice(rows: list[Row], advisers: Advisers) -> dict[str, Array]:
     return columns
 
 
+def _unboxed(snapshot: Snapshot, places: Places) -> float:
+    """From 0 to 1: how far the classifier knows better than templates that are mostly backdrop.
+
+    That takes many labels and references. With few, a stranger's matches have nowhere else to fall.
+    """
+    model, regions = snapshot.model, (places.leader(place).region for place in range(len(places.members)))
+    learnt = next((region for region in regions if model and region < model.region_limit), None)
+    if not model or learnt is None or snapshot.is_boxed(learnt):
+        return 0
+    return float(np.expm1(-len(model.labels) / P.few_labels) * np.expm1(-model.region_limit / P.few_regions))
+
+
 def whole_place(places: Places) -> int:
     """The strongest place that is most of the photo, or else the number after the last."""
     leaders = [members[0] for members in places.members]
@@ -194,8 +206,7 @@ def describe(snapshot: Snapshot, places: Places, votes: list[Votes], advisers: A
     columns |= (
         _votes(snapshot, places, rows, votes) | _allies(snapshot, places, rows) | _advice(rows, advisers)
     )
-    # The template of a whole photo is mostly backdrop. There the classifier knows better what counts.
-    unboxed = bool(advisers.classifier and places.members and not snapshot.is_boxed(places.leader(0).region))
+    unboxed = _unboxed(snapshot, places) if advisers.classifier else 0
     columns |= {
         f"unboxed_{name}": unboxed * columns[name] for name in list(columns) if name.startswith("classifier")
     }

@@ -17,7 +17,9 @@ def bearer(key):
 
 def operations(client):
     for template, methods in ok(client.get("/openapi.json"))["paths"].items():
-        yield from ((method.upper(), template.format(name="nothing", id="1")) for method in methods)
+        yield from (
+            (method.upper(), template.format(name="nothing", id="1", detection="1")) for method in methods
+        )
 
 
 def test_every_route_but_health_needs_the_key(anybody):

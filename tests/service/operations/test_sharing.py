@@ -172,7 +172,7 @@ def test_large_decodes_take_turns_and_small_ones_pass():
 @pytest.mark.skipif(not psutil.LINUX, reason="reads a process's peak memory as Linux gives it")
 def test_previews_at_once_take_the_memory_of_one(start_server):
     api = start_server("--max-decoding-bytes", "100MiB", **rigged("puppet"))
-    file = pictures.encode(Image.new("RGBA", (5000, 5000)), "WEBP", lossless=True, method=0)
+    file = pictures.encode(Image.new("RGBA", (4000, 4000)), "WEBP", lossless=True, method=0)
 
     def preview(_=None):
         api.http.post("/v1/preview?size=64", content=file).raise_for_status()
