@@ -79,3 +79,8 @@ class ServiceRoutes(Protocol):
     @call
     def demo_photo(self, name: str) -> Steps[bytes]:
         return self._download("GET", route("demo", name))
+
+    @call
+    def demo_unlabelled(self) -> Steps[bytes]:
+        """A zip of photos for the collection `demo` to learn from."""
+        return self._download("GET", route("demo", "unlabelled.zip"))
