@@ -1,7 +1,7 @@
 """Pictures made from references, for what no set of references holds: hard views, and look-alikes."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -305,7 +305,7 @@ def pasted(thing: Array, photo: Array, side: float, rng: Generator) -> tuple[flo
     return x, y, width, height
 
 
-def buttons(rng: Generator, count: int, verbs: Sequence[str] = _VERBS) -> list[Array]:
+def buttons(rng: Generator, count: int) -> list[Array]:
     """In one style. Every other has the first one's second word."""
     size, dark = (
         (int(rng.integers(220, 340)), int(rng.integers(60, 100))),
@@ -313,7 +313,7 @@ def buttons(rng: Generator, count: int, verbs: Sequence[str] = _VERBS) -> list[A
     )
     paper, ink = (dark, (255,) * 3) if rng.random() < 0.6 else ((235,) * 3, dark)
     font, nouns, made = ImageFont.load_default(size[1] * rng.uniform(0.3, 0.45)), rng.permutation(_NOUNS), []
-    for n, verb in enumerate(rng.permutation(verbs)[:count]):
+    for n, verb in enumerate(rng.permutation(_VERBS)[:count]):
         draw = ImageDraw.Draw(image := Image.new("RGB", size, "white"))
         draw.rounded_rectangle((4, 4, size[0] - 5, size[1] - 5), size[1] // 5, paper, ink, 3)
         draw.text((size[0] / 2, size[1] / 2), f"{verb} {nouns[n % 2 * n]}", ink, font, "mm")

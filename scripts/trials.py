@@ -236,23 +236,6 @@ class Sets:
             ]
             yield Trial(MADE_UP, [_made(things[0], "0")], asked, weight=3)
 
-    def spellings(self) -> Iterator[Trial]:
-        """Buttons that differ in a letter or two."""
-        rng = default_rng(9)
-        for verbs in [
-            "Load Lock Look",
-            "Mark Mask Make",
-            "Sort Sign Skip",
-            "Copy Crop Come",
-            "Edit Exit Emit",
-        ] * 5:
-            things = made_up.buttons(rng, 3, verbs.split())
-            asked = [
-                _made(made_up.on_screen(things[i], _any(self._strangers, rng), rng), str(i))
-                for i in (0, 0, 2, 2)
-            ]
-            yield Trial(MADE_UP, [_made(things[0], "0")], asked, weight=4)
-
     def ranges(self) -> Iterator[Trial]:
         """Packs that differ only in their colour, or in one word, and are taught together."""
         rng = default_rng(6)
