@@ -25,7 +25,7 @@ def worn() -> Image.Image:
 
 
 def over_the_years() -> list[Image.Image]:
-    return [mural(wear / 100, (-1) ** step * 6) for step, wear in enumerate(range(40, 81, 8))]
+    return [mural(wear / 100, (-1) ** step * 6) for step, wear in enumerate(range(24, 81, 8))]
 
 
 def _bricks() -> Image.Image:

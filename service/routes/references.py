@@ -8,7 +8,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, File, Form, Query, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
 
-from insignia.errors import Conflict, NotFound
+from insignia.errors import Conflict, InsigniaError, NotFound
 from insignia.models import EditedReference, ExternalId, LabelName, Page, Reference, ReferenceEdit, Taught
 from service import annotations
 from service.backend import Backend, Call
@@ -124,8 +124,11 @@ async def edit_reference(call: Backend, name: Name, id: Id, edit: ReferenceEdit)
         old = await run_in_threadpool(references.annotation, name, id)
         try:
             return await call.run(Edit(collection=name, reference=id, annotation=apply(old), expected=old))
-        except Conflict:
-            if await run_in_threadpool(references.annotation, name, id) == old:
+        except InsigniaError as refusal:  # Through Redis, only its status tells its kind.
+            if (
+                refusal.status != Conflict.status
+                or await run_in_threadpool(references.annotation, name, id) == old
+            ):
                 raise
     return EditedReference(**dict(revised))
 

@@ -73,7 +73,11 @@ def test_the_tutorial(clone):
 
 def test_the_clients_page(clone):
     write(clone.cwd, {"brands.zip": zipped({"Globex/1.png": small(1)})})
-    output = run(clone, "python", "\n".join(code for _, code in examples("docs/client.md", clone)))
+    output = run(
+        clone,
+        "python",
+        "\n".join(code for kind, code in examples("docs/client.md", clone) if kind == "python"),
+    )
     assert output.startswith("Acme ") and "'imported': 1" in output
     assert output.endswith("Acme ['Acme', 'Globex']\n")
 

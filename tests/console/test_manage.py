@@ -189,7 +189,7 @@ def test_train_see_the_figures_and_patches_then_prune(console):
         page.get_by_text("It cannot be trained again until a label has 3 different images.")
     ).to_be_visible()
     expect(page.get_by_text(re.compile("train again", re.IGNORECASE))).to_have_count(0)
-    console.button("Remove the model").click()
-    console.button("Delete", console.dialog).click()
+    console.button("Undo pruning").click()  # which, with nothing left to train on, removes the model
+    console.job_ended()
     expect(page.get_by_text("Not trained yet")).to_be_visible()
     assert console.get()["model"] is None

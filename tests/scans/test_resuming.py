@@ -126,9 +126,9 @@ def test_the_upload_goes_when_the_job_ends_and_the_results_with_the_job(store, m
     monkeypatch.setattr(jobs, "KEPT_SECONDS", 0)
     time.sleep(0.01)
     store.jobs.forget_old()
-    assert not store.jobs.results(id)
-    with pytest.raises(NotFound):
-        store.jobs.get(id)
+    for read in (store.jobs.results, store.jobs.get):
+        with pytest.raises(NotFound):
+            read(id)
 
 
 def test_a_scan_gives_way_to_requests_and_goes_on_after_the_service_is_killed(start_server, lessons):

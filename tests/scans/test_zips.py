@@ -124,4 +124,5 @@ def test_the_command_prints_the_totals(insignia, brands, tmp_path):
         ["Ember", "2", "3"],
         ["Northwind", "1", "1"],
     ]
-    assert (tmp_path / "found.csv").read_text("utf-8-sig").count("Ember") == 3
+    rows = (tmp_path / "found.csv").read_text("utf-8-sig").splitlines()
+    assert [row.split(",")[1] for row in rows].count("Ember") == 3

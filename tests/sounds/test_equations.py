@@ -22,7 +22,7 @@ def matches():
 
 def test_a_stretch_counts_by_its_best_window(matches):
     observation = SimpleNamespace(matches={"audio": matches})
-    (landing,) = Snn((), 6, 4, 4)._land(observation, ("audio",))
+    (landing,) = Snn((), 6, 4, 4)._activate(observation, ("audio",))
     pooled, backward = pooling.windowed(observation, landing)
     time = stretches.seconds(matches.pose)
     windows = [(time >= start) & (time < start + pooling.WINDOW) for start in np.arange(0, 10, 0.25)]
