@@ -154,9 +154,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
-    parser.add_argument(
-        "--held-out", action="store_true", help="write nothing, and judge the sets"
-    )
+    parser.add_argument("--held-out", action="store_true", help="write nothing, and judge the sets")
     arguments = parser.parse_args()
     source, sets = Cases(arguments.cache), trials.Sets(arguments.data)
     cases = source.of(
@@ -169,8 +167,7 @@ def main() -> None:
     for title, group in groupby(held_out.trials(arguments.data), key=lambda pair: pair[0]):
         asked = source.of((f"held-{title}-{n}", trial) for n, (_, trial) in enumerate(group))
         for way, scorer in (("", model.load()), (" (held out)", without(asked[0].source))):
-            print(*report(source, scorer, title + way, asked), sep="
-", flush=True)
+            print(*report(source, scorer, title + way, asked), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ import redis
 from obstore.store import S3Store
 
 from benchmarks.arguments import argument_parser
-from benchmarks.speed import distractors, timing
 from benchmarks.service.load import drive
+from benchmarks.speed import distractors, timing
 from index_store.admin.backup import import_store
 from index_store.store import Store
 from tests.live import Process, Redis, Server, Worker

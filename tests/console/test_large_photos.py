@@ -49,8 +49,8 @@ def test_a_region_and_the_detail_narrow_the_request(console):
     console.drag((30, 30, 280, 280), 640)
     console.button("Search here").click()
     expect(console.found).to_have_text(["Acme"])
-    place = console.place(page.locator(".anchor"), 640)
-    assert place == pytest.approx(photo()[1]["Acme"], abs=12)
+    # The picture may still be settling into its place.
+    wait_for(lambda: console.place(page.locator(".anchor"), 640) == pytest.approx(photo()[1]["Acme"], abs=12))
 
     with page.expect_request("**/recognize?*detail=coarse&region=*"):
         page.get_by_label("Detail").select_option("coarse")
