@@ -49,14 +49,16 @@ def _outlines(candidates: list[Candidate]) -> Floats:
 
 
 def _refined(candidates: list[Candidate], alike: list[list[int]]) -> list[Candidate]:
-    """Of the fits of one region to one thing, each takes the outline that fits best, and the most inliers."""
+    """Of the fits of one region to one thing, each shows the outline that fits best, and the most inliers."""
     refined = list(candidates)
     for at, others in enumerate(alike):
         if others:
             fits = [candidates[each] for each in (at, *others)]
             aligned = max(fits, key=lambda fit: fit.appearance.correlation)
             richest = max(fits, key=lambda fit: len(fit.points))
-            refined[at] = replace(aligned, points=richest.points, places=richest.places)
+            refined[at] = replace(
+                candidates[at], front=aligned.front, points=richest.points, places=richest.places
+            )
     return refined
 
 
