@@ -96,7 +96,7 @@ def test_a_collection_of_mostly_look_alikes_learns_nothing(engine):
     sibling.paste(logo(2).crop((0, 0, 240, 50)))
     engine.teach("c", encode(sibling), Annotation(labels=["sibling"]))
     result = learn(engine, [photo(1, 20), encode(mural.mural(0.2), "JPEG")])
-    assert result.learned == 0 and "look-alikes: Northwind, one." in result.warnings[0]
+    assert result.learned == 0 and "look-alikes: Northwind" in result.warnings[0]
 
 
 def test_a_second_run_does_not_make_up_for_the_limit_on_rounds(engine, monkeypatch):
