@@ -103,6 +103,8 @@ def _is_no_worse(auto: list[metrics.Answer], vote: list[metrics.Answer], thresho
         )
 
     right, wrong, ranked_first = (counts(auto) - counts(vote)).tolist()
+    if 2 * counts(auto)[0] < counts(vote)[0]:  # saying nothing saves every wrong answer, and is of no use
+        return False
     return (right * (_LOST if right < 0 else 1) - wrong, ranked_first) >= (0, 0)
 
 
