@@ -93,27 +93,27 @@ def _answer(example: Example, findings: list[Finding]) -> metrics.Answer:
     )
 
 
+def _counts(answers: list[metrics.Answer], threshold: float) -> tuple[int, int, int]:
+    """The right and the wrong answers that pass the threshold, and the right ones at any score."""
+    accepted = [answer.right for answer in answers if answer.label and answer.score >= threshold]
+    return sum(accepted), len(accepted) - sum(accepted), sum(answer.right for answer in answers)
+
+
 def _is_no_worse(auto: list[metrics.Answer], vote: list[metrics.Answer], threshold: float) -> bool:
     """By right answers less wrong ones. Where those tie, the ranking decides."""
-
-    def counts(answers: list[metrics.Answer]) -> np.ndarray:
-        accepted = [answer.right for answer in answers if answer.label and answer.score >= threshold]
-        return np.array(
-            [sum(accepted), len(accepted) - sum(accepted), sum(answer.right for answer in answers)]
-        )
-
-    right, wrong, ranked_first = (counts(auto) - counts(vote)).tolist()
-    if 2 * counts(auto)[0] < counts(vote)[0]:  # saying nothing saves every wrong answer, and is of no use
+    with_model, without = _counts(auto, threshold), _counts(vote, threshold)
+    if 2 * with_model[0] < without[0]:  # saying nothing saves every wrong answer, and is of no use
         return False
+    right, wrong, ranked_first = (one - other for one, other in zip(with_model, without, strict=True))
     return (right * (_LOST if right < 0 else 1) - wrong, ranked_first) >= (0, 0)
 
 
 def _figures(answers: list[metrics.Answer], threshold: float, several: bool) -> dict[str, Any]:
     known = max(sum(bool(answer.truth) for answer in answers), 1)
-    accepted = [answer.right for answer in answers if answer.label and answer.score >= threshold]
+    right, wrong, ranked_first = _counts(answers, threshold)
     return {
         "asked": known,
-        "top1": round(sum(answer.right for answer in answers) / known, 4) if several else None,
-        "recall": round(sum(accepted) / known, 4),
-        "precision": round(sum(accepted) / len(accepted), 4) if accepted else None,
+        "top1": round(ranked_first / known, 4) if several else None,
+        "recall": round(right / known, 4),
+        "precision": round(right / (right + wrong), 4) if right + wrong else None,
     }

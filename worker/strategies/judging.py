@@ -29,12 +29,13 @@ def labels(evidence: Evidence, query: Query) -> list[Finding]:
     with query.watch("geometry"):
         taught = corrections.find(snapshot, evidence.signal, query.file, own)
         verdicts = corrections.apply(snapshot, taught, verdicts, evidence.size)
-        least = request.threshold if request.guess_from is None else request.guess_from
         verdicts = [
             one for one in verdicts if one.label != NOBODY and (not query.wanted or one.label in query.wanted)
         ]
         findings = instances.gather(verdicts, evidence.size, request.threshold)
-        return _limited(query, findings or instances.gather(verdicts, evidence.size, least))
+        if not findings and request.guess_from is not None:
+            findings = instances.gather(verdicts, evidence.size, request.guess_from)
+        return _limited(query, findings)
 
 
 def references(evidence: Evidence, query: Query) -> list[Finding]:
